@@ -1,0 +1,1 @@
+"""The project: settings, URLs, the command line and the embedded database."""

@@ -1,0 +1,56 @@
+"""Finds PostgreSQL's server programs. `./run` runs this file to learn whether to install them."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+OLDEST_VERSION = 14
+
+# Debian, Red Hat and Homebrew keep the server off the PATH, in a folder for each version.
+FOLDERS = [
+    "usr/lib/postgresql/*/bin",
+    "usr/pgsql-*/bin",
+    "opt/homebrew/opt/postgresql*/bin",
+    "usr/local/opt/postgresql*/bin",
+]
+
+
+class CannotStart(Exception):
+    """The embedded database cannot start. The message says why, and what to do."""
+
+
+def find(version: int | None = None) -> Path:
+    """The folder of `initdb` and `postgres`: of the major `version` if given, else the newest."""
+    installed = _installed()
+    if version and installed and version not in installed:
+        raise CannotStart(
+            f"This database was made by PostgreSQL {version}, which is not installed."
+        )
+    if not installed:
+        install = "brew" if sys.platform == "darwin" else "sudo apt-get"
+        raise CannotStart(
+            f"PostgreSQL {OLDEST_VERSION} or later is not installed: "
+            f"run `{install} install postgresql`."
+        )
+    return installed[version or max(installed)]
+
+
+def _installed() -> dict[int, Path]:
+    folders = [folder for pattern in FOLDERS for folder in Path("/").glob(pattern)]
+    if initdb := shutil.which("initdb"):
+        folders.insert(0, Path(initdb).resolve().parent)
+    versions = {_version(folder): folder for folder in folders if (folder / "postgres").exists()}
+    return {version: folder for version, folder in versions.items() if version >= OLDEST_VERSION}
+
+
+def _version(folder: Path) -> int:
+    banner = subprocess.run(
+        [folder / "postgres", "-V"], capture_output=True, text=True, check=False
+    )
+    return int(number[0]) if (number := re.search(r"\d+", banner.stdout)) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(0 if _installed() else 1)

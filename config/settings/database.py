@@ -1,0 +1,47 @@
+"""PostgreSQL, through a pool that is safe behind PgBouncer in transaction mode."""
+
+from typing import Any
+from urllib.parse import unquote
+
+import environ
+
+from config.settings import read
+from config.settings.web import WEB_THREADS
+
+
+def _postgres(url: str) -> dict[str, Any]:
+    if not url.lower().startswith(("postgres://", "postgresql://")):
+        raise ValueError
+    database: dict[str, Any] = environ.Env.db_url_config(url)
+    if not database.get("NAME"):
+        raise ValueError
+    return database | {"HOST": unquote(database["HOST"])}  # A socket folder comes percent-encoded.
+
+
+_database = read.setting(
+    "DATABASE_URL", _postgres, "a PostgreSQL URL, such as postgres://user:password@host/paykeel"
+)
+
+DATABASES = {
+    "default": {
+        **_database,
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+        "OPTIONS": {
+            "application_name": "paykeel",
+            "connect_timeout": 2,
+            **_database.get("OPTIONS", {}),
+            "pool": {
+                "min_size": 1,
+                "max_size": read.count("DATABASE_POOL_SIZE", WEB_THREADS),
+                "timeout": read.seconds("DATABASE_WAIT_SECONDS", 2),
+                # The pool doubles its pause after each failed connection. Giving up early makes
+                # the next caller start afresh, so we recover as fast from a long outage.
+                "reconnect_timeout": 1,
+                "max_idle": 60,
+            },
+        },
+    },
+}
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -1,0 +1,72 @@
+"""Reads settings from the environment. A missing or wrong one raises a sentence that names it."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import environ
+
+T = TypeVar("T")
+
+_env = environ.Env()
+
+
+class BadSetting(Exception):
+    """Not an ImproperlyConfigured, which Django's command line swallows to carry on half set up."""
+
+
+def setting(name: str, parse: Callable[[str], T], expected: str, default: str | None = None) -> T:
+    """Parse the variable `name`. Errors never repeat its value, which may be a secret."""
+    value = text(name) or default
+    if value is None:
+        raise BadSetting(f"{name} is not set: it must be {expected}.")
+    try:
+        return parse(value)
+    except ValueError:
+        raise BadSetting(f"{name} must be {expected}.") from None
+
+
+def text(name: str) -> str:
+    # Not `_env.str`, which takes a secret that starts with "$" for the name of another variable.
+    return str(_env.ENVIRON.get(name, "")).strip()
+
+
+def seconds(name: str, default: float) -> float:
+    return setting(name, duration, "a number of seconds above 0, such as 5 or 0.5", str(default))
+
+
+def count(name: str, default: int) -> int:
+    return setting(name, positive, "a whole number above 0", str(default))
+
+
+def optional_url(name: str, *schemes: str) -> str | None:
+    expected = f"a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}"
+    return setting(name, url(*schemes), expected) if text(name) else None
+
+
+def each(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
+    """A parser of lists whose items are separated by commas or spaces."""
+    return lambda value: [parse(item) for item in value.replace(",", " ").split()]
+
+
+def url(*schemes: str) -> Callable[[str], str]:
+    def parse(value: str) -> str:
+        parts = urlsplit(value)
+        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+            raise ValueError(value)
+        return value
+
+    return parse
+
+
+def duration(value: str) -> float:
+    if not 0 < (number := float(value)) < math.inf:
+        raise ValueError(value)
+    return number
+
+
+def positive(value: str) -> int:
+    if (number := int(value)) < 1:
+        raise ValueError(value)
+    return number

@@ -1,0 +1,47 @@
+"""The web process. Hosts, cookies and HSTS all follow from PUBLIC_URL."""
+
+from urllib.parse import urlsplit
+
+from config.settings import read
+
+
+def _origin(value: str) -> str:
+    parts = urlsplit(read.url("http", "https")(value))
+    if parts.path.strip("/") or parts.query or parts.fragment or parts.username:
+        raise ValueError
+    return f"{parts.scheme}://{parts.netloc.lower()}"
+
+
+PUBLIC_URL = read.setting(
+    "PUBLIC_URL", _origin, "the address that users reach, with no path, such as https://pay.example"
+)
+_host = urlsplit(PUBLIC_URL).hostname or ""
+_https = PUBLIC_URL.startswith("https://")
+
+ALLOWED_HOSTS = [
+    f"[{_host}]" if ":" in _host else _host,
+    *read.setting("ALLOWED_HOSTS", read.each(str), "host names", ""),
+]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = _https
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _https else 0
+
+WEB_THREADS = read.count("WEB_THREADS", 16)
+DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
+
+ROOT_URLCONF = "config.urls"
+WSGI_APPLICATION = "config.wsgi.application"
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True

@@ -1,0 +1,39 @@
+"""The worker, the sweeper, and the ways out for events. Durations are in seconds."""
+
+from ipaddress import ip_network
+
+from config.settings import read
+
+OUTBOX_RETRY_SCHEDULE = read.setting(
+    "OUTBOX_RETRY_SCHEDULE",
+    read.each(read.duration),
+    "numbers of seconds above 0, separated by commas, such as 1,5,60",
+    "1,5,15,60,300,1800,7200,43200,86400",
+)
+OUTBOX_LEASE_SECONDS = read.seconds("OUTBOX_LEASE_SECONDS", 60)
+OUTBOX_PENDING_SECONDS = read.seconds("OUTBOX_PENDING_SECONDS", 7 * 24 * 3600)
+OUTBOX_CONCURRENCY = read.count("OUTBOX_CONCURRENCY", 128)
+OUTBOX_DESTINATION_CONCURRENCY = read.count("OUTBOX_DESTINATION_CONCURRENCY", 32)
+
+PROVIDER_TIMEOUT_SECONDS = read.seconds("PROVIDER_TIMEOUT_SECONDS", 20)
+PROVIDER_POLL_SECONDS = read.seconds("PROVIDER_POLL_SECONDS", 5)
+SWEEP_INTERVAL_SECONDS = read.seconds("SWEEP_INTERVAL_SECONDS", 5)
+
+WEBHOOK_TIMEOUT_SECONDS = read.seconds("WEBHOOK_TIMEOUT_SECONDS", 15)
+WEBHOOK_ALLOWED_NETWORKS = read.setting(
+    "WEBHOOK_ALLOWED_NETWORKS",
+    read.each(ip_network),
+    "networks in CIDR form, separated by commas, such as 10.0.0.0/8",
+    "",
+)
+
+REDIS_URL = read.optional_url("REDIS_URL", "redis", "rediss")
+EVENT_BROKER_URL = read.optional_url("EVENT_BROKER_URL", "amqp", "amqps")
+
+# A lease that ran out during a call would let a second worker make that call at the same time.
+if max(PROVIDER_TIMEOUT_SECONDS, WEBHOOK_TIMEOUT_SECONDS) >= OUTBOX_LEASE_SECONDS:
+    raise read.BadSetting(
+        f"OUTBOX_LEASE_SECONDS ({OUTBOX_LEASE_SECONDS:g}) must exceed both "
+        f"PROVIDER_TIMEOUT_SECONDS ({PROVIDER_TIMEOUT_SECONDS:g}) and "
+        f"WEBHOOK_TIMEOUT_SECONDS ({WEBHOOK_TIMEOUT_SECONDS:g})."
+    )

@@ -1,0 +1,1 @@
+"""Intents: transfers, invoices and payouts, with their fees."""

@@ -1,0 +1,1 @@
+"""Durable work that runs after the transaction that asked for it."""

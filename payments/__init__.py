@@ -1,0 +1,1 @@
+"""Payments, one subject a package. Each imports only the ones below it."""

@@ -1,0 +1,1 @@
+"""What every viewset shares: authentication, idempotency, errors and paging."""

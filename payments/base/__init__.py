@@ -1,0 +1,1 @@
+"""Money, ids and the encrypted field."""

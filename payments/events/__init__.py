@@ -1,0 +1,1 @@
+"""History rows and the event log."""

@@ -1,0 +1,1 @@
+"""Accounts, transfers, limits and house gift cards."""

@@ -1,0 +1,1 @@
+"""The provider contract, provider accounts and the drivers."""

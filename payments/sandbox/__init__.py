@@ -1,0 +1,1 @@
+"""A simulated provider over HTTP, with books of its own."""

@@ -1,0 +1,1 @@
+"""Payment sessions, their legs and their refunds."""

@@ -1,0 +1,67 @@
+"""Gives each test process its own settings and its own throwaway PostgreSQL server.
+
+The settings are put in the environment, so a command that a test starts uses the test's database.
+Shared fixtures live in `tests/support/fixtures*.py`.
+"""
+
+import os
+import shutil
+import socket
+import tempfile
+import uuid
+from pathlib import Path
+
+import django
+import pytest
+from cryptography.fernet import Fernet
+
+from config.embedded import Postgres
+
+HOME = Path(tempfile.gettempdir()) / f"paykeel-tests-{uuid.uuid4().hex[:12]}"
+SERVER = Postgres(HOME, durable=False)
+
+# Bound and never listening, so that a link to PUBLIC_URL is refused and reaches no stranger.
+PUBLIC_PORT = socket.socket()
+PUBLIC_PORT.bind(("127.0.0.1", 0))
+
+os.environ.update(
+    DJANGO_SETTINGS_MODULE="config.settings",
+    DATABASE_URL=SERVER.url(),
+    DATABASE_POOL_SIZE="64",  # Race tests give each of their threads a connection.
+    PAYKEEL_HOME=str(HOME),
+    SECRET_KEY="only-for-tests-" * 4,
+    ENCRYPTION_KEYS=Fernet.generate_key().decode(),
+    PUBLIC_URL=f"http://127.0.0.1:{PUBLIC_PORT.getsockname()[1]}",
+    ALLOWED_HOSTS="testserver,localhost",
+)
+django.setup()
+
+pytest_plugins = [
+    f"tests.support.{module.stem}"
+    for module in sorted(Path(__file__).parent.glob("support/fixtures*.py"))
+]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server behind the `db` fixtures, started when a test first needs it."""
+    with SERVER:
+        yield SERVER
+        django.db.connection.close_pool()
+    shutil.rmtree(HOME)
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(postgres):
+    django.db.connection.settings_dict["TEST"]["NAME"] = "paykeel"
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """The whole server is thrown away, so its database need not be made again or dropped."""
+    return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_password_hashes():
+    django.conf.settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,1 @@
+"""Endpoints, signing and delivery: how events leave."""
