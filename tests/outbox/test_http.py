@@ -1,0 +1,265 @@
+"""The HTTP helper against a loopback server that misbehaves in every way we could think of."""
+
+import gzip
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
+
+import pytest
+from django.db import transaction
+
+from outbox import http
+from outbox.http import pool
+from tests.support.wire import OK, drip, hang_up, wire  # noqa: F401
+
+
+def post(url, **options):
+    return http.request("POST", url, **{"headers": {}, "body": b"{}", **options})
+
+
+def failure(url, seconds=5, **options):
+    with pytest.raises(http.Failure) as caught, http.deadline(time.monotonic() + seconds):
+        post(url, **options)
+    return caught.value
+
+
+def test_calls_share_one_connection_and_no_cookie(wire):
+    server = wire(b"HTTP/1.1 201 Created\r\nSet-Cookie: a=b\r\nContent-Length: 2\r\n\r\nhi")
+    replies = [post(f"{server.url}/pay?x=é", headers={"X-Key": "k"}) for _ in range(3)]
+    assert [(r.status, r.ok, r.body) for r in replies] == [(201, True, b"hi")] * 3
+    assert replies[0].headers["set-cookie"] == "a=b"
+    assert server.connections == 1
+    assert server.requests[2].startswith(b"POST /pay?x=%C3%A9 HTTP/1.1\r\n")
+    assert b"X-Key: k\r\n" in server.requests[2]
+    assert b"ookie" not in server.requests[2]
+
+
+@pytest.mark.parametrize(
+    ("raw", "status", "body"),
+    [
+        (b"HTTP/1.1 204 No Content\r\n\r\n", 204, b""),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", 200, b""),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", 200, b"ok"),
+        (b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK, 200, b"ok"),
+        (b"HTTP/1.1 307 Moved\r\nLocation: /other\r\nContent-Length: 0\r\n\r\n", 307, b""),
+    ],
+)
+def test_every_kind_of_whole_reply_leaves_the_connection_usable(wire, raw, status, body):
+    server = wire(raw)
+    assert [(r.status, r.body) for r in (post(server.url), post(server.url))] == [
+        (status, body)
+    ] * 2
+    assert (server.connections, len(server.requests)) == (1, 2)
+
+
+def test_a_reply_may_end_with_its_connection(wire):
+    assert post(wire(hang_up(b"HTTP/1.0 200 OK\r\n\r\nall of it")).url).body == b"all of it"
+
+
+def test_a_compressed_body_is_not_inflated(wire):
+    bomb = gzip.compress(bytes(5_000_000))
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(bomb)
+    assert post(wire(head + bomb).url).body == bomb
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"",
+        b"HTTP/1.1 200 OK",
+        b"HTTP/1.1 200 OK\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Type: text/pl",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nshort",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n",
+        b"sk_secret is not HTTP\r\n\r\n",
+    ],
+)
+def test_a_broken_reply_is_a_failure_and_is_not_sent_again(wire, raw):
+    server = wire(hang_up(raw))
+    error = failure(f"{server.url}/sk_secret?key=sk_secret")
+    assert error.sent
+    assert "sk_secret" not in str(error)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("tls", [False, True])
+@pytest.mark.parametrize("head", [b"HTTP/1.1 200 OK\r\nX: ", b"HTTP/1.1 200 OK\r\n\r\n"])
+def test_a_drip_fed_reply_ends_at_the_deadline(wire, head, tls):
+    server = wire(drip(head), tls=tls)
+    started = time.monotonic()
+    error = failure(server.url, seconds=0.25)
+    assert "timed out" in str(error)
+    assert error.sent
+    assert time.monotonic() - started < 2  # The drip goes on for five seconds.
+
+
+def test_without_a_deadline_the_provider_timeout_applies(wire, settings):
+    settings.PROVIDER_TIMEOUT_SECONDS = 0.05
+    with pytest.raises(http.Failure, match="timed out"):
+        post(wire(drip(b"")).url)
+
+
+def test_a_past_deadline_sends_nothing_and_an_inner_one_cannot_extend_it(wire):
+    server = wire(OK)
+    post(server.url)
+    with http.deadline(time.monotonic() - 1):
+        assert not failure(server.url, seconds=60).sent
+    assert post(server.url).ok
+    assert len(server.requests) == 2
+
+
+def test_a_slow_resolver_ends_at_the_deadline(monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **k: released.wait(5) and [])
+    error = failure("http://slow.test", seconds=0.05)
+    released.set()
+    assert (str(error), error.sent) == ("slow.test:80: timed out", False)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"HTTP/1.1 200 OK\r\nContent-Length: 101\r\n\r\n" + b"x" * 101,
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + b"1\r\nx\r\n" * 200,
+    ],
+    ids=["length", "chunked"],
+)
+def test_a_long_body_is_a_failure_unless_a_prefix_will_do(wire, raw):
+    server = wire(raw)
+    assert "too large" in str(failure(server.url, max_bytes=100))
+    for _ in range(2):
+        reply = post(server.url, max_bytes=100, truncate=True)
+        assert (reply.status, reply.body) == (200, b"x" * 100)
+
+
+def test_endless_headers_are_cut_off(wire):
+    server = wire(b"HTTP/1.1 100 Continue\r\n\r\n" * 5000)
+    assert "too large" in str(failure(server.url, max_bytes=100, truncate=True))
+
+
+def test_a_connection_that_the_server_closed_is_replaced_before_sending(wire):
+    server = wire(hang_up(OK))
+    post(server.url)
+    assert server.closed.wait(5)
+    assert post(server.url).ok
+    assert (server.connections, len(server.requests)) == (2, 2)
+
+
+def test_a_long_idle_connection_is_not_trusted(wire, monkeypatch):
+    server = wire(OK)
+    monkeypatch.setattr(pool, "MAX_IDLE_SECONDS", 0)
+    assert post(server.url).ok
+    assert post(server.url).ok
+    assert server.connections == 2
+
+
+def test_the_pool_drops_the_least_recently_used_origin(wire, settings):
+    settings.OUTBOX_CONCURRENCY = 1
+    first, second, third = wire(OK), wire(OK), wire(OK)
+    for server in (first, second, first, third, first, second):
+        post(server.url)
+    assert (first.connections, second.connections) == (1, 2)
+
+
+def test_threads_never_get_each_others_replies(wire):
+    server = wire(lambda sock, request: sock.sendall(OK[:-2] + request[-2:]))
+    bodies = [b"%02d" % (n % 100) for n in range(300)]
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(lambda body: post(server.url, body=body).body, bodies)) == bodies
+    assert server.connections <= 8
+
+
+def test_a_refused_connection_is_known_to_be_unsent():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        error = failure(f"http://127.0.0.1:{deaf.getsockname()[1]}")
+    assert not error.sent
+    assert "refused" in str(error)
+
+
+def test_a_malformed_request_is_unsent_and_not_quoted(wire):
+    server = wire(OK)
+    errors = [
+        failure(server.url, headers={"Authorization": "sk_secret\r\nX: y"}),
+        failure(server.url.replace("//", "//user:sk_secret@")),
+        failure("ftp://sk_secret"),
+        failure("http://[sk_secret"),
+    ]
+    assert [(error.sent, "sk_secret" in str(error)) for error in errors] == [(False, False)] * 4
+    assert server.requests == []
+
+
+def test_tls_checks_the_name_and_keeps_the_connection(wire):
+    server = wire(OK, tls=True)
+    assert post(server.url).body == post(server.url).body == b"ok"
+    assert server.connections == 1
+    error = failure(server.url.replace("shop.test", "other.test"))
+    assert not error.sent
+    assert "certificate" in str(error)
+
+
+def test_a_stalled_handshake_is_unsent(wire):
+    error = failure(wire(OK).url.replace("http:", "https:"), seconds=0.1)
+    assert not error.sent
+
+
+def test_a_guarded_call_never_borrows_an_unguarded_connection(wire, settings):
+    settings.WEBHOOK_ALLOWED_NETWORKS = []
+    server = wire(OK, tls=True)
+    post(server.url)
+    error = failure(server.url, guarded=True)
+    assert not error.sent
+    assert "only public addresses" in str(error)
+    assert (server.connections, len(server.requests)) == (1, 1)
+    settings.WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    assert post(server.url, guarded=True).ok
+    assert server.connections == 2
+
+
+def test_a_proxy_tunnels_to_the_very_address_that_the_guard_checked(wire, settings, monkeypatch):
+    server = wire(OK, tls=True)
+    proxy = wire(server.tunnel)
+    monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:p%40ss@"))
+    settings.WEBHOOK_ALLOWED_NETWORKS = []
+    assert not failure(server.url, guarded=True).sent
+    assert proxy.connections == 0
+    settings.WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    assert post(server.url, guarded=True).ok
+    assert post(server.url).ok
+    targets = [request.split()[1].decode() for request in proxy.requests]
+    assert targets == [f"127.0.0.1:{server.port}", f"shop.test:{server.port}"]
+    assert b"Proxy-Authorization: Basic bWU6cEBzcw==" in proxy.requests[0]
+    assert b"Proxy-Authorization" not in server.requests[0]
+
+
+def test_plain_http_is_forwarded_unless_guarded_or_exempt(wire, settings, monkeypatch):
+    server, proxy = wire(OK), wire(OK)
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "inside.test")
+    settings.WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    post(f"http://shop.test:{server.port}/a")
+    post(f"http://shop.test:{server.port}/b", guarded=True)
+    post(f"http://inside.test:{server.port}/c")
+    post(f"{server.url}/d")
+    assert [r.split()[1] for r in proxy.requests] == [b"http://shop.test:%d/a" % server.port]
+    assert [r.split()[1] for r in server.requests] == [b"/b", b"/c", b"/d"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_call_inside_a_transaction_is_a_bug(wire):
+    server = wire(OK)
+    with transaction.atomic(), pytest.raises(RuntimeError, match="transaction"):
+        post(server.url)
+    assert server.connections == 0
+
+
+def test_retry_after_is_read_in_both_forms():
+    def wait(value):
+        return http.Reply(429, {"Retry-After": value}, b"").retry_after
+
+    assert wait(" 120 ") == 120
+    assert wait(formatdate(time.time() + 600, usegmt=True)) == pytest.approx(600, abs=5)
+    assert wait(formatdate(0, usegmt=True)) == 0
+    assert [wait(value) for value in ("", "soon", "-1", "nan", "²", "9" * 400)] == [None] * 6
