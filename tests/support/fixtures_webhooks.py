@@ -1,0 +1,14 @@
+import pytest
+
+from outbox.http.pool import pool
+from tests.support.receiver import Receiver
+
+
+@pytest.fixture
+def receiver(settings):
+    """A loopback receiver that webhooks are allowed to reach."""
+    settings.WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    receiver = Receiver()
+    yield receiver
+    receiver.stop()
+    pool.clear()  # The next test's receiver may get the same port.

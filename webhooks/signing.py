@@ -1,0 +1,35 @@
+"""The two signatures that every delivery carries, so that any stock verifier will do."""
+
+import hmac
+import secrets
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+
+_PREFIX = "whsec_"
+
+
+def headers(*, event_id: str, body: bytes, keys: Sequence[str], at: int) -> dict[str, str]:
+    """Sign one try, made at Unix time `at`, with each of an endpoint's secrets."""
+    standard = f"{event_id}.{at}.".encode() + body
+    stripe = f"{at}.".encode() + body
+    return {
+        "webhook-id": event_id,
+        "webhook-timestamp": str(at),
+        "webhook-signature": " ".join(_standard_signature(key, standard) for key in keys),
+        "Paykeel-Signature": ",".join([f"t={at}", *(_stripe_signature(k, stripe) for k in keys)]),
+    }
+
+
+def new_secret() -> str:
+    return _PREFIX + b64encode(secrets.token_bytes(32)).decode()
+
+
+def _standard_signature(secret: str, message: bytes) -> str:
+    """Standard Webhooks keys the hash with the secret's decoded bytes."""
+    digest = hmac.digest(b64decode(secret.removeprefix(_PREFIX)), message, "sha256")
+    return f"v1,{b64encode(digest).decode()}"
+
+
+def _stripe_signature(secret: str, message: bytes) -> str:
+    """Stripe keys it with the secret as written, prefix and all."""
+    return f"v1={hmac.digest(secret.encode(), message, 'sha256').hex()}"
