@@ -1,0 +1,84 @@
+"""The provider's own rules about money. They hold whatever the token or the test says."""
+
+from payments.sandbox.records import DECLINED, FOLLOWS, OPENS, SUCCEEDED, Operation, Totals
+
+
+def mistake(operation: Operation) -> str | None:
+    """Name what is wrong with a follow-up that a correct caller would never have sent."""
+    if operation.type not in FOLLOWS:
+        return None
+    original, order = operation.original, operation.order
+    if original is None or original.type not in FOLLOWS[order.type]:
+        return "unknown_original"
+    if order.original_reference != original.reference:
+        return "wrong_reference"
+    if order.currency != original.order.currency:
+        return "currency_mismatch"
+    if order.type == "release":
+        return "already_captured" if original.ended_by == "capture" else None
+    if original.status != SUCCEEDED:
+        return "original_not_succeeded"
+    if original.ended_by in _ALREADY:
+        return _ALREADY[original.ended_by]
+    if order.type == "cancel" and original.refunded:
+        return "already_refunded"
+    if order.type == "cancel" and order.amount != original.amount:
+        return "amount_mismatch"
+    if order.amount > original.amount - original.refunded:
+        return "amount_too_large"
+    return None
+
+
+_ALREADY: dict[str | None, str] = {
+    "cancel": "already_canceled",
+    "capture": "already_captured",
+    "release": "already_released",
+}
+
+
+def refusal(operation: Operation, totals: Totals) -> str | None:
+    """Name an ordinary reason to decline, which the caller could not have known."""
+    card = operation.card
+    if operation.type in OPENS and card.kind != OPENS[operation.type]:
+        return "unknown_card"
+    if operation.type == "debit" and operation.order.currency != card.currency:
+        return "currency_mismatch"
+    if operation.type == "debit" and operation.amount > card.opening_balance - totals.taken:
+        return "insufficient_funds"
+    if operation.type == "capture" and operation.original and operation.original.ended_by:
+        return "hold_expired"
+    return None
+
+
+def move(operation: Operation, totals: Totals, *, backwards: bool = False) -> None:
+    """Move the money of an operation that has succeeded, or that has failed after all."""
+    amount = -operation.amount if backwards else operation.amount
+    original = operation.original or operation
+    match operation.type:
+        case "debit":
+            totals.taken += amount
+        case "payout":
+            totals.paid_out += amount
+        case "authorize":
+            totals.held += amount
+        case "capture":
+            end_hold(original, totals, by="capture")
+            totals.taken += amount
+        case "release":
+            end_hold(original, totals, by="release")
+        case "cancel":
+            original.ended_by = None if backwards else "cancel"
+            totals.taken -= amount
+        case "refund":
+            original.refunded += amount
+            totals.refunded += amount
+            totals.taken -= amount
+
+
+def end_hold(authorization: Operation, totals: Totals, *, by: str) -> None:
+    if authorization.is_held:
+        totals.held -= authorization.amount
+        totals.lapsed += authorization.amount if by == "lapse" else 0
+    elif authorization.is_waiting:
+        authorization.status, authorization.code = DECLINED, "canceled"
+    authorization.ended_by = authorization.ended_by or by

@@ -1,0 +1,127 @@
+"""Carries each operation from its arrival to its end, now or later, as its token directs."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import count
+
+from payments.sandbox import rules
+from payments.sandbox.records import (
+    DECLINED,
+    OPENS,
+    PENDING,
+    REQUIRES_ACTION,
+    SUCCEEDED,
+    Operation,
+    Totals,
+)
+
+HOLD_SECONDS = 7 * 86_400
+SHORT_HOLD_SECONDS = 3_600
+
+# By a token's behaviour and an operation's type.
+_DECLINES = {
+    ("decline", "debit"): "card_declined",
+    ("decline", "authorize"): "card_declined",
+    ("decline", "payout"): "payout_declined",
+    ("insufficient", "authorize"): "insufficient_funds",
+    ("capture_declined", "capture"): "capture_declined",
+    ("refund_declined", "refund"): "refund_declined",
+}
+_FAILS_LATE = {("refund_fails_late", "refund"), ("returned", "payout")}
+
+Step = Callable[[Operation], None]
+
+
+class Teller:
+    """Not thread-safe: `Books` calls it under its lock."""
+
+    def __init__(self, clock: Callable[[], float], late_seconds: float) -> None:
+        self.clock = clock
+        self.late_seconds = late_seconds
+        self.totals: defaultdict[tuple[str | None, str], Totals] = defaultdict(Totals)
+        self.violations: list[str] = []
+        self.changed: list[Operation] = []
+        self._agenda: list[tuple[float, int, Step, Operation]] = []
+        self._tiebreak = count()
+
+    def begin(self, operation: Operation, *, forced: str | None = None) -> None:
+        behaviour, opens = operation.card.behaviour, operation.type in OPENS
+        if operation.token is None and operation.type == "authorize":
+            operation.status = REQUIRES_ACTION
+        elif code := self._objection(operation) or self._scripted_decline(operation, forced):
+            self.decline(operation, code)
+        elif opens and behaviour == "3ds":
+            operation.status = REQUIRES_ACTION
+        elif opens and behaviour == "slow":
+            operation.status = PENDING
+            self._later(self.late_seconds, self.finish, operation)
+        elif forced == PENDING or behaviour == (
+            "pending" if opens else f"{operation.type}_pending"
+        ):
+            operation.status = PENDING
+        else:
+            self._succeed(operation)
+
+    def finish(self, operation: Operation, code: str | None = None) -> None:
+        """End a wait. The rules are asked again, since the money may have moved meanwhile."""
+        if not operation.is_waiting:
+            return
+        if code := code or self._objection(operation):
+            self.decline(operation, code)
+        else:
+            self._succeed(operation)
+        self.changed.append(operation)
+
+    def decline(self, operation: Operation, code: str) -> None:
+        operation.status, operation.code = DECLINED, code
+
+    def take_back(self, operation: Operation) -> None:
+        if operation.status == SUCCEEDED:
+            rules.move(operation, self._totals_of(operation), backwards=True)
+            self.decline(operation, "returned")
+            self.changed.append(operation)
+
+    def lapse(self, operation: Operation) -> None:
+        if operation.is_held:
+            rules.end_hold(operation, self._totals_of(operation), by="lapse")
+            self.changed.append(operation)
+
+    def catch_up(self) -> None:
+        while self._agenda and self._agenda[0][0] <= self.clock():
+            _, _, step, operation = heapq.heappop(self._agenda)
+            step(operation)
+
+    def _objection(self, operation: Operation) -> str | None:
+        if code := rules.mistake(operation):
+            self.violations.append(f"{operation.key}: {operation.type} refused, {code}")
+            return code
+        return rules.refusal(operation, self._totals_of(operation))
+
+    def _scripted_decline(self, operation: Operation, forced: str | None) -> str | None:
+        behaviour, original = operation.card.behaviour, operation.original
+        if forced == DECLINED:
+            return "declined"
+        is_undo = operation.type in ("cancel", "release")
+        if behaviour == "undo_declined" and is_undo and original and not original.undo_refused:
+            original.undo_refused = True
+            return "undo_declined"
+        return _DECLINES.get((behaviour, operation.type))
+
+    def _succeed(self, operation: Operation) -> None:
+        behaviour = operation.card.behaviour
+        operation.status = SUCCEEDED
+        rules.move(operation, self._totals_of(operation))
+        if operation.type == "authorize":
+            lifetime = SHORT_HOLD_SECONDS if behaviour == "short_hold" else HOLD_SECONDS
+            operation.expires_at = self._later(lifetime, self.lapse, operation)
+        if (behaviour, operation.type) in _FAILS_LATE:
+            self._later(self.late_seconds, self.take_back, operation)
+
+    def _later(self, seconds: float, step: Step, operation: Operation) -> float:
+        due = self.clock() + seconds
+        heapq.heappush(self._agenda, (due, next(self._tiebreak), step, operation))
+        return due
+
+    def _totals_of(self, operation: Operation) -> Totals:
+        return self.totals[operation.token, operation.order.currency]
