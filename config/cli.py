@@ -1,10 +1,115 @@
-"""The command line behind `manage.py`, `./run` and the installed `paykeel`."""
+"""The command line behind `manage.py`, `./run` and the installed `paykeel`.
+
+It chooses the settings that a command runs under, and turns the faults that an operator can mend
+into one sentence each.
+"""
 
 import os
+import sys
+from pathlib import Path
 
-from django.core.management import execute_from_command_line
+import django
+from django.core.management import execute_from_command_line, get_commands
+from django.db import OperationalError
+
+from config.ops import database
+from config.ops.demo import home
+from config.refusal import Refusal
+
+USAGE = """\
+Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
+
+  demo              Start everything on a private database, and play a tour
+  test              Run the tests, in a checkout
+
+  migrate           Create or update the tables
+  serve             Serve the API, the admin and the checkout pages
+  run_outbox        Call the providers and deliver webhooks
+  sweep_expired     Expire what has passed its deadline
+  run_sandbox       Run a simulated provider
+
+  create_merchant   Add a merchant, and print its API key
+  add_provider      Give a merchant an account with a provider
+  createsuperuser   Add a member of staff
+
+`paykeel help --commands` lists every command.
+"""
+
+# These need no database and no secret.
+OFFLINE = {
+    "check_connector",
+    "compilemessages",
+    "help",
+    "makemessages",
+    "makemigrations",
+    "run_sandbox",
+    "spectacular",
+    "version",
+}
+LOOPS = {"run_outbox", "sweep_expired"}
 
 
 def main() -> None:
+    command, *arguments = sys.argv[1:] or ["help"]
+    try:
+        if command in ("help", "--help", "-h") and not arguments:
+            sys.stdout.write(USAGE)
+        elif command == "test":
+            _test(arguments)
+        elif command == "demo" or [command, *arguments] == ["help", "demo"]:
+            from config.ops.demo import launch
+
+            launch.main(arguments if command == "demo" else ["--help"])
+        else:
+            _manage(command, arguments)
+    except Refusal as refusal:
+        sys.exit(str(refusal))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _manage(command: str, arguments: list[str]) -> None:
+    if command in OFFLINE or {"--help", "-h", "--version", "config.offline"} & set(sys.argv):
+        os.environ["DJANGO_SETTINGS_MODULE"] = "config.offline"
+        execute_from_command_line()
+        return
+
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-    execute_from_command_line()
+    if not os.environ.get("DATABASE_URL"):
+        home.join()
+    if command in LOOPS:
+        # A loop has many threads and few connections, so a wait for one is no sign of an outage.
+        os.environ.setdefault("DATABASE_POOL_SIZE", "3")
+        os.environ.setdefault("DATABASE_WAIT_SECONDS", "10")
+    django.setup()
+    _check_database(command, arguments)
+    try:
+        execute_from_command_line()
+    except OperationalError as error:
+        raise database.Unreachable(error) from None
+
+
+def _check_database(command: str, arguments: list[str]) -> None:
+    """Stop a command that cannot work. The server and the loops outlast an outage instead."""
+    app = get_commands().get(command)
+    if app in (None, "django.contrib.staticfiles") or command in ("check", "serve"):
+        return
+    try:
+        database.require_reachable()
+    except database.Unreachable:
+        if command in LOOPS and "--once" not in arguments:
+            return
+        raise
+    if app != "django.core":
+        database.require_migrated()
+
+
+def _test(arguments: list[str]) -> None:
+    checkout = Path(__file__).resolve().parent.parent
+    if not (checkout / "tests" / "conftest.py").exists():
+        raise Refusal("The tests are not installed: run `./run test` in a checkout.")
+    os.chdir(checkout)
+    parallel = ["--quiet", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+    if arguments in ([], ["--all"]):  # A few chosen tests are quicker in one process.
+        arguments = [*parallel, *arguments]
+    os.execv(sys.executable, [sys.executable, "-m", "pytest", *arguments])

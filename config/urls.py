@@ -1,5 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
+from django.views.generic import RedirectView
+
+from config.web import errors, schema
+
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.server_error
 
 urlpatterns = [
     path("", include("payments.sessions.urls")),
@@ -9,5 +17,8 @@ urlpatterns = [
     path("", include("payments.events.urls")),
     path("", include("webhooks.urls")),
     path("", include("payments.checkout.urls")),
+    path("v1/openapi.json", schema.document, name="openapi"),
+    path("docs", schema.page, name="docs"),
+    path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
 ]

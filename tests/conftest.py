@@ -15,7 +15,7 @@ import django
 import pytest
 from cryptography.fernet import Fernet
 
-from config.embedded import Postgres
+from config.embedded.server import Postgres
 
 HOME = Path(tempfile.gettempdir()) / f"paykeel-tests-{uuid.uuid4().hex[:12]}"
 SERVER = Postgres(HOME, durable=False)
@@ -40,6 +40,17 @@ pytest_plugins = [
     f"tests.support.{module.stem}"
     for module in sorted(Path(__file__).parent.glob("support/fixtures*.py"))
 ]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all", action="store_true", help="Also run the tests that are slow to start."
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("broker") and not item.config.getoption("--all"):
+        pytest.skip("it starts RabbitMQ, which is slow: add --all")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,12 @@
-"""Finds PostgreSQL's server programs. `./run` runs this file to learn whether to install them."""
+"""Finds PostgreSQL's server programs. `./run` imports this before any library is installed."""
 
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from config.refusal import Refusal
 
 OLDEST_VERSION = 14
 
@@ -17,32 +19,26 @@ FOLDERS = [
 ]
 
 
-class CannotStart(Exception):
-    """The embedded database cannot start. The message says why, and what to do."""
-
-
 def find(version: int | None = None) -> Path:
     """The folder of `initdb` and `postgres`: of the major `version` if given, else the newest."""
-    installed = _installed()
+    installed = versions()
     if version and installed and version not in installed:
-        raise CannotStart(
-            f"This database was made by PostgreSQL {version}, which is not installed."
-        )
+        raise Refusal(f"This database was made by PostgreSQL {version}, which is not installed.")
     if not installed:
         install = "brew" if sys.platform == "darwin" else "sudo apt-get"
-        raise CannotStart(
+        raise Refusal(
             f"PostgreSQL {OLDEST_VERSION} or later is not installed: "
             f"run `{install} install postgresql`."
         )
     return installed[version or max(installed)]
 
 
-def _installed() -> dict[int, Path]:
+def versions() -> dict[int, Path]:
     folders = [folder for pattern in FOLDERS for folder in Path("/").glob(pattern)]
     if initdb := shutil.which("initdb"):
         folders.insert(0, Path(initdb).resolve().parent)
-    versions = {_version(folder): folder for folder in folders if (folder / "postgres").exists()}
-    return {version: folder for version, folder in versions.items() if version >= OLDEST_VERSION}
+    found = {_version(folder): folder for folder in folders if (folder / "postgres").exists()}
+    return {version: folder for version, folder in found.items() if version >= OLDEST_VERSION}
 
 
 def _version(folder: Path) -> int:
@@ -50,7 +46,3 @@ def _version(folder: Path) -> int:
         [folder / "postgres", "-V"], capture_output=True, text=True, check=False
     )
     return int(number[0]) if (number := re.search(r"\d+", banner.stdout)) else 0
-
-
-if __name__ == "__main__":
-    sys.exit(0 if _installed() else 1)

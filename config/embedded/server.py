@@ -1,7 +1,7 @@
 """Starts and stops the server.
 
 It listens only on a Unix socket in a folder of its own, so it never meets a server that the machine
-already runs. It cannot outlive the process that started it, even one that is killed outright.
+already runs.
 """
 
 import fcntl
@@ -19,18 +19,8 @@ import psycopg
 from psycopg import sql
 
 from config.embedded import programs
-from config.embedded.programs import CannotStart
-
-# Runs the server until standard input closes, which the kernel sees to however the parent ends.
-GUARD = """
-sockets=$1; shift
-exec 3<&0
-"$@" & server=$!
-(read -r _ <&3; kill -INT $server) & reader=$!
-wait $server
-kill $reader 2>/dev/null; wait
-rm -rf "$sockets"
-"""
+from config.embedded.guard import Guarded
+from config.refusal import Refusal
 
 THROWAWAY = {"fsync": "off", "full_page_writes": "off"}
 
@@ -54,7 +44,7 @@ class Postgres:
             **({} if durable else THROWAWAY),
             **parameters,
         }
-        self._guard: subprocess.Popen[bytes] | None = None
+        self._process: Guarded | None = None
 
     def url(self, database: str = "paykeel") -> str:
         return f"postgres://paykeel@{quote(str(self.sockets), safe='')}:5432/{database}"
@@ -68,26 +58,25 @@ class Postgres:
             server = programs.find(int((self.data / "PG_VERSION").read_text())) / "postgres"
             options = [f"--{name}={value}" for name, value in self.parameters.items()]
             _make_private(self.sockets)
-            self._guard = subprocess.Popen(
-                ["/bin/sh", "-c", GUARD, "guard", self.sockets, server, "-D", self.data, *options],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+            self._process = Guarded(
+                [server, "-D", self.data, *options],
+                log=log,
+                signal="INT",  # PostgreSQL's fast shutdown.
+                scrap=self.sockets,
                 pass_fds=[lock.fileno()],  # The lock lasts as long as the server does.
-                start_new_session=True,  # Ctrl-C must stop the server's clients first.
                 **_unprivileged(),
             )
         try:
-            self._wait_until_ready(self._guard)
+            self._wait_until_ready(self._process)
             self.create_database("paykeel")
         except BaseException:
             self.stop()
             raise
 
     def stop(self) -> None:
-        if self._guard:
-            self._guard.communicate()
-            self._guard = None
+        if self._process:
+            self._process.stop()
+            self._process = None
 
     def create_database(self, name: str) -> None:
         with psycopg.connect(self.url("postgres"), autocommit=True) as server:
@@ -110,7 +99,7 @@ class Postgres:
             except BlockingIOError:
                 time.sleep(0.1)
         lock.close()
-        raise CannotStart(
+        raise Refusal(
             f"Paykeel is already running from {self.home}: stop it, or set another PAYKEEL_HOME."
         )
 
@@ -122,7 +111,7 @@ class Postgres:
         if os.geteuid() == 0:
             self.home.chmod(self.home.stat().st_mode | 0o011)
         if subprocess.call(["test", "-w", draft], **_unprivileged()):
-            raise CannotStart(
+            raise Refusal(
                 f"PostgreSQL will not run as root, and the user nobody cannot reach {self.home}: "
                 "set PAYKEEL_HOME to a folder such as /var/lib/paykeel."
             )
@@ -135,18 +124,18 @@ class Postgres:
             **_unprivileged(),
         )
         if initdb.returncode:
-            raise CannotStart(f"initdb failed: {initdb.stderr.strip()}")
+            raise Refusal(f"initdb failed: {initdb.stderr.strip()}")
         draft.rename(self.data)
 
-    def _wait_until_ready(self, guard: subprocess.Popen[bytes]) -> None:
+    def _wait_until_ready(self, process: Guarded) -> None:
         deadline = time.monotonic() + 60
-        while guard.poll() is None and time.monotonic() < deadline:
+        while process.running and time.monotonic() < deadline:
             try:
                 psycopg.connect(self.url("postgres")).close()
                 return
             except psycopg.OperationalError:
                 time.sleep(0.02)
-        raise CannotStart(f"PostgreSQL did not start: {self.log.read_text().strip()}")
+        raise Refusal(f"PostgreSQL did not start: {self.log.read_text().strip()}")
 
 
 def _unprivileged() -> dict[str, Any]:

@@ -5,6 +5,7 @@ import django_stubs_ext
 from config.settings.apps import *
 from config.settings.database import *
 from config.settings.keys import *
+from config.settings.logs import *
 from config.settings.web import *
 from config.settings.work import *
 

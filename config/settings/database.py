@@ -6,7 +6,6 @@ from urllib.parse import unquote
 import environ
 
 from config.settings import read
-from config.settings.web import WEB_THREADS
 
 
 def _postgres(url: str) -> dict[str, Any]:
@@ -22,6 +21,9 @@ _database = read.setting(
     "DATABASE_URL", _postgres, "a PostgreSQL URL, such as postgres://user:password@host/paykeel"
 )
 
+# Here because it sizes the pool: each thread of a web process may need a connection.
+WEB_THREADS = read.count("WEB_THREADS", 16)
+
 DATABASES = {
     "default": {
         **_database,
@@ -30,6 +32,11 @@ DATABASES = {
         "OPTIONS": {
             "application_name": "paykeel",
             "connect_timeout": 2,
+            # Notice within half a minute a database host that vanished without closing its sockets.
+            "keepalives_idle": 15,
+            "keepalives_interval": 5,
+            "keepalives_count": 3,
+            "tcp_user_timeout": 30_000,
             **_database.get("OPTIONS", {}),
             "pool": {
                 "min_size": 1,

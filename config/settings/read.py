@@ -7,29 +7,25 @@ from urllib.parse import urlsplit
 
 import environ
 
+from config.refusal import Refusal
+
 T = TypeVar("T")
-
-_env = environ.Env()
-
-
-class BadSetting(Exception):
-    """Not an ImproperlyConfigured, which Django's command line swallows to carry on half set up."""
 
 
 def setting(name: str, parse: Callable[[str], T], expected: str, default: str | None = None) -> T:
     """Parse the variable `name`. Errors never repeat its value, which may be a secret."""
     value = text(name) or default
     if value is None:
-        raise BadSetting(f"{name} is not set: it must be {expected}.")
+        raise Refusal(f"{name} is not set: it must be {expected}.")
     try:
         return parse(value)
     except ValueError:
-        raise BadSetting(f"{name} must be {expected}.") from None
+        raise Refusal(f"{name} must be {expected}.") from None
 
 
 def text(name: str) -> str:
-    # Not `_env.str`, which takes a secret that starts with "$" for the name of another variable.
-    return str(_env.ENVIRON.get(name, "")).strip()
+    # Not `Env.str`, which takes a secret that starts with "$" for the name of another variable.
+    return str(environ.Env.ENVIRON.get(name, "")).strip()
 
 
 def seconds(name: str, default: float) -> float:
@@ -38,6 +34,12 @@ def seconds(name: str, default: float) -> float:
 
 def count(name: str, default: int) -> int:
     return setting(name, positive, "a whole number above 0", str(default))
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    choices = [default, *others]
+    expected = f"one of {', '.join(choices)}"
+    return setting(name, lambda value: choices[choices.index(value.lower())], expected, default)
 
 
 def optional_url(name: str, *schemes: str) -> str | None:

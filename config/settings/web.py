@@ -25,15 +25,24 @@ ALLOWED_HOSTS = [
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = _https
 SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _https else 0
+SECURE_SSL_REDIRECT = _https
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _https else None
+# HSTS for subdomains and in browsers' preload lists is for the owner of the domain to decide.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
-WEB_THREADS = read.count("WEB_THREADS", 16)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
 
 ROOT_URLCONF = "config.urls"
 WSGI_APPLICATION = "config.wsgi.application"
 
 MIDDLEWARE = [
+    "config.web.probes.answer_probes",
+    "config.web.middleware.identify_request",
+    "config.web.middleware.assume_https",
     "django.middleware.security.SecurityMiddleware",
+    "config.web.middleware.shortcut_api",
+    # Only pages get this far.
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -44,4 +53,5 @@ MIDDLEWARE = [
 ]
 
 STATIC_URL = "/static/"
+# Files are served from the apps that own them, so there is no `collectstatic` step.
 WHITENOISE_USE_FINDERS = True

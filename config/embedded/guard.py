@@ -1,0 +1,51 @@
+"""A child process that cannot outlive this one, even if this one is killed outright."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+# Runs the command until standard input closes, which the kernel sees to however the parent ends.
+GUARD = """
+signal=$1 scrap=$2; shift 2
+exec 3<&0
+"$@" & child=$!
+(read -r _ <&3; kill -s "$signal" $child) & reader=$!
+wait $child
+kill $reader 2>/dev/null; wait
+[ -z "$scrap" ] || rm -rf "$scrap"
+"""
+
+
+class Guarded:
+    """Runs `command`, stops it with `signal`, and then deletes the folder `scrap`."""
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        *,
+        log: IO[bytes],
+        signal: str = "TERM",
+        scrap: str | Path = "",
+        **options: Any,
+    ) -> None:
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", GUARD, "guard", signal, scrap, *command],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # Ctrl-C reaches only us, and we stop our children in order.
+            **options,
+        )
+
+    @property
+    def running(self) -> bool:
+        return self._guard.poll() is None
+
+    def ask_to_stop(self) -> None:
+        assert self._guard.stdin
+        self._guard.stdin.close()
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        self._guard.wait()

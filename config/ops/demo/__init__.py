@@ -1,0 +1,1 @@
+"""`paykeel demo`: the whole system on one machine, and a tour of it."""

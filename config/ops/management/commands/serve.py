@@ -1,0 +1,33 @@
+import os
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from config.ops import server
+from config.settings import read
+from payments.sandbox.management.commands.run_sandbox import address
+
+
+class Command(BaseCommand):
+    help = "Serve the API, the admin and the checkout pages, until SIGTERM."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--bind",
+            type=address,
+            default="127.0.0.1:8000",
+            metavar="HOST:PORT",
+            help="Default: %(default)s.",
+        )
+        parser.add_argument(
+            "--workers",
+            type=read.positive,
+            # Capped, since a container sees all of its host's cores, and each worker has a pool.
+            default=min(os.cpu_count() or 1, 4),
+            metavar="N",
+            help="Processes, each with WEB_THREADS threads. Default: one for each core, up to 4.",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        server.serve(*options["bind"], workers=options["workers"])

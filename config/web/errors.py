@@ -1,0 +1,51 @@
+"""Answers for what goes wrong outside any API view. Under the API they are problem details too."""
+
+import sys
+from http import HTTPStatus
+
+from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
+
+from config.ops import database
+from config.web.middleware import is_api
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, RequestDataTooBig):
+        return _answer(request, 413, "too_large", "The request's body is too large.")
+    if isinstance(exception, DisallowedHost):
+        detail = "The Host header names neither PUBLIC_URL's host nor one of ALLOWED_HOSTS."
+        return _answer(request, 400, "invalid_request", detail)
+    return _answer(request, 400, "invalid_request", "The request is malformed.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if not is_api(request):
+        return defaults.permission_denied(request, exception)
+    return _answer(request, 403, "forbidden", "This is not allowed.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if not is_api(request):
+        return defaults.page_not_found(request, exception)
+    hint = " Routes have no trailing slash." if request.path_info.endswith("/") else ""
+    return _answer(request, 404, "not_found", f"There is nothing at this address.{hint}")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), database.ERRORS):
+        response = _answer(request, 503, "unavailable", "Paykeel is unavailable. Try again soon.")
+        response["Retry-After"] = "1"
+        return response
+    return _answer(request, 500, "internal_error", "Something went wrong on our side.")
+
+
+def _answer(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+    if not is_api(request):
+        return HttpResponse(detail, status=status, content_type="text/plain; charset=utf-8")
+    return JsonResponse(
+        {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail},
+        status=status,
+        content_type="application/problem+json",
+    )

@@ -1,0 +1,87 @@
+import re
+import secrets
+import time
+from collections.abc import Callable
+
+import structlog
+from django.conf import settings
+from django.core.handlers.base import BaseHandler
+from django.http import HttpRequest, HttpResponse
+
+Handler = Callable[[HttpRequest], HttpResponse]
+
+log = structlog.get_logger(__name__)
+
+# A caller's id goes into logs and a header, so it is kept only if it is harmless there.
+REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
+
+
+def is_api(request: HttpRequest) -> bool:
+    return request.path_info.startswith(("/v1/", "/notify/"))
+
+
+def identify_request(get_response: Handler) -> Handler:
+    """Put an id on `request.id`, on the answer and on every log line, and log the request."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        started = time.perf_counter()
+        request_id = request.META.get("HTTP_X_REQUEST_ID", "").strip()
+        if not REQUEST_ID.fullmatch(request_id):
+            request_id = f"req_{secrets.token_hex(12)}"
+        request.id = request_id  # type: ignore[attr-defined]
+        structlog.contextvars.bind_contextvars(request_id=request_id)
+        try:
+            response = get_response(request)
+            log.info(
+                "request",
+                method=request.method,
+                # The pattern and not the path, since some paths are secrets.
+                route=request.resolver_match and request.resolver_match.route,
+                status=response.status_code,
+                ms=round((time.perf_counter() - started) * 1000, 1),
+            )
+        finally:
+            structlog.contextvars.clear_contextvars()
+        response["X-Request-Id"] = request_id
+        return response
+
+    return middleware
+
+
+def assume_https(get_response: Handler) -> Handler:
+    """With an https PUBLIC_URL, a request came over TLS unless the proxy says that it did not.
+
+    Otherwise a proxy that sets no X-Forwarded-Proto would send every caller round in redirects.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        request.META["wsgi.url_scheme"] = "https"
+        return get_response(request)
+
+    return middleware if settings.SECURE_SSL_REDIRECT else get_response
+
+
+def shortcut_api(get_response: Handler) -> Handler:
+    """Send API requests straight to their view, past the middleware that only pages need."""
+    view_only = _ViewOnly()
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not is_api(request):
+            return get_response(request)
+        request.get_host()  # Refuses a foreign Host, as CommonMiddleware does for pages.
+        response = view_only.respond(request)
+        response.headers.setdefault("Cache-Control", "no-store")
+        if not response.streaming:
+            response["Content-Length"] = len(response.content)
+        return response
+
+    return middleware
+
+
+class _ViewOnly(BaseHandler):
+    """Django's own resolving, calling and rendering of a view, with none of the hooks."""
+
+    _view_middleware = _template_response_middleware = _exception_middleware = ()
+
+    def respond(self, request: HttpRequest) -> HttpResponse:
+        return self._get_response(request)  # type: ignore[attr-defined, no-any-return]

@@ -1,0 +1,38 @@
+"""/healthz and /readyz. They come before all else, since a load balancer sends any Host."""
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from config.ops import database
+from config.web.middleware import Handler
+
+
+def answer_probes(get_response: Handler) -> Handler:
+    migrated = False
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info == "/healthz":
+            return _answer("ok")
+        if request.path_info == "/readyz":
+            return readiness()
+        return get_response(request)
+
+    def readiness() -> HttpResponse:
+        nonlocal migrated
+        try:
+            if migrated:  # Reading the migrations is slow, and one yes holds for this process.
+                database.ping()
+            else:
+                migrated = database.is_migrated()
+        except database.ERRORS:
+            return _answer("database_unreachable")
+        return _answer("ok" if migrated else "database_not_migrated")
+
+    return middleware
+
+
+def _answer(status: str) -> HttpResponse:
+    return JsonResponse(
+        {"status": status},
+        status=200 if status == "ok" else 503,
+        headers={"Cache-Control": "no-store"},
+    )

@@ -1,2 +1,0 @@
-def test_staff_reach_the_admin(admin_client):
-    assert admin_client.get("/admin/").status_code == 200

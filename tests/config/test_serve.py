@@ -1,0 +1,56 @@
+import socket
+from contextlib import contextmanager, suppress
+
+import requests
+
+from config.ops import server
+from tests.support.commands import eventually, paykeel, started
+
+
+@contextmanager
+def serving(**settings):
+    port = server.claim("127.0.0.1", 0)[1]
+    with started("serve", f"--bind=127.0.0.1:{port}", "--workers=1", **settings) as process:
+        eventually(lambda: is_listening(port))
+        yield process, port
+
+
+def is_listening(port):
+    with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
+def test_the_server_follows_its_database_and_stops_cleanly(postgres):
+    url = postgres.url("late")
+    with serving(DATABASE_URL=url, DATABASE_WAIT_SECONDS=0.3) as (process, port):
+        http = requests.Session()
+        http.trust_env = False
+
+        def get(path):
+            return http.get(f"http://127.0.0.1:{port}{path}", timeout=30)
+
+        assert get("/healthz").status_code == 200
+        assert get("/static/admin/css/base.css").status_code == 200
+        assert get("/readyz").status_code == 503
+        assert get("/readyz").json() == {"status": "database_unreachable"}
+
+        postgres.create_database("late")
+        eventually(lambda: get("/readyz").json() == {"status": "database_not_migrated"})
+
+        process.terminate()  # With a connection still open.
+        assert process.wait(10) == 0
+        assert not is_listening(port)
+
+
+def test_a_killed_server_leaves_no_worker_on_its_port():
+    with serving() as (process, port):
+        process.kill()
+        eventually(lambda: not is_listening(port))
+
+
+def test_a_port_in_use_is_refused_and_not_shared():
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as other:
+        address = f"127.0.0.1:{other.getsockname()[1]}"
+        result = paykeel("serve", "--bind", address)
+    assert result.stderr == f"Cannot listen on {address}: Address already in use.\n"
