@@ -208,7 +208,7 @@ class Books:
             }
 
     def _receive(self, order: Order, known: Operation | None) -> Operation:
-        original = self._by_key.get(order.original_key or "") if order.type in FOLLOWS else None
+        original = self._original_of(order) if order.type in FOLLOWS else None
         token = original.token if original else order.token
         operation = Operation(order, f"sbx_{secrets.token_hex(10)}", token, original)
         behaviour = operation.card.behaviour
@@ -227,6 +227,13 @@ class Books:
         forced = self._forced[order.type]
         self._teller.begin(operation, forced=forced.popleft() if forced else None)
         return operation
+
+    def _original_of(self, order: Order) -> Operation | None:
+        """The reference tells apart the operations of a key that was performed twice."""
+        named = self._by_reference.get(order.original_reference or "")
+        if named and named.key == order.original_key:
+            return named
+        return self._by_key.get(order.original_key or "")
 
     def _answer(self, operation: Operation) -> dict[str, Any]:
         if operation.silent:
