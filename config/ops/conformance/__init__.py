@@ -1,0 +1,1 @@
+"""Runs the connector protocol's contract against a connector that somebody else wrote."""

@@ -1,0 +1,63 @@
+"""Reads a connector's reply as strictly as the protocol is written."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from outbox import http
+
+STATUSES = ("succeeded", "declined", "pending", "requires_action")
+
+Answer = dict[str, Any]
+
+
+class Broken(Exception):
+    """The connector broke the contract. The message says what to fix."""
+
+
+def expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Broken(otherwise)
+
+
+def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
+    expect(
+        reply.status == 200,
+        f"{call} answered HTTP {reply.status}, which Paykeel takes for an unknown outcome. "
+        + (
+            "Check the secret."
+            if reply.status in (401, 403)
+            else "Answer 200 with a status, for a decline and for not_found too."
+        ),
+    )
+    try:
+        answer: Answer = json.loads(reply.body)
+    except (ValueError, RecursionError):
+        raise Broken(f"{call} did not answer with JSON.") from None
+    expect(isinstance(answer, dict), f"{call} must answer with a JSON object.")
+    expect(
+        answer.get("status") in statuses,
+        f"{call} answered status {answer.get('status')!r:.40}. Use one of {', '.join(statuses)}.",
+    )
+    return answer
+
+
+def check_fields(answer: Answer, call: str) -> None:
+    for name in ("reference", "code", "action_url", "expires_at"):
+        expect(isinstance(answer.get(name), str | None), f"{call} must give {name} as a string.")
+    expect(
+        answer.get("reference") or answer["status"] in ("declined", "not_found"),
+        f"{call} gave no reference. Later operations need one to name it by.",
+    )
+    if answer["status"] == "requires_action":
+        url = answer.get("action_url") or ""
+        expect(url.startswith(("http://", "https://")), f"{call} needs an http(s) action_url.")
+    if expires_at := answer.get("expires_at"):
+        expect(_is_moment(expires_at), f"{call} must give expires_at in RFC 3339, with an offset.")
+
+
+def _is_moment(text: str) -> bool:
+    try:
+        return datetime.fromisoformat(text).tzinfo is not None
+    except ValueError:
+        return False

@@ -1,0 +1,176 @@
+import io
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from payments.sandbox import replies, routes, rules
+from payments.sandbox.books import Books
+from payments.sandbox.handler import Handler
+from payments.sandbox.records import Operation
+
+TENDERS = {"gift_token": "gift_3000", "card_token": "card_ok"}
+EVERYTHING = TENDERS | {
+    "declined_card_token": "card_decline",
+    "challenge_card_token": "card_3ds",
+    "hosted_page": True,
+    "payout_token": "payout_ok",
+}
+
+
+def check(settings, **options):
+    """Whether the command succeeded, and all that it said."""
+    out = io.StringIO()
+    text = settings if isinstance(settings, str) else json.dumps(settings)
+    try:
+        call_command("check_connector", stdin=io.StringIO(text), stdout=out, **options)
+    except CommandError as error:
+        return False, f"{out.getvalue()}{error}"
+    return True, out.getvalue()
+
+
+def assert_all_given_back(sandbox):
+    assert (sandbox.books.taken(), sandbox.books.unfinished()) == (0, [])
+
+
+def test_the_sandbox_keeps_the_whole_contract(sandbox):
+    passed, report = check(sandbox.settings, **EVERYTHING)
+    assert passed, report
+    assert "0 failed, 0 skipped" in report
+    assert sandbox.books.paid_out() == 200
+    assert_all_given_back(sandbox)
+
+
+def test_pending_operations_are_waited_for(sandbox):
+    passed, report = check(sandbox.settings, gift_token="gift_slow", card_token="card_slow")
+    assert passed, report
+    assert "needs --payout-token" in report
+
+
+def test_a_connector_that_performs_a_key_twice_fails_and_gets_both_back(sandbox):
+    sandbox.books.deduplicate = False
+    passed, report = check(sandbox.settings, **TENDERS)
+    assert not passed
+    assert report.count("set key_lifetime_seconds to 0") == 3
+    assert_all_given_back(sandbox)
+    sandbox.books.violations.clear()
+
+
+def test_a_connector_that_admits_to_having_no_keys_is_sent_nothing_twice(sandbox):
+    sandbox.books.deduplicate = False
+    passed, report = check(sandbox.settings | {"key_lifetime_seconds": 0}, **EVERYTHING)
+    assert passed, report
+
+
+def answers_404_for_absent(patch):
+    def answer(*request, honest=routes.answer):
+        reply = honest(*request)
+        return replies.error(404, "absent") if b"not_found" in reply else reply
+
+    patch.setattr(routes, "answer", answer)
+
+
+def accepts_any_secret(patch):
+    def answer(self, honest=Handler._answer):
+        del self.headers["Authorization"]
+        self.headers["Authorization"] = f"Bearer {self.server.secret}"
+        return honest(self)
+
+    patch.setattr(Handler, "_answer", answer)
+
+
+def forgets_operations(patch):
+    patch.setattr(Books, "look_up", lambda self, key: {"status": "not_found"})
+
+
+def allows_overdrafts(patch):
+    def refusal(*arguments, honest=rules.refusal):
+        return None if (code := honest(*arguments)) == "insufficient_funds" else code
+
+    patch.setattr(rules, "refusal", refusal)
+
+
+def gives_local_times(patch):
+    def answer(self, url, honest=Operation.answer):
+        return honest(self, url) | {"expires_at": "2030-01-01T00:00:00"}
+
+    patch.setattr(Operation, "answer", answer)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "advice"),
+    [
+        (answers_404_for_absent, "Answer 200 with a status"),
+        (accepts_any_secret, "Compare the whole bearer token"),
+        (forgets_operations, "Store each key with its outcome"),
+        (allows_overdrafts, "should be declined"),
+        (gives_local_times, "with an offset"),
+    ],
+)
+def test_a_flaw_is_named_and_the_money_still_goes_back(sandbox, monkeypatch, flaw, advice):
+    flaw(monkeypatch)
+    passed, report = check(sandbox.settings, **TENDERS)
+    assert not passed
+    assert advice in report
+    assert_all_given_back(sandbox)
+
+
+@pytest.mark.parametrize("kind", ["drop_before", "drop_after", "garbage"])
+@pytest.mark.parametrize("on", ["debit", "cancel", "authorize", "capture", "release"])
+def test_money_goes_back_after_a_spoiled_reply(sandbox, kind, on):
+    if on == "debit":
+        sandbox.faults.add(kind, on=on)  # The first debit is of a made-up card.
+    sandbox.faults.add(kind, on=on)
+    passed, report = check(sandbox.settings, **TENDERS)
+    assert not passed
+    assert "LEFT" not in report
+    assert_all_given_back(sandbox)
+
+
+def test_money_that_cannot_be_given_back_is_listed_by_key(sandbox):
+    passed, report = check(sandbox.settings, card_token="card_refund_declined")
+    assert not passed
+    for capture in sandbox.books.operations("capture"):
+        assert f"LEFT  {capture.key}" in report
+
+
+def test_a_connector_that_is_down_fails_once(sandbox):
+    sandbox.stop()
+    passed, report = check(sandbox.settings, **TENDERS)
+    assert not passed
+    assert "connection refused" in report
+    assert "0 passed, 1 failed" in report
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "named"),
+    [
+        (None, TENDERS, "JSON on standard input"),
+        ({"base_url": "ftp://x"}, TENDERS, "base_url"),
+        ({"secret": ""}, TENDERS, "secret"),
+        ({"key_lifetime_seconds": "0"}, TENDERS, "key_lifetime_seconds"),
+        ({}, {}, "--gift-token"),
+        ({}, TENDERS | {"amount": 1}, "--amount"),
+    ],
+)
+def test_bad_input_is_named_before_anything_is_sent(sandbox, change, options, named):
+    passed, report = check("{" if change is None else sandbox.settings | change, **options)
+    assert (passed, sandbox.books.requests) == (False, [])
+    assert named in report
+
+
+def test_the_example_connector_passes(tmp_path):
+    command = [sys.executable, "-I", "-S", "examples/connector/connector.py", "--port", "0"]
+    command += ["--database", tmp_path / "cards", "--issue", "demo-card", "5000", "eur"]
+    environment = os.environ | {"CONNECTOR_SECRET": "s3cret"}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as example:
+        try:
+            url = example.stdout.readline().split()[-1]
+            passed, report = check({"base_url": url, "secret": "s3cret"}, gift_token="demo-card")
+        finally:
+            example.terminate()
+    assert passed, report
+    assert "9 passed" in report
