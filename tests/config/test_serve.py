@@ -1,10 +1,10 @@
 import socket
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import requests
 
 from config.ops import server
-from tests.support.commands import eventually, paykeel, started
+from tests.support.commands import eventually, is_listening, paykeel, started
 
 
 @contextmanager
@@ -13,12 +13,6 @@ def serving(**settings):
     with started("serve", f"--bind=127.0.0.1:{port}", "--workers=1", **settings) as process:
         eventually(lambda: is_listening(port))
         yield process, port
-
-
-def is_listening(port):
-    with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-        return True
-    return False
 
 
 def test_the_server_follows_its_database_and_stops_cleanly(postgres):

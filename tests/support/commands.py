@@ -1,10 +1,11 @@
 """Runs Paykeel's commands as an operator does: in a process of their own."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
@@ -40,6 +41,12 @@ def environment(settings):
     return {
         name: str(value) for name, value in (os.environ | settings).items() if value is not None
     }
+
+
+def is_listening(port):
+    with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def eventually(condition, seconds=30):

@@ -30,4 +30,5 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        server.serve(*options["bind"], workers=options["workers"])
+        host, port = options["bind"]
+        server.serve(host, port, workers=options["workers"])
