@@ -137,6 +137,12 @@ def test_money_that_cannot_be_given_back_is_listed_by_key(sandbox):
         assert f"LEFT  {capture.key}" in report
 
 
+def test_a_mistyped_secret_fails_once(sandbox):
+    passed, report = check(sandbox.settings | {"secret": "mistyped"}, **TENDERS)
+    assert not passed
+    assert report.count("Check the secret") == 1
+
+
 def test_a_connector_that_is_down_fails_once(sandbox):
     sandbox.stop()
     passed, report = check(sandbox.settings, **TENDERS)

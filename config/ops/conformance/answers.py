@@ -15,20 +15,22 @@ class Broken(Exception):
     """The connector broke the contract. The message says what to fix."""
 
 
+class Unreachable(Broken):
+    """Calls do not get through, so there is no point in further checks."""
+
+
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
         raise Broken(otherwise)
 
 
 def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
+    if reply.status == 401:
+        raise Unreachable(f"{call} answered HTTP 401. Check the secret.")
     expect(
         reply.status == 200,
         f"{call} answered HTTP {reply.status}, which Paykeel takes for an unknown outcome. "
-        + (
-            "Check the secret."
-            if reply.status in (401, 403)
-            else "Answer 200 with a status, for a decline and for not_found too."
-        ),
+        "Answer 200 with a status, for a decline and for not_found too.",
     )
     try:
         answer: Answer = json.loads(reply.body)

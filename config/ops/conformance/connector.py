@@ -8,17 +8,13 @@ from typing import Any
 from urllib.parse import quote
 
 from config.ops.conformance import answers
-from config.ops.conformance.answers import STATUSES, Answer, Broken, expect
+from config.ops.conformance.answers import STATUSES, Answer, Broken, Unreachable, expect
 from config.ops.conformance.plan import Plan, Target
 from outbox import http
 
 # A reserved name, so that a connector's notifications reach nobody.
 NOWHERE = "https://paykeel.invalid"
 POLL_SECONDS = 0.5
-
-
-class Unreachable(Broken):
-    """Nothing was sent, so there is no point in further checks."""
 
 
 @dataclass

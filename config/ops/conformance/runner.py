@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable
 
-from config.ops.conformance.answers import Broken
+from config.ops.conformance.answers import Broken, Unreachable
 from config.ops.conformance.checks import CHECKS, Check
-from config.ops.conformance.connector import Connector, Unreachable
+from config.ops.conformance.connector import Connector
 from config.ops.conformance.giving_back import give_back
 from config.ops.conformance.plan import Plan, Target
 
