@@ -47,7 +47,7 @@ def install_libraries(extra: str | None) -> None:
     receipt = VENV / f"installed-{extra or 'base'}"
     if not receipt.exists() or receipt.read_text() != fingerprint:
         say("Installing Paykeel's libraries")
-        pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        pip = [PYTHON, "-m", "pip", "install", "-qq", "--disable-pip-version-check"]
         run(*pip, "--constraint", CONSTRAINTS, *wanted)
         receipt.write_text(fingerprint)
 

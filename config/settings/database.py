@@ -27,7 +27,7 @@ WEB_THREADS = read.count("WEB_THREADS", 16)
 DATABASES = {
     "default": {
         **_database,
-        "CONN_HEALTH_CHECKS": True,
+        "ENGINE": "config.postgresql",
         "DISABLE_SERVER_SIDE_CURSORS": True,
         "OPTIONS": {
             "application_name": "paykeel",
