@@ -12,9 +12,9 @@ import django
 from django.core.management import execute_from_command_line, get_commands
 from django.db import OperationalError
 
+from config.errors import CannotRun
 from config.ops import database
 from config.ops.demo import home
-from config.refusal import Refusal
 
 USAGE = """\
 Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
@@ -62,8 +62,8 @@ def main() -> None:
             launch.main(arguments if command == "demo" else ["--help"])
         else:
             _manage(command, arguments)
-    except Refusal as refusal:
-        sys.exit(str(refusal))
+    except CannotRun as error:
+        sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -107,7 +107,7 @@ def _check_database(command: str, arguments: list[str]) -> None:
 def _test(arguments: list[str]) -> None:
     checkout = Path(__file__).resolve().parent.parent
     if not (checkout / "tests" / "conftest.py").exists():
-        raise Refusal("The tests are not installed: run `./run test` in a checkout.")
+        raise CannotRun("The tests are not installed: run `./run test` in a checkout.")
     os.chdir(checkout)
     parallel = ["--quiet", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
     if arguments in ([], ["--all"]):  # A few chosen tests are quicker in one process.

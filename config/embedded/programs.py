@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 OLDEST_VERSION = 14
 
@@ -23,10 +23,10 @@ def find(version: int | None = None) -> Path:
     """The folder of `initdb` and `postgres`: of the major `version` if given, else the newest."""
     installed = versions()
     if version and installed and version not in installed:
-        raise Refusal(f"This database was made by PostgreSQL {version}, which is not installed.")
+        raise CannotRun(f"This database was made by PostgreSQL {version}, which is not installed.")
     if not installed:
         install = "brew" if sys.platform == "darwin" else "sudo apt-get"
-        raise Refusal(
+        raise CannotRun(
             f"PostgreSQL {OLDEST_VERSION} or later is not installed: "
             f"run `{install} install postgresql`."
         )

@@ -20,7 +20,7 @@ from psycopg import sql
 
 from config.embedded import programs
 from config.embedded.guard import Guarded
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 THROWAWAY = {"fsync": "off", "full_page_writes": "off"}
 
@@ -99,7 +99,7 @@ class Postgres:
             except BlockingIOError:
                 time.sleep(0.1)
         lock.close()
-        raise Refusal(
+        raise CannotRun(
             f"Paykeel is already running from {self.home}: stop it, or set another PAYKEEL_HOME."
         )
 
@@ -111,7 +111,7 @@ class Postgres:
         if os.geteuid() == 0:
             self.home.chmod(self.home.stat().st_mode | 0o011)
         if subprocess.call(["test", "-w", draft], **_unprivileged()):
-            raise Refusal(
+            raise CannotRun(
                 f"PostgreSQL will not run as root, and the user nobody cannot reach {self.home}: "
                 "set PAYKEEL_HOME to a folder such as /var/lib/paykeel."
             )
@@ -124,7 +124,7 @@ class Postgres:
             **_unprivileged(),
         )
         if initdb.returncode:
-            raise Refusal(f"initdb failed: {initdb.stderr.strip()}")
+            raise CannotRun(f"initdb failed: {initdb.stderr.strip()}")
         draft.rename(self.data)
 
     def _wait_until_ready(self, process: Guarded) -> None:
@@ -135,7 +135,7 @@ class Postgres:
                 return
             except psycopg.OperationalError:
                 time.sleep(0.02)
-        raise Refusal(f"PostgreSQL did not start: {self.log.read_text().strip()}")
+        raise CannotRun(f"PostgreSQL did not start: {self.log.read_text().strip()}")
 
 
 def _unprivileged() -> dict[str, Any]:

@@ -4,12 +4,12 @@ import psycopg
 from django.db import InterfaceError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 ERRORS = (OperationalError, InterfaceError)
 
 
-class Unreachable(Refusal):
+class Unreachable(CannotRun):
     def __init__(self, error: Exception) -> None:
         cause = str(error).partition("\n")[0].rstrip(".")
         super().__init__(f"The database at DATABASE_URL does not answer: {cause}.")
@@ -27,7 +27,7 @@ def require_migrated() -> None:
     migrated = is_migrated()
     connection.close()
     if not migrated:
-        raise Refusal("The database's tables are missing or out of date: run `migrate` first.")
+        raise CannotRun("The database's tables are missing or out of date: run `migrate` first.")
 
 
 def is_migrated() -> bool:

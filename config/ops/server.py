@@ -14,7 +14,7 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 log = structlog.get_logger(__name__)
 
@@ -51,7 +51,7 @@ def claim(host: str, port: int) -> tuple[str, int]:
             return probe.getsockname()[:2]  # type: ignore[no-any-return]
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
-        raise Refusal(f"Cannot listen on {host}:{port}: {reason}.") from None
+        raise CannotRun(f"Cannot listen on {host}:{port}: {reason}.") from None
 
 
 def _load(module: str) -> WSGIApplication:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import environ
 
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 T = TypeVar("T")
 
@@ -16,11 +16,11 @@ def setting(name: str, parse: Callable[[str], T], expected: str, default: str | 
     """Parse the variable `name`. Errors never repeat its value, which may be a secret."""
     value = text(name) or default
     if value is None:
-        raise Refusal(f"{name} is not set: it must be {expected}.")
+        raise CannotRun(f"{name} is not set: it must be {expected}.")
     try:
         return parse(value)
     except ValueError:
-        raise Refusal(f"{name} must be {expected}.") from None
+        raise CannotRun(f"{name} must be {expected}.") from None
 
 
 def text(name: str) -> str:

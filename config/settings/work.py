@@ -2,7 +2,7 @@
 
 from ipaddress import ip_network
 
-from config.refusal import Refusal
+from config.errors import CannotRun
 from config.settings import read
 
 OUTBOX_RETRY_SCHEDULE = read.setting(
@@ -33,7 +33,7 @@ EVENT_BROKER_URL = read.optional_url("EVENT_BROKER_URL", "amqp", "amqps")
 
 # A lease that ran out during a call would let a second worker make that call at the same time.
 if max(PROVIDER_TIMEOUT_SECONDS, WEBHOOK_TIMEOUT_SECONDS) >= OUTBOX_LEASE_SECONDS:
-    raise Refusal(
+    raise CannotRun(
         f"OUTBOX_LEASE_SECONDS ({OUTBOX_LEASE_SECONDS:g}) must exceed both "
         f"PROVIDER_TIMEOUT_SECONDS ({PROVIDER_TIMEOUT_SECONDS:g}) and "
         f"WEBHOOK_TIMEOUT_SECONDS ({WEBHOOK_TIMEOUT_SECONDS:g})."

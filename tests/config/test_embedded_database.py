@@ -7,7 +7,7 @@ import pytest
 
 from config.embedded import programs
 from config.embedded.server import Postgres
-from config.refusal import Refusal
+from config.errors import CannotRun
 from tests.support.commands import eventually
 
 OWNER = """
@@ -37,19 +37,19 @@ def test_the_server_dies_with_its_owner_and_keeps_its_data(home, pytestconfig):
 
 def test_a_second_start_is_refused_and_harms_nothing(postgres, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
-    with pytest.raises(Refusal, match="already running"):
+    with pytest.raises(CannotRun, match="already running"):
         Postgres(postgres.home).start()
     psycopg.connect(postgres.url()).close()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the server as another user")
 def test_a_folder_that_nobody_cannot_reach_is_explained_and_left_closed(tmp_path):
-    with pytest.raises(Refusal, match="set PAYKEEL_HOME"):
+    with pytest.raises(CannotRun, match="set PAYKEEL_HOME"):
         Postgres(tmp_path / "home").start()
     assert tmp_path.stat().st_mode & 0o077 == 0
 
 
 def test_missing_programs_come_with_the_command_that_installs_them(monkeypatch):
     monkeypatch.setattr(programs, "versions", dict)
-    with pytest.raises(Refusal, match="install postgresql"):
+    with pytest.raises(CannotRun, match="install postgresql"):
         programs.find()

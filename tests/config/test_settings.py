@@ -4,7 +4,7 @@ from ipaddress import ip_network
 import pytest
 
 import config.settings
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 
 @pytest.fixture
@@ -44,9 +44,9 @@ def load(monkeypatch):
     ],
 )
 def test_a_wrong_setting_is_named_and_no_secret_is_repeated(load, subject, name, value):
-    with pytest.raises(Refusal, match=name) as refusal:
+    with pytest.raises(CannotRun, match=name) as error:
         load(subject, **{name: value})
-    assert "hunter2" not in str(refusal.value)
+    assert "hunter2" not in str(error.value)
 
 
 def test_settings_are_read_as_people_type_them(load):

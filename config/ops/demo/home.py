@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import platformdirs
 
-from config.refusal import Refusal
+from config.errors import CannotRun
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ def join() -> None:
     """Take on the settings of the demo that is running."""
     running = _read().get("running")
     if not running or not Path(running["sockets"]).exists():
-        raise Refusal(f"DATABASE_URL is not set, and no demo is running from {folder()}.")
+        raise CannotRun(f"DATABASE_URL is not set, and no demo is running from {folder()}.")
     for name, value in running["settings"].items():
         if name in BINDING or not os.environ.get(name):
             os.environ[name] = value
@@ -35,15 +35,22 @@ def join() -> None:
 
 def announce(settings: dict[str, str], *, sockets: Path) -> None:
     """Let commands join for as long as `sockets` exists, which is as long as the database runs."""
-    _write("running", {"settings": settings, "sockets": str(sockets)})
+    remember("running", {"settings": settings, "sockets": str(sockets)})
 
 
 def remembered(name: str, make: Callable[[], T]) -> T:
     """What `make` gave on the demo's first run."""
     if name not in _read():
-        _write(name, make())
+        remember(name, make())
     value: T = _read()[name]
     return value
+
+
+def remember(name: str, value: object) -> None:
+    draft = folder() / "demo.json.new"
+    draft.touch(mode=0o600)
+    draft.write_text(json.dumps(_read() | {name: value}, indent=2))
+    draft.replace(folder() / "demo.json")
 
 
 def _read() -> dict[str, Any]:
@@ -51,10 +58,3 @@ def _read() -> dict[str, Any]:
         return dict(json.loads((folder() / "demo.json").read_bytes()))
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return {}
-
-
-def _write(name: str, value: object) -> None:
-    draft = folder() / "demo.json.new"
-    draft.touch(mode=0o600)
-    draft.write_text(json.dumps(_read() | {name: value}, indent=2))
-    draft.replace(folder() / "demo.json")

@@ -10,9 +10,9 @@ import django
 from cryptography.fernet import Fernet
 
 from config.embedded.server import Postgres
+from config.errors import CannotRun
 from config.ops import server
 from config.ops.demo import home
-from config.refusal import Refusal
 
 USUAL_PORT = 8000
 
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> None:
         try:
             postgres = running.enter_context(Postgres(home.folder()))
         except OSError as error:
-            raise Refusal(
+            raise CannotRun(
                 f"PAYKEEL_HOME ({home.folder()}) is unusable: {error.strerror}."
             ) from None
         port = _choose_port(options.port)
@@ -59,7 +59,7 @@ def _choose_port(asked: int | None) -> int:
         return server.claim("127.0.0.1", asked)[1]
     try:
         return _choose_port(USUAL_PORT)
-    except Refusal:
+    except CannotRun:
         return _choose_port(0)
 
 

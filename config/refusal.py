@@ -1,5 +1,0 @@
-class Refusal(Exception):
-    """A reason not to start, which the command line prints as it is, with no traceback.
-
-    It is not an ImproperlyConfigured, which Django swallows in order to carry on half set up.
-    """
