@@ -1,0 +1,68 @@
+"""Queues work, takes it back, hurries it and pauses it."""
+
+from typing import Any
+
+from outbox.models import Entry, Pause, State
+from outbox.units import Unit
+
+
+def enqueue(
+    unit: Unit,
+    action: str,
+    *,
+    key: str,
+    merchant_id: str,
+    destination: str,
+    subject: str,
+    reason: str,
+    payload: dict[str, Any],
+) -> Entry:
+    """Queues a call, which commits with the unit. The database refuses a key it has seen."""
+    unit.made_work_due = True
+    return unit.add(
+        Entry(
+            key=key,
+            merchant_id=merchant_id,
+            action=action,
+            destination=destination,
+            subject=subject,
+            reason=reason,
+            payload=payload,
+            created_at=unit.now,
+            due_at=unit.now,
+        )
+    )
+
+
+def withdraw(unit: Unit, key: str, *, even_if_sent: bool = False) -> bool:
+    """Takes work back, and says whether it could: not once a try may have had an effect."""
+    entry = unit.lock_one(Entry, key)
+    if entry.state not in (State.LIVE, State.DEAD):
+        return False
+    if (entry.claimed_at or entry.first_sent_at) and not even_if_sent:
+        return False
+    entry.end(State.WITHDRAWN, unit.now)
+    return True
+
+
+def hint(unit: Unit, **where: Any) -> list[Entry]:
+    """Has the matching entries looked up now, if their outcome can still change."""
+    entries = [e for e in unit.lock(Entry, **where) if e.due_at or e.state == State.DEAD]
+    for entry in entries:
+        entry.hinted = unit.made_work_due = True
+        # A claimed entry keeps its lease. It is due again as soon as that try is recorded.
+        if not entry.claimed_at:
+            entry.due_at = unit.now
+    return entries
+
+
+def pause(unit: Unit, destination: str, *, reason: str) -> bool:
+    """Stops new calls to a destination. Returns False if it was paused already."""
+    details = {"actor": unit.actor, "reason": reason, "created_at": unit.now}
+    return Pause.objects.get_or_create(destination=destination, defaults=details)[1]
+
+
+def resume(unit: Unit, destination: str) -> bool:
+    """Returns False if the destination was not paused."""
+    unit.made_work_due = True
+    return bool(Pause.objects.filter(destination=destination).delete()[0])

@@ -1,0 +1,53 @@
+"""The one loop that every background process runs. It outlives the database."""
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+import structlog
+from django.db import DatabaseError, InterfaceError, connection
+
+log = structlog.get_logger(__name__)
+
+_RECONNECT_SECONDS = 0.5
+
+
+class Stop:
+    """A request to stop. Unlike `threading.Event`, it is safe to make from a signal handler."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self._alarm: SimpleQueue[None] = SimpleQueue()
+
+    @classmethod
+    def on_signal(cls) -> "Stop":
+        stop = cls()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.request())
+        return stop
+
+    def request(self) -> None:
+        self.requested = True
+        self._alarm.put(None)
+
+    def sleep(self, seconds: float) -> None:
+        if seconds > 0 and not self.requested:
+            with suppress(Empty):
+                self._alarm.get(timeout=seconds)
+
+
+def repeat(step: Callable[[], float], stop: Stop) -> None:
+    """Calls `step` until told to stop, resting for as many seconds as it returns."""
+    while not stop.requested:
+        stop.sleep(attempt(step))
+
+
+def attempt(step: Callable[[], float]) -> float:
+    """Calls `step` once. If the database fails it, returns how long to wait for a new try."""
+    try:
+        return step()
+    except (DatabaseError, InterfaceError) as error:
+        log.warning("waiting for the database", error=str(error).partition("\n")[0])
+        connection.close()
+        return _RECONNECT_SECONDS

@@ -1,0 +1,26 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from outbox import loop
+from outbox.worker import Worker
+
+
+class Command(BaseCommand):
+    help = "Makes the calls that the outbox holds: to providers, and to webhook endpoints."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--once", action="store_true", help="Run what is due, with its follow-ups, and exit."
+        )
+
+    def handle(self, *args: Any, once: bool, **options: Any) -> None:
+        worker, stop = Worker(), loop.Stop.on_signal()
+        if once:
+            worker.drain(stop)
+        else:
+            worker.run(stop)
+        outcomes = "".join(f", {count} {word}" for word, count in worker.outcomes.most_common())
+        self.stdout.write(f"{worker.outcomes.total()} calls made{outcomes}")

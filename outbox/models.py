@@ -1,0 +1,145 @@
+"""Durable work, each try at it, and what people did about it."""
+
+from datetime import datetime
+
+from django.db import models
+from django.db.models import Q
+
+from outbox.fields import KeyField
+
+
+class State(models.TextChoices):
+    LIVE = "LIVE"
+    DONE = "DONE"
+    DEAD = "DEAD"
+    WITHDRAWN = "WITHDRAWN"  # No longer wanted by whoever queued it.
+    DISCARDED = "DISCARDED"  # Given up by support. It moved no money.
+    REPLACED = "REPLACED"  # Refused, and tried again under a new key.
+    REPAID = "REPAID"  # Refused, and made good by hand.
+
+
+class Cause(models.TextChoices):
+    """Why an entry is a dead letter."""
+
+    EXHAUSTED = "exhausted", "Every retry failed"
+    OVERDUE = "overdue", "Pending for too long"
+    IN_DOUBT = "in_doubt", "Not found, and not safe to send again"
+    REFUSED = "refused", "Refused by the other side"
+
+
+class Entry(models.Model):
+    """One outside call that has to be made, written with the change that needs it."""
+
+    key = KeyField(primary_key=True)
+    merchant_id = KeyField()
+    action = models.CharField(max_length=32)
+    destination = KeyField(help_text="The provider account or the endpoint that is called.")
+    subject = KeyField(help_text="The session or intent that the call is about.")
+    reason = models.CharField(max_length=64)
+    payload = models.JSONField(help_text="The same on every try. It holds no secret.")
+    created_at = models.DateTimeField()
+
+    state = models.CharField(max_length=16, choices=State, default=State.LIVE)
+    # Whatever has a due time is claimed. An entry that is not LIVE is then only looked up.
+    due_at = models.DateTimeField(null=True)
+    hinted = models.BooleanField(default=False)
+    # The count fences workers: only the holder of the latest claim may record an answer.
+    claims = models.IntegerField(default=0)
+    claimed_at = models.DateTimeField(null=True)
+    failures = models.IntegerField(default=0)
+    first_sent_at = models.DateTimeField(null=True)
+    last_sent_at = models.DateTimeField(null=True)
+    replayed_at = models.DateTimeField(null=True)
+
+    outcome = models.CharField(max_length=32, blank=True, help_text="The latest definite answer.")
+    reference = models.TextField(blank=True, help_text="The other side's name for the work.")
+    cause = models.CharField(max_length=16, choices=Cause, blank=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "entries"
+        indexes = [
+            models.Index(
+                name="entry_due",
+                fields=["destination", "due_at"],
+                condition=Q(due_at__isnull=False),
+            ),
+            models.Index(name="entry_by_destination", fields=["destination", "created_at"]),
+            models.Index(name="entry_by_subject", fields=["subject"]),
+            models.Index(name="entry_dead", fields=["ended_at"], condition=Q(state=State.DEAD)),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                name="live_entry_is_due",
+                condition=~Q(state=State.LIVE) | Q(due_at__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+    def note_sent(self, at: datetime) -> None:
+        self.first_sent_at = self.first_sent_at or at
+        self.last_sent_at = at
+
+    def end(self, state: State, at: datetime, *, cause: str = "") -> None:
+        """Stops the work, and voids any claim on it."""
+        self.void_claim()
+        self.state, self.cause, self.ended_at = state, cause, at
+        self.due_at = None
+
+    def void_claim(self) -> None:
+        """Shuts out the worker that holds the entry. What it was sending may still arrive."""
+        if self.claimed_at and self.state == State.LIVE:
+            self.note_sent(self.claimed_at)
+        self.claimed_at = None
+
+
+class Try(models.Model):
+    """One claim of an entry, and what came of it."""
+
+    id = models.BigAutoField(primary_key=True)
+    # No constraint: it would cost a look-up for every try, and tries are purged with their entry.
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="tries", db_constraint=False)
+    merchant_id = KeyField()
+    started_at = models.DateTimeField()
+    seconds = models.FloatField(null=True, help_text="Empty if the worker never reported back.")
+    sent = models.BooleanField(help_text="Whether it may have had an effect.")
+    outcome = models.CharField(max_length=32)
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "tries"
+
+    def __str__(self) -> str:
+        return f"{self.entry_id}: {self.outcome}"
+
+
+class Intervention(models.Model):
+    """What a person did to a dead letter. It outlives the entry."""
+
+    id = models.BigAutoField(primary_key=True)
+    entry_key = KeyField()
+    merchant_id = KeyField()
+    subject = KeyField(db_index=True)
+    action = models.CharField(max_length=16)
+    actor = models.TextField()
+    reason = models.TextField()
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.entry_key}"
+
+
+class Pause(models.Model):
+    """A destination that is not called for now. Its work waits, and uses up no retries."""
+
+    EVERYTHING = "*"
+
+    destination = KeyField(primary_key=True)
+    actor = models.TextField()
+    reason = models.TextField()
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.destination

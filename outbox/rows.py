@@ -1,0 +1,135 @@
+"""Reads and writes many model objects at the cost of one plain statement.
+
+The ORM spends far longer building a query than PostgreSQL spends running it. Here the SQL for a
+model is built once, and rows are written as one JSON document, whatever their number.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import orjson
+from django.db import DEFAULT_DB_ALIAS, connection, models
+from django.db.models.base import ModelState
+
+M = TypeVar("M", bound=models.Model)
+
+
+class Statement(NamedTuple):
+    sql: str
+    params: Sequence[Any] = ()
+
+
+def select(model: type[M], *, lock: bool = False, **where: Any) -> list[M]:
+    """The objects whose columns equal the given values, by primary key. A list means any of."""
+    if [] in where.values():
+        return []
+    shape = tuple((column, isinstance(value, list)) for column, value in where.items())
+    return query(model, _select_sql(model, shape, lock), list(where.values()))
+
+
+def first(model: type[M], **where: Any) -> M | None:
+    return next(iter(select(model, **where)), None)
+
+
+def by_id(model: type[M], ids: Iterable[Any]) -> dict[Any, M]:
+    where = {table(model).pk: list(set(ids))}
+    return {obj.pk: obj for obj in select(model, lock=False, **where)}
+
+
+def query(model: type[M], sql: str, params: Sequence[Any]) -> list[M]:
+    """The objects of a query that selects `table(model).columns`."""
+    return table(model).build(execute(Statement(sql, params)))
+
+
+def execute(*statements: Statement) -> list[tuple[Any, ...]]:
+    """Runs the statements in one round trip, and returns the rows of the first."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            ";".join(statement.sql for statement in statements),
+            [param for statement in statements for param in statement.params],
+        )
+        return list(cursor.fetchall()) if cursor.rowcount > 0 and cursor.description else []
+
+
+class Table(Generic[M]):
+    """What is needed to move one model's objects to and from its table."""
+
+    def __init__(self, model: type[M]) -> None:
+        fields = model._meta.concrete_fields
+        self.model = model
+        self.name = f'"{model._meta.db_table}"'
+        self.pk: str = model._meta.pk.attname
+        self.attributes = tuple(field.attname for field in fields)
+        self.columns = _quoted(self.attributes)
+        self._given = tuple(field.attname for field in fields if not field.db_returning)
+        self._converters: list[tuple[str, Callable[[Any], Any]]] = [
+            (field.attname, _converter(field))
+            for field in fields
+            if hasattr(field, "from_db_value")
+        ]
+
+    def build(self, rows: Iterable[Sequence[Any]]) -> list[M]:
+        objects = []
+        for row in rows:
+            obj = self.model.__new__(self.model)
+            values = obj.__dict__
+            values.update(zip(self.attributes, row, strict=True))
+            for name, convert in self._converters:
+                if values[name] is not None:
+                    values[name] = convert(values[name])
+            obj._state = ModelState()
+            obj._state.adding, obj._state.db = False, DEFAULT_DB_ALIAS
+            objects.append(obj)
+        return objects
+
+    def insert(self, objects: Sequence[M]) -> Statement:
+        """Adds the objects in order. A key that the database makes is not read back."""
+        columns = _quoted(self._given)
+        return Statement(
+            f"INSERT INTO {self.name} ({columns}) SELECT {columns}"
+            f" FROM json_populate_recordset(NULL::{self.name}, %s)",
+            [_document(objects, self._given)],
+        )
+
+    def update(self, objects: Sequence[M], attributes: Sequence[str]) -> Statement:
+        assignments = ", ".join(f'"{name}" = new."{name}"' for name in attributes)
+        # Naming the keys again keeps the planner on the index: it cannot see into the document.
+        return Statement(
+            f"UPDATE {self.name} old SET {assignments}"
+            f" FROM json_populate_recordset(NULL::{self.name}, %s) new"
+            f' WHERE old."{self.pk}" = new."{self.pk}" AND old."{self.pk}" = ANY(%s)',
+            [_document(objects, (self.pk, *attributes)), [obj.pk for obj in objects]],
+        )
+
+
+_tables: dict[type[models.Model], Table[Any]] = {}
+
+
+def table(model: type[M]) -> Table[M]:
+    if model not in _tables:
+        _tables[model] = Table(model)
+    return _tables[model]
+
+
+@cache
+def _select_sql(model: type[models.Model], shape: tuple[tuple[str, bool], ...], lock: bool) -> str:
+    found = table(model)
+    tests = " AND ".join(f'"{name}" = {"ANY(%s)" if many else "%s"}' for name, many in shape)
+    locking = " FOR NO KEY UPDATE" if lock else ""
+    return f'SELECT {found.columns} FROM {found.name} WHERE {tests} ORDER BY "{found.pk}"{locking}'
+
+
+def _converter(field: Any) -> Callable[[Any], Any]:
+    if isinstance(field, models.JSONField):
+        return orjson.loads
+    return lambda value: field.from_db_value(value, None, connection)
+
+
+def _document(objects: Sequence[models.Model], attributes: Sequence[str]) -> str:
+    rows = [{name: obj.__dict__[name] for name in attributes} for obj in objects]
+    return orjson.dumps(rows, default=lambda value: value.stored).decode()
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -1,0 +1,106 @@
+"""The worker: one thread claims and records in batches, and many threads make the calls."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from django.conf import settings
+from django.db import connections
+
+from outbox import calling, claiming, handlers, loop, recording, wakeups
+from outbox.calling import Report
+from outbox.capacity import Capacity
+from outbox.claiming import Claim
+from outbox.handlers import Verdict
+
+# How long due work can wait when no wake-up announces it: a retry, or a lost notification.
+_POLL_SECONDS = 0.25
+# How long an answer waits for others that are in flight, to share a transaction with them.
+_LINGER_SECONDS = 0.01
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self._capacity = Capacity()
+        self._threads = ThreadPoolExecutor(settings.OUTBOX_CONCURRENCY, "outbox-call")
+        self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
+        self._unrecorded: list[Report] = []
+
+    def run(self, stop: loop.Stop) -> None:
+        """Works until told to stop, and then finishes what it has started."""
+        wakeups.listen(lambda: self._inbox.put(None))
+        try:
+            loop.repeat(self._turn, stop)
+        finally:
+            self._finish()
+
+    def drain(self, stop: loop.Stop | None = None) -> None:
+        """Runs what is due, with the work that follows from it, and returns."""
+        try:
+            while not (stop and stop.requested) and (self._start() or self._capacity.in_flight):
+                self._collect()
+                self._record()
+        finally:
+            self._finish()
+
+    def _turn(self) -> float:
+        self._record()
+        self._start()
+        self._collect()
+        return 0
+
+    def _start(self) -> int:
+        claims = claiming.claim(self._capacity)
+        for claim in claims:
+            self._capacity.start(claim.entry.destination, background=_is_background(claim))
+            self._threads.submit(self._call, claim)
+        return len(claims)
+
+    def _call(self, claim: Claim) -> None:
+        try:
+            self._inbox.put(calling.call(claim))
+        finally:
+            connections.close_all()  # A call that used the database gives its connection back.
+
+    def _collect(self) -> None:
+        with suppress(Empty):
+            self._receive(self._inbox.get(timeout=_POLL_SECONDS))
+            until = time.monotonic() + _LINGER_SECONDS
+            while (self._capacity.in_flight and self._unrecorded) or not self._inbox.empty():
+                self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
+
+    def _receive(self, report: Report | None) -> None:
+        if report:
+            self._unrecorded.append(report)
+            self.outcomes[report.result.outcome] += 1
+            self._capacity.finish(
+                report.claim.entry.destination,
+                background=_is_background(report.claim),
+                answered=report.result.verdict is not Verdict.RETRY,
+            )
+
+    def _record(self) -> float:
+        """If the database is down this raises, and the answers are kept for the next turn."""
+        if self._unrecorded:
+            recording.record(self._unrecorded)
+            self._unrecorded = []
+        return 0
+
+    def _finish(self) -> None:
+        recorded_any = bool(self._capacity.in_flight or self._unrecorded)
+        # Past the lease, the answers belong to whoever claims those entries next.
+        until = time.monotonic() + settings.OUTBOX_LEASE_SECONDS
+        while (self._capacity.in_flight or self._unrecorded) and time.monotonic() < until:
+            if self._capacity.in_flight:
+                self._collect()
+            time.sleep(loop.attempt(self._record))
+        if recorded_any:
+            wakeups.send()
+        self._threads.shutdown(wait=False)
+
+
+def _is_background(claim: Claim) -> bool:
+    return handlers.registry[claim.entry.action].background
