@@ -1,3 +1,4 @@
-from django.urls import URLPattern, URLResolver
+from payments.api.views import routes
+from payments.events.views import Events
 
-urlpatterns: list[URLPattern | URLResolver] = []
+urlpatterns = routes(events=Events)

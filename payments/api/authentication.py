@@ -1,0 +1,20 @@
+from rest_framework import authentication
+from rest_framework.request import Request
+
+from payments.base.errors import Code, Refusal
+from payments.merchants import operations as merchants
+from payments.merchants.models import ApiKey
+
+
+class KeyAuthentication(authentication.BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, ApiKey]:
+        if key := merchants.authenticate(bearer_token(request.META.get("HTTP_AUTHORIZATION", ""))):
+            return None, key
+        raise Refusal(
+            Code.UNAUTHENTICATED, "Send a valid API key as `Authorization: Bearer <key>`."
+        )
+
+
+def bearer_token(header: str) -> str:
+    scheme, _, token = header.strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""

@@ -1,0 +1,68 @@
+"""Makes a request safe to send again.
+
+A key's record commits with the request's own changes. A duplicate waits for its twin's transaction
+and then finds the record, so there is no "in progress" state to clean up after a crash.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import OperationalError
+from psycopg.errors import LockNotAvailable
+
+from outbox import rows
+from outbox.units import Unit
+from payments.api.models import IdempotencyKey
+from payments.base import signing
+from payments.base.errors import Code, Refusal, invalid
+
+HEADER = "Idempotency-Key"
+_LONGEST = 255
+_PURPOSE = "idempotency"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    id: str
+    merchant_id: str
+    request: str
+
+    @classmethod
+    def of(cls, merchant_id: str, key: str, *, path: str, body: Any) -> "Attempt":
+        if len(key) > _LONGEST:
+            raise invalid(HEADER, f"{HEADER} is at most {_LONGEST} characters long.")
+        digest = hashlib.sha256(f"{merchant_id}:{key}".encode()).hexdigest()
+        return cls(digest[:32], merchant_id, json.dumps([path, body], sort_keys=True, default=str))
+
+    def earlier(self, unit: Unit) -> IdempotencyKey | None:
+        """Waits for any twin, and returns what came of this request before."""
+        try:
+            unit.lock_name(self.id)
+        except OperationalError as error:
+            if isinstance(error.__cause__, LockNotAvailable):
+                detail = "A request with this key is still running. Send it again."
+                raise Refusal(Code.REQUEST_IN_PROGRESS, detail) from None
+            raise
+        record = rows.first(IdempotencyKey, id=self.id)
+        if record and not signing.verify(_PURPOSE, self.request, bytes.fromhex(record.fingerprint)):
+            detail = f"This {HEADER} was used for a different request."
+            raise Refusal(Code.IDEMPOTENCY_KEY_REUSED, detail)
+        return record
+
+    def remember(self, unit: Unit, outcome: Any) -> None:
+        """Notes the object that the request made, or the refusal that it left on record."""
+        record = IdempotencyKey(
+            id=self.id,
+            merchant_id=self.merchant_id,
+            # Keyed, since the request may hold a gift card number that a plain hash would give up.
+            fingerprint=signing.sign(_PURPOSE, self.request).hex(),
+            created_at=unit.now,
+        )
+        if isinstance(outcome, Refusal):
+            parts = {"code": outcome.code, "detail": outcome.detail, "field": outcome.field}
+            record.refusal = parts | outcome.extra
+        else:
+            record.object_id = outcome.pk
+        unit.add(record)

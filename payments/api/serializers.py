@@ -1,0 +1,82 @@
+"""The bases of what the API reads and shows."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db import models
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+
+from payments.api import fields
+
+Shape = type[serializers.BaseSerializer[Any]]
+
+# Building a serializer's fields costs ten times more than using them, so each is built once.
+# It follows that serializers hold no state and read no context.
+_built: dict[Shape, serializers.BaseSerializer[Any]] = {}
+
+
+def read(shape: Shape, data: Any) -> dict[str, Any]:
+    """Checks input, and returns it clean. Raises DRF's `ValidationError`."""
+    return dict(_instance(shape).run_validation(data))
+
+
+def show(shape: Shape, obj: Any) -> dict[str, Any]:
+    shown: dict[str, Any] = _instance(shape).to_representation(obj)
+    return shown
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def _instance(shape: Shape) -> serializers.BaseSerializer[Any]:
+    if shape not in _built:
+        _built[shape] = shape()
+    return _built[shape]
+
+
+class Input(serializers.Serializer[Any]):
+    """Refuses unknown fields by name. A `null` is the same as leaving the field out."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            raise ValidationError({"non_field_errors": ["Must be a JSON object."]})
+        known = self.fields
+        if unknown := [name for name in data if name not in known]:
+            raise ValidationError({name: ["Unknown field."] for name in unknown})
+        given = {n: v for n, v in data.items() if v is not None or known[n].allow_null}
+        return super().to_internal_value(given)
+
+
+class Timestamp(serializers.DateTimeField):
+    def to_representation(self, value: datetime) -> str:
+        return timestamp(value)
+
+    def to_internal_value(self, value: Any) -> datetime:
+        # A `+` that was not escaped in a query string arrives as a space.
+        text = value.strip() if isinstance(value, str) else ""
+        return super().to_internal_value(text[:11] + text[11:].replace(" ", "+"))  # type: ignore[arg-type]
+
+
+class Output(serializers.ModelSerializer[Any]):
+    """Shows a model. Every field is read-only, and so always present."""
+
+    serializer_field_mapping = {
+        **serializers.ModelSerializer.serializer_field_mapping,
+        models.DateTimeField: Timestamp,
+        models.BigIntegerField: serializers.IntegerField,
+    }
+
+    def get_extra_kwargs(self) -> dict[str, Any]:
+        return {name: {"read_only": True} for name in self.Meta.fields}
+
+
+class Filters(Input):
+    """A list's query string. Each field's `source` is the look-up that it filters by."""
+
+    created_after = Timestamp(source="created_at__gt", required=False)
+    created_before = Timestamp(source="created_at__lt", required=False)
+    limit = serializers.IntegerField(min_value=1, max_value=100, default=50)
+    cursor = fields.Text(required=False, help_text="Taken from `next` or `previous`.")

@@ -1,0 +1,160 @@
+"""What every viewset shares. A view only turns a request into one operation."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, cast
+
+from django.db import models
+from django.db.models import QuerySet
+from rest_framework import routers, viewsets
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from outbox import rows, units
+from outbox.units import Unit
+from payments.api import idempotency, paging, problems, waiting, wire
+from payments.api.authentication import KeyAuthentication
+from payments.api.schema import Schema
+from payments.api.serializers import Filters, Shape, read, show
+from payments.base import ids
+from payments.base.errors import Code, Refusal, not_found
+from payments.merchants.models import ApiKey
+
+
+def routes(**viewsets: type["MerchantViewSet"]) -> list[Any]:
+    """URL patterns under `/v1/`: `fee_rules=FeeRules` serves `/v1/fee-rules`."""
+    router = routers.SimpleRouter(trailing_slash=False)
+    for name, viewset in viewsets.items():
+        router.register(f"v1/{name.replace('_', '-')}", viewset, basename=name)
+    return router.urls
+
+
+class MerchantViewSet(viewsets.GenericViewSet[Any]):
+    """Serves one merchant, and shows it nothing of any other's.
+
+    `serializer_class` is an `Output`, and names the model.
+    """
+
+    authentication_classes = (KeyAuthentication,)
+    permission_classes = ()
+    renderer_classes = (wire.Renderer,)
+    pagination_class = paging.Pages
+    metadata_class = None
+    schema = Schema()
+    lookup_field = "id"
+    lookup_value_regex = "[^/]+"
+    filters: type[Filters] = Filters
+
+    @property
+    def merchant_id(self) -> str:
+        return cast("ApiKey", self.request.auth).merchant_id
+
+    @property
+    def object_id(self) -> str:
+        """The id in the path. One that is malformed is empty, and so matches nothing."""
+        return ids.clean(self.kwargs["id"]) or ""
+
+    @cached_property
+    def body(self) -> Any:
+        return wire.parse(self.request._request.body)
+
+    def read(self, shape: Shape) -> dict[str, Any]:
+        return read(shape, self.body)
+
+    def read_query(self, shape: Shape) -> dict[str, Any]:
+        return read(shape, self.request.query_params.dict())
+
+    def get_object(self) -> Any:
+        return self.load(self.get_serializer_class(), self.object_id)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        model = _model(self.get_serializer_class())
+        return model._default_manager.filter(merchant_id=self.merchant_id)
+
+    def load(self, shape: Shape, object_id: str) -> Any:
+        model = _model(shape)
+        where = {rows.table(model).pk: object_id, "merchant_id": self.merchant_id}
+        if found := rows.first(model, **where):
+            return found
+        raise not_found(str(model._meta.verbose_name))
+
+    def answer(self, obj: Any, *, shape: Shape | None = None, status: int = 200) -> Response:
+        """Shows an object, once it is at rest if the caller prefers to wait."""
+        shown = shape or self.get_serializer_class()
+        prefer = self.request.META.get("HTTP_PREFER", "")
+        obj = waiting.until_at_rest(obj, prefer, lambda: self.load(shown, obj.pk))
+        return Response(show(shown, obj), status=status)
+
+    def page(
+        self,
+        queryset: QuerySet[Any],
+        *,
+        shape: Shape | None = None,
+        filters: type[Filters] | None = None,
+        prefetch: Callable[[list[Any]], object] | None = None,
+    ) -> Response:
+        wanted = self.read_query(filters or self.filters)
+        where = {name: value for name, value in wanted.items() if name not in ("limit", "cursor")}
+        objects = list(self.paginate_queryset(queryset.filter(**where)) or [])
+        if prefetch:
+            prefetch(objects)
+        shown = shape or self.get_serializer_class()
+        return self.get_paginated_response([show(shown, obj) for obj in objects])
+
+    def perform(
+        self,
+        operation: Callable[[Unit], models.Model],
+        *,
+        shape: Shape | None = None,
+        status: int = 200,
+        key_required: bool = False,
+    ) -> Response:
+        """Runs an operation in a unit of work, once for each idempotency key, and shows its object.
+
+        A create (status 201) always requires a key.
+        """
+        attempt = self._attempt(required=key_required or status == 201)
+        outcome: Any
+        with units.begin(f"api:{cast('ApiKey', self.request.auth).id}") as unit:
+            earlier = attempt.earlier(unit) if attempt else None
+            if not earlier:
+                outcome = _keeping_refusals(operation, unit)
+                if attempt:
+                    attempt.remember(unit, outcome)
+        if earlier:
+            self.headers["Idempotent-Replayed"] = "true"
+            if earlier.refusal:
+                raise Refusal(**earlier.refusal)
+            outcome = self.load(shape or self.get_serializer_class(), earlier.object_id)
+        if isinstance(outcome, Refusal):
+            raise outcome
+        return self.answer(outcome, shape=shape, status=status)
+
+    def get_exception_handler(self) -> Any:
+        return problems.answer
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return wire.Renderer(), wire.Renderer.media_type
+
+    def _attempt(self, *, required: bool) -> idempotency.Attempt | None:
+        if key := self.request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip():
+            path = f"{self.request.method} {self.request.path.lower()}"
+            return idempotency.Attempt.of(self.merchant_id, key, path=path, body=self.body)
+        if required:
+            detail = f"Send an {idempotency.HEADER} header, so that a retry cannot act twice."
+            raise Refusal(Code.IDEMPOTENCY_KEY_REQUIRED, detail)
+        return None
+
+
+def _keeping_refusals(operation: Callable[[Unit], models.Model], unit: Unit) -> Any:
+    try:
+        return operation(unit)
+    except Refusal as refusal:
+        if refusal.kept:
+            return refusal
+        raise
+
+
+def _model(shape: Any) -> type[models.Model]:
+    model: type[models.Model] = shape.Meta.model
+    return model

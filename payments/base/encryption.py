@@ -1,0 +1,57 @@
+"""Secrets at rest. They stay sealed in memory too, until the one place that needs them."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import models
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Secret:
+    stored: str  # The ciphertext.
+
+    @classmethod
+    def seal(cls, text: str) -> "Secret":
+        """Encrypts under the newest key."""
+        return cls(_cipher(*settings.ENCRYPTION_KEYS).encrypt(text.encode()).decode())
+
+    def reveal(self) -> str:
+        try:
+            return _cipher(*settings.ENCRYPTION_KEYS).decrypt(self.stored).decode()
+        except InvalidToken:
+            raise ImproperlyConfigured(
+                "No key in ENCRYPTION_KEYS opens the stored secrets. Put the old key back."
+            ) from None
+
+    def __repr__(self) -> str:
+        return "<secret>"
+
+
+_Field = models.Field[Secret, Secret] if TYPE_CHECKING else models.Field
+
+
+class EncryptedField(_Field):
+    """Holds a `Secret`. It takes no plain text, so none can be stored by mistake."""
+
+    empty_strings_allowed = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "editable": False})
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, *_: object) -> Secret | None:
+        return None if value is None else Secret(value)
+
+    def get_prep_value(self, value: Secret | None) -> str | None:
+        return None if value is None else value.stored
+
+
+@cache
+def _cipher(*keys: str) -> MultiFernet:
+    return MultiFernet([Fernet(key) for key in keys])

@@ -1,0 +1,41 @@
+"""Money is an integer number of a currency's minor units, as ISO 4217 counts them."""
+
+from copy import copy
+from decimal import Decimal
+from functools import cache
+
+# Nine thousand of the largest amounts still add up exactly in a JavaScript client.
+MAX_AMOUNT = 999_999_999_999
+
+
+def is_currency(code: str) -> bool:
+    return code in _exponents()
+
+
+def exponent(currency: str) -> int:
+    """How many decimals the currency has. One that ISO has withdrawn must still show."""
+    from babel.numbers import get_currency_precision
+
+    return _exponents().get(currency, get_currency_precision(currency))
+
+
+def to_major(amount: int, currency: str) -> Decimal:
+    return Decimal(amount).scaleb(-exponent(currency))
+
+
+def display(amount: int, currency: str, locale: str = "en") -> str:
+    """The amount as a person reads it: `€30.00`, or `30,00 €` in French."""
+    from babel import Locale
+
+    # Babel's own count of decimals differs from ISO's for some currencies, and would round.
+    pattern = copy(Locale.parse(locale).currency_formats["standard"])
+    pattern.frac_prec = (exponent(currency),) * 2
+    major = to_major(amount, currency)
+    return str(pattern.apply(major, locale, currency=currency, currency_digits=False))
+
+
+@cache
+def _exponents() -> dict[str, int]:
+    from iso4217 import Currency
+
+    return {c.code: c.exponent for c in Currency if c.exponent is not None}

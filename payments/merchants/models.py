@@ -1,0 +1,45 @@
+from django.db import models
+from django.utils import timezone
+
+from payments.base import ids
+
+
+class Merchant(models.Model):
+    id = ids.field("mer")
+    name = models.CharField(max_length=200)
+    time_zone = models.CharField(max_length=64, default="UTC", help_text="Such as Europe/Paris.")
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Owned(models.Model):
+    """A row of one merchant's data.
+
+    Merchants are never deleted, so there is no constraint: it would have all of a merchant's
+    requests share a lock on one row. Each table indexes the column as it needs to.
+    """
+
+    merchant = models.ForeignKey(
+        Merchant, models.PROTECT, related_name="+", db_constraint=False, db_index=False
+    )
+
+    class Meta:
+        abstract = True
+
+
+class ApiKey(Owned):
+    id = ids.field("key")
+    # A key is 256 random bits, so a fast hash is as safe as a slow one.
+    digest = models.CharField(max_length=64, editable=False)
+    last4 = models.CharField(max_length=4, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    revoked_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+        constraints = [models.UniqueConstraint(name="api_key_digest", fields=["digest"])]
+
+    def __str__(self) -> str:
+        return f"…{self.last4}"
