@@ -1,3 +1,8 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from payments.providers import views
+
+urlpatterns = [
+    path("v1/gift-cards/balance", views.Balances.as_view({"post": "check"})),
+    path("notify/<provider_id>", views.notify, name="notify"),
+]

@@ -1,0 +1,173 @@
+"""What every driver promises.
+
+A driver translates: it makes one operation happen at its provider, or finds out whether it did. It
+keeps no state and never retries. It answers only what it knows, and raises `Unknown` otherwise:
+Paykeel moves money on the strength of an answer, and never on a guess.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum, auto
+from typing import Any, ClassVar
+
+from rest_framework import serializers
+
+from payments.api import fields
+from payments.api.serializers import Input
+from payments.base.failures import Failure
+from payments.providers.models import Kind, Provider
+
+
+class Type(StrEnum):
+    DEBIT = auto()  # Takes money from a gift card or a wallet.
+    CANCEL = auto()  # Gives a whole debit back.
+    AUTHORIZE = auto()  # Holds money on a card.
+    CAPTURE = auto()  # Takes a hold, or part of it, and ends it.
+    RELEASE = auto()  # Ends a hold or an open challenge. Succeeds if it has ended uncaptured.
+    REFUND = auto()  # Gives back some of a debit or a capture.
+    PAYOUT = auto()
+
+
+class Status(StrEnum):
+    SUCCEEDED = auto()
+    DECLINED = auto()  # It can never succeed. Cancel it first, if that is what it takes.
+    PENDING = auto()
+    REQUIRES_ACTION = auto()
+    ABSENT = auto()  # Of a look-up: the provider shows no trace of it, so far.
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Operation:
+    """The same on every try, but for `reference`."""
+
+    key: str
+    type: Type
+    amount: int
+    currency: str
+    subject: str = ""  # The id of the session or intent.
+    created_at: datetime  # It cannot have been sent before this.
+    token: str | None = field(default=None, repr=False)  # Given to what follows a debit, too.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    return_url: str | None = None
+    original_key: str | None = None  # Of the operation that this one captures or undoes.
+    original_reference: str | None = None
+    reference: str = ""  # From this operation's latest answer, if it has had one.
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: Status
+    reference: str = ""
+    failure: Failure = Failure.DECLINED  # Of a decline.
+    code: str = ""  # The provider's own word for a decline.
+    action_url: str = ""
+    expires_at: datetime | None = None  # Of a hold.
+    last4: str = ""  # Of a bank card.
+
+
+@dataclass(frozen=True, slots=True)
+class Balance:
+    amount: int
+    currency: str
+
+
+class Unknown(Exception):
+    """No answer that can be relied on. The message is for support, and holds no secret.
+
+    `outbox.http.Failure` means the same, so drivers let it through.
+    """
+
+    def __init__(self, detail: str, *, retry_after: float | None = None, sent: bool = True) -> None:
+        """`sent` is False only if this try certainly did nothing, as after a 401 or a 429."""
+        super().__init__(detail)
+        self.retry_after, self.sent = retry_after, sent
+
+
+class Unsupported(Exception):
+    """The provider cannot take a payment like this. The message says why, to the merchant."""
+
+    def __init__(self, field: str, detail: str, failure: Failure = Failure.DECLINED) -> None:
+        super().__init__(detail)
+        self.field, self.failure = field, failure
+
+
+class Forged(Exception):
+    """A notification that does not come from the provider, or cannot be read."""
+
+
+class Settings(Input):
+    """The settings that every driver takes."""
+
+    secret = fields.Text(max_length=4096)
+    minimum_amount = serializers.DictField(child=fields.Amount(), required=False)
+
+    def validate_secret(self, secret: str) -> str:
+        secret = secret.strip()
+        if not (secret and secret.isascii() and secret.isprintable()):
+            raise serializers.ValidationError("Must be printable ASCII.")
+        return secret
+
+    def validate_minimum_amount(self, minimums: dict[str, int]) -> dict[str, int]:
+        return {fields.Currency().run_validation(code): n for code, n in minimums.items()}
+
+
+class Driver(ABC):
+    """One provider account's driver. Many threads share an instance."""
+
+    kinds: ClassVar[frozenset[Kind]]
+    settings_shape: ClassVar[type[Input]] = Settings
+    partial_capture = True
+    # Whether a refund or a payout that succeeded can fail afterwards.
+    takes_back = True
+
+    def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
+        self.provider, self.settings = provider, settings
+
+    @abstractmethod
+    def send(self, operation: Operation) -> Answer: ...
+
+    @abstractmethod
+    def look_up(self, operation: Operation) -> Answer:
+        """The operation's present state. It never makes the operation happen."""
+
+    @abstractmethod
+    def key_lifetime(self, operation: Operation) -> timedelta:
+        """For how long the provider ignores a repeat of this key. Zero if it has no keys."""
+
+    def harmless_to_repeat(self, operation: Operation) -> bool:
+        """Whether sending it twice can do no more than sending it once, even with no key."""
+        return False
+
+    def balance(self, token: str) -> Balance | None:
+        """What a gift card or a wallet can spend, or None if it is unknown or disabled."""
+        raise Unknown("This driver has no balances.", sent=False)
+
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+        """The keys of the operations to look up now. Raises `Forged`, or `Unknown`."""
+        raise Forged
+
+    def published_minimum(self, currency: str) -> int:
+        return 1
+
+    def minimum(self, currency: str) -> int:
+        """The least that a card can be charged."""
+        configured: int | None = self.settings.get("minimum_amount", {}).get(currency)
+        return configured or self.published_minimum(currency)
+
+    def check(
+        self, amount: int | None, currency: str, *, token: str | None, options: Mapping[str, Any]
+    ) -> None:
+        """Raises `Unsupported` for a leg or a payout that cannot work. Makes no call.
+
+        `amount` is None while a leg has not been sized. Overrides call this one too.
+        """
+        least = self.minimum(currency)
+        if self.provider.kind == Kind.CARD and amount is not None and amount < least:
+            detail = f"{self.provider.name} takes at least {least} in {currency} minor units."
+            raise Unsupported("amount", detail, Failure.AMOUNT_TOO_SMALL)
+
+    def amount_step(self, currency: str) -> int:
+        """Amounts must be multiples of this, where the provider counts more coarsely than ISO."""
+        return 1

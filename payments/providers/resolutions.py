@@ -1,0 +1,29 @@
+"""Answers that support brings from a provider, when the provider's API would not give them."""
+
+from outbox import dead_letters, rows
+from outbox.dead_letters import NotApplicable
+from outbox.handlers import Result
+from outbox.models import Entry
+from outbox.units import Unit
+from payments.providers import results, work
+from payments.providers.contract import Answer, Status
+
+
+def resolve(unit: Unit, key: str, *, succeeded: bool, reference: str, reason: str) -> Entry:
+    """Enters an operation's final outcome. One that never arrived counts as declined."""
+    status = Status.SUCCEEDED if succeeded else Status.DECLINED
+    return dead_letters.resolve(unit, key, _result(key, status, reference), reason=reason)
+
+
+def repay(unit: Unit, key: str, *, reference: str, reason: str) -> Entry:
+    """Enters that money which the provider refused to return was returned another way."""
+    return dead_letters.repay(unit, key, _result(key, Status.SUCCEEDED, reference), reason=reason)
+
+
+def _result(key: str, status: Status, reference: str) -> Result:
+    entry = rows.first(Entry, key=key)
+    if entry is None or entry.action not in work.TYPES:
+        raise NotApplicable("Only work that moves money can be resolved.")
+    if status is Status.SUCCEEDED and not reference.strip():
+        raise NotApplicable("Give the reference that proves it: later operations name it.")
+    return results.of(Answer(status, reference.strip()), entry, watch=True)

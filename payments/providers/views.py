@@ -1,0 +1,53 @@
+from datetime import timedelta
+
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from outbox import entries, http, rows, units
+from payments.api import throttles
+from payments.api.views import MerchantViewSet
+from payments.base import ids
+from payments.base.text import storable
+from payments.providers import accounts, balances, drivers
+from payments.providers.contract import Forged, Unknown
+from payments.providers.models import Kind, Provider
+from payments.providers.serializers import BalanceInput, BalanceSerializer
+
+BALANCE_CHECKS_PER_MINUTE = 300
+
+
+class Balances(MerchantViewSet):
+    serializer_class = BalanceSerializer
+
+    @extend_schema(request=BalanceInput, responses={200: BalanceSerializer})
+    def check(self, request: Request) -> Response:
+        """What a gift card can spend now."""
+        asked = self.read(BalanceInput)
+        provider = accounts.Roster(self.merchant_id).choose(Kind.GIFT_CARD, asked.get("provider"))
+        name = f"balance:{self.merchant_id}"
+        throttles.spend(name, limit=BALANCE_CHECKS_PER_MINUTE, per=timedelta(minutes=1))
+        return self.answer(balances.check(provider, asked["token"]))
+
+
+@csrf_exempt
+@require_POST
+def notify(request: HttpRequest, provider_id: str) -> HttpResponse:
+    """A provider's notification is only a hint to look up. Nothing that it says is believed."""
+    provider = rows.first(Provider, id=ids.clean(provider_id))
+    if provider is None:
+        return HttpResponse(status=404)
+    connection.close()  # Some drivers call the provider to read a notification.
+    try:
+        keys = drivers.of(provider).read_notification(request.headers, request.body)
+    except Forged:
+        return HttpResponse(status=400)
+    except (Unknown, http.Failure):
+        return HttpResponse(status=503)
+    with units.begin("provider") as unit:
+        entries.hint(unit, key=[storable(key, 200) for key in keys], destination=provider.id)
+    return HttpResponse(status=200)

@@ -1,0 +1,49 @@
+import time
+
+import pytest
+import time_machine
+from django.db import connection
+
+from tests.support.shop import Shop
+
+KEPT_TABLES = ("django_migrations", "django_content_type", "auth_permission", "auth_group")
+
+
+@pytest.fixture
+def transactional_db(django_db_setup, django_db_blocker):
+    """Real commits. Deleting the few rows afterwards is far quicker than Django's own flush."""
+    with django_db_blocker.unblock():
+        yield
+        connection.close()
+        tables = [
+            t for t in connection.introspection.table_names() if not t.startswith(KEPT_TABLES)
+        ]
+        deletes = ";".join(f'DELETE FROM "{table}"' for table in tables)
+        with connection.cursor() as cursor:
+            cursor.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
+
+
+@pytest.fixture
+def clock():
+    """A running clock that `clock.shift(timedelta or seconds)` moves forward."""
+    with time_machine.travel(time.time(), tick=True) as traveller:
+        yield traveller
+
+
+@pytest.fixture
+def bare_shop(transactional_db):
+    """A merchant with no provider but the house."""
+    return Shop()
+
+
+@pytest.fixture
+def shop(bare_shop, sandbox):
+    """A merchant whose providers `gifts`, `cards` and `bank` are the sandbox."""
+    for name, kind in (("gifts", "gift_card"), ("cards", "card"), ("bank", "payout")):
+        bare_shop.add_provider(name, kind, sandbox.settings)
+    return bare_shop
+
+
+@pytest.fixture
+def other_shop(transactional_db):
+    return Shop("Another shop")
