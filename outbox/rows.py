@@ -128,7 +128,9 @@ def _converter(field: Any) -> Callable[[Any], Any]:
 
 def _document(objects: Sequence[models.Model], attributes: Sequence[str]) -> str:
     rows = [{name: obj.__dict__[name] for name in attributes} for obj in objects]
-    return orjson.dumps(rows, default=lambda value: value.stored).decode()
+    # A custom field's value, such as an encrypted secret, says how it is stored.
+    options = orjson.OPT_PASSTHROUGH_DATACLASS
+    return orjson.dumps(rows, default=lambda value: value.stored, option=options).decode()
 
 
 def _quoted(names: Iterable[str]) -> str:

@@ -141,8 +141,12 @@ class Driver(ABC):
         return False
 
     def balance(self, token: str) -> Balance | None:
-        """What a gift card or a wallet can spend, or None if it is unknown or disabled."""
-        raise Unknown("This driver has no balances.", sent=False)
+        """What a gift card can spend, or None if it is unknown or disabled."""
+        raise Unknown("This driver has no gift cards.", sent=False)
+
+    def wallet_balance(self, token: str) -> Balance | None:
+        """Apart from `balance`, since shoppers type gift card tokens and must reach no wallet."""
+        raise Unknown("This driver has no wallets.", sent=False)
 
     def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
         """The keys of the operations to look up now. Raises `Forged`, or `Unknown`."""

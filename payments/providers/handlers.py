@@ -28,12 +28,7 @@ class ProviderHandler(Handler[S]):
         """One for each entry, in order."""
 
     def prepare(self, entries: list[Entry]) -> list[Call]:
-        return [
-            partial(tries.check_balance, driver, tender.token or "")
-            if entry.action == work.Action.CHECK_BALANCE
-            else partial(tries.attempt, driver, work.operation(entry, *tender), entry)
-            for entry, driver, tender in self._equip(entries)
-        ]
+        return [_call(*equipped) for equipped in self._equip(entries)]
 
     def operations(self, entries: list[Entry]) -> list[tuple[Driver, Operation]]:
         """The entries as their providers know them, for looking them up outside the worker."""
@@ -48,3 +43,10 @@ class ProviderHandler(Handler[S]):
             (entry, drivers.of(providers[entry.destination]), tender)
             for entry, tender in zip(entries, self.tenders(entries), strict=True)
         ]
+
+
+def _call(entry: Entry, driver: Driver, tender: Tender) -> Call:
+    if entry.action == work.Action.CHECK_BALANCE:
+        wallet = tender.options.get("tender") == "wallet"
+        return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)
+    return partial(tries.attempt, driver, work.operation(entry, *tender), entry)

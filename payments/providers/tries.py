@@ -51,10 +51,10 @@ def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
     return bool(entry.replayed_at and entry.replayed_at - entry.last_sent_at >= _LONGEST_FLIGHT)
 
 
-def check_balance(driver: Driver, token: str) -> Result:
+def check_balance(driver: Driver, token: str, *, wallet: bool = False) -> Result:
     """The result's answer is a `Balance`, or None for an unknown card."""
     try:
-        balance = driver.balance(token)
+        balance = driver.wallet_balance(token) if wallet else driver.balance(token)
     except (Unknown, http.Failure) as error:
         return results.unknown(error, sent=False)
     return Result(Verdict.DONE, "succeeded" if balance else "not_found", sent=False, answer=balance)
