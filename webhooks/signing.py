@@ -1,27 +1,27 @@
 """The two signatures that every delivery carries, so that any stock verifier will do."""
 
 import hmac
-import secrets
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from secrets import token_bytes
 
 _PREFIX = "whsec_"
 
 
-def headers(*, event_id: str, body: bytes, keys: Sequence[str], at: int) -> dict[str, str]:
+def headers(*, event_id: str, body: bytes, secrets: Sequence[str], at: int) -> dict[str, str]:
     """Sign one try, made at Unix time `at`, with each of an endpoint's secrets."""
     standard = f"{event_id}.{at}.".encode() + body
     stripe = f"{at}.".encode() + body
     return {
         "webhook-id": event_id,
         "webhook-timestamp": str(at),
-        "webhook-signature": " ".join(_standard_signature(key, standard) for key in keys),
-        "Paykeel-Signature": ",".join([f"t={at}", *(_stripe_signature(k, stripe) for k in keys)]),
+        "webhook-signature": " ".join(_standard_signature(s, standard) for s in secrets),
+        "Paykeel-Signature": f"t={at}," + ",".join(_stripe_signature(s, stripe) for s in secrets),
     }
 
 
 def new_secret() -> str:
-    return _PREFIX + b64encode(secrets.token_bytes(32)).decode()
+    return _PREFIX + b64encode(token_bytes(32)).decode()
 
 
 def _standard_signature(secret: str, message: bytes) -> str:

@@ -1,3 +1,4 @@
-from django.urls import URLPattern, URLResolver
+from payments.api.views import routes
+from webhooks.views import Endpoints
 
-urlpatterns: list[URLPattern | URLResolver] = []
+urlpatterns = routes(webhook_endpoints=Endpoints)

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class _Current(threading.local):
@@ -11,18 +13,15 @@ class _Current(threading.local):
 _current = _Current()
 
 
-class deadline:
+@contextmanager
+def deadline(monotonic_at: float) -> Iterator[None]:
     """End every call made inside this block by `monotonic_at`. An outer, sooner deadline stays."""
-
-    def __init__(self, monotonic_at: float) -> None:
-        self._at = monotonic_at
-
-    def __enter__(self) -> None:
-        self._outer = _current.at
-        _current.at = self._at if self._outer is None else min(self._at, self._outer)
-
-    def __exit__(self, *exception: object) -> None:
-        _current.at = self._outer
+    outer = _current.at
+    _current.at = monotonic_at if outer is None else min(monotonic_at, outer)
+    try:
+        yield
+    finally:
+        _current.at = outer
 
 
 def time_left(default: float) -> float:

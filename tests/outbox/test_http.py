@@ -12,7 +12,7 @@ from django.db import transaction
 
 from outbox import http
 from outbox.http import pool
-from tests.support.wire import OK, drip, hang_up, wire  # noqa: F401
+from tests.support.wire import OK, drip, hang_up
 
 
 def post(url, **options):
@@ -247,8 +247,7 @@ def test_plain_http_is_forwarded_unless_guarded_or_exempt(wire, settings, monkey
     assert [r.split()[1] for r in server.requests] == [b"/b", b"/c", b"/d"]
 
 
-@pytest.mark.django_db(transaction=True)
-def test_a_call_inside_a_transaction_is_a_bug(wire):
+def test_a_call_inside_a_transaction_is_a_bug(wire, transactional_db):
     server = wire(OK)
     with transaction.atomic(), pytest.raises(RuntimeError, match="transaction"):
         post(server.url)

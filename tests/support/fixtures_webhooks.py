@@ -2,6 +2,7 @@ import pytest
 
 from outbox.http.pool import pool
 from tests.support.receiver import Receiver
+from tests.support.wire import wire  # noqa: F401  (a fixture)
 
 
 @pytest.fixture

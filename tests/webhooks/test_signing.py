@@ -10,9 +10,9 @@ from webhooks import signing
 BODY = '{"type":"session.completed","note":"café ☕"}'.encode()
 
 
-def signed(*keys, age=0):
+def signed(*secrets, age=0):
     at = int(time.time()) - age
-    return Received("/", signing.headers(event_id="evt_1", body=BODY, keys=keys, at=at), BODY)
+    return Received("/", signing.headers(event_id="evt_1", body=BODY, secrets=secrets, at=at), BODY)
 
 
 def assert_rejected(received, secret):

@@ -1,0 +1,225 @@
+import pytest
+from cryptography.fernet import Fernet
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from outbox import calling, dead_letters, recording, units
+from outbox.models import Entry, State
+from payments.events.models import Event
+from tests.support.driving import claim, drain, drain_with_retries
+from webhooks import endpoints
+
+ROUTE = "/v1/webhook-endpoints"
+
+
+def story(delivery):
+    return delivery["status"], [attempt["outcome"] for attempt in delivery["tries"]]
+
+
+def test_an_event_arrives_signed_and_as_the_feed_shows_it(bare_shop, endpoint, receiver, announce):
+    announce()
+    drain()
+    [received], [event], [delivery] = receiver.received, bare_shop.events(), endpoint.deliveries()
+    assert received.verify(endpoint.secret) == event
+    assert received.headers["webhook-id"] == delivery["event"] == event["id"]
+    assert received.headers["Content-Type"] == "application/json"
+    assert story(delivery) == ("SUCCEEDED", ["delivered"])
+    assert (delivery["event_type"], delivery["next_try_at"]) == ("note.written", None)
+
+
+def test_a_receiver_is_down_for_ten_minutes(endpoint, receiver, announce, clock):
+    receiver.fail()
+    announce()
+    for _ in range(10):
+        drain()
+        clock.shift(60)
+    assert endpoint.deliveries()[0]["status"] == "PENDING"
+    receiver.answer(204)
+    drain_with_retries(clock)
+    first, *_, last = receiver.received
+    assert last.verify(endpoint.secret)
+    assert (last.headers["webhook-id"], last.body) == (first.headers["webhook-id"], first.body)
+    assert int(last.headers["webhook-timestamp"]) - int(first.headers["webhook-timestamp"]) >= 600
+    assert story(endpoint.deliveries()[0]) == ("SUCCEEDED", ["no_reply"] * 5 + ["delivered"])
+
+
+def test_each_endpoint_gets_its_own_merchants_events_of_the_types_it_chose(
+    bare_shop, other_shop, receiver, announce
+):
+    bare_shop.post(ROUTE, {"url": f"{receiver.url}/all"})
+    bare_shop.post(ROUTE, {"url": f"{receiver.url}/erased", "events": ["note.erased"]})
+    other_shop.post(ROUTE, {"url": f"{receiver.url}/other"})
+    announce("note.written", "note.erased")
+    drain()
+    assert sorted((r.path, r.event["type"]) for r in receiver.received) == [
+        ("/hooks/all", "note.erased"),
+        ("/hooks/all", "note.written"),
+        ("/hooks/erased", "note.erased"),
+    ]
+
+
+def test_queries_do_not_grow_with_the_batch(endpoint, announce):
+    with CaptureQueriesContext(connection) as queries:
+        announce(*["note.written"] * 20)
+    assert sum("webhooks_endpoint" in query["sql"] for query in queries) == 1
+    with CaptureQueriesContext(connection) as queries:
+        assert len(claim()) > 1
+    assert sum("webhooks_endpoint" in query["sql"] for query in queries) == 1
+    assert sum("events_event" in query["sql"] for query in queries) == 1
+
+
+def test_only_the_status_counts_and_no_redirect_is_followed(endpoint, receiver, announce, clock):
+    receiver.answer(307, headers={"Location": f"{receiver.url}/moved"})
+    announce()
+    drain()
+    receiver.answer(200, body=b"x" * 500_000)
+    drain_with_retries(clock)
+    assert story(endpoint.deliveries()[0]) == ("SUCCEEDED", ["http_307", "delivered"])
+    assert {received.path for received in receiver.received} == {"/hooks"}
+
+
+def test_retry_after_is_heeded(endpoint, receiver, announce, clock):
+    receiver.answer(429, headers={"Retry-After": 3600})
+    announce()
+    for seconds, tries in [(0, 1), (3500, 1), (101, 2)]:
+        clock.shift(seconds)
+        drain()
+        assert len(receiver.received) == tries
+
+
+def test_a_receiver_that_hangs_is_left_at_the_timeout(endpoint, receiver, announce, settings):
+    settings.WEBHOOK_TIMEOUT_SECONDS = 0.3
+    receiver.hang()
+    announce()
+    drain()
+    [delivery] = endpoint.deliveries()
+    assert delivery["status"] == "PENDING"
+    assert "timed out" in delivery["tries"][0]["detail"]
+
+
+def test_the_guard_judges_each_try_whatever_was_allowed_before(
+    endpoint, receiver, announce, settings
+):
+    settings.WEBHOOK_ALLOWED_NETWORKS = []
+    announce()
+    drain()
+    assert receiver.received == []
+    assert "only public addresses" in endpoint.deliveries()[0]["tries"][0]["detail"]
+
+
+def test_410_disables_the_endpoint_until_the_merchant_says_otherwise(
+    bare_shop, endpoint, receiver, announce, clock
+):
+    for status in (500, 410):
+        receiver.answer(status)
+        announce()
+        drain()
+    announce()
+    drain_with_retries(clock)
+    assert bare_shop.get(endpoint.path)["disabled_reason"] == "gone"
+    assert [delivery["status"] for delivery in endpoint.deliveries()] == ["SKIPPED"] * 2
+    assert bare_shop.refused("POST", f"{endpoint.path}/redeliver") == (409, "invalid_state")
+    receiver.answer(200)
+    bare_shop.ok("PATCH", endpoint.path, {"status": "ACTIVE"})
+    for event in bare_shop.events():
+        bare_shop.post(f"{endpoint.path}/redeliver", {"event": event["id"]})
+    drain()
+    assert len(receiver.events()) == len(endpoint.deliveries("status=succeeded")) == 3
+
+
+def test_a_410_from_the_old_url_does_not_disable_the_new_one(
+    bare_shop, endpoint, receiver, announce, clock
+):
+    receiver.answer(410)
+    announce()
+    [claimed] = claim()
+    bare_shop.ok("PATCH", endpoint.path, {"url": f"{receiver.url}/new"})
+    recording.record([calling.call(claimed)])
+    receiver.answer(200)
+    drain_with_retries(clock)
+    assert [(r.path, r.status) for r in receiver.received] == [("/hooks", 410), ("/hooks/new", 200)]
+
+
+def test_failed_deliveries_are_sent_again_on_request(
+    bare_shop, endpoint, receiver, announce, clock, settings
+):
+    settings.OUTBOX_RETRY_SCHEDULE = [1]
+    announce()
+    drain()
+    receiver.answer(503)
+    announce("note.written", "note.erased")
+    drain_with_retries(clock)
+    assert len(endpoint.deliveries("status=failed")) == 2
+    receiver.answer(200)
+    bare_shop.post(f"{endpoint.path}/redeliver")
+    drain()
+    assert len(receiver.events()) == 3
+    assert story(endpoint.deliveries()[0]) == ("SUCCEEDED", ["http_503", "http_503", "delivered"])
+    assert not Entry.objects.filter(state=State.DEAD).exists()
+
+
+def test_one_event_is_sent_again_but_never_another_merchants(
+    bare_shop, other_shop, endpoint, receiver, announce
+):
+    announce("note.written", "note.erased")
+    announce(shop=other_shop)
+    drain()
+    mine, theirs = bare_shop.events()[0]["id"], other_shop.events()[0]["id"]
+    redeliver = f"{endpoint.path}/redeliver"
+    assert bare_shop.refused("POST", redeliver, {"event": theirs}) == (404, "not_found")
+    for _ in range(2):
+        bare_shop.post(redeliver, {"event": mine}, key="once")
+        drain()
+    [delivery] = endpoint.deliveries(f"event={mine}")
+    assert story(delivery) == ("SUCCEEDED", ["delivered", "delivered"])
+    assert len({r.body for r in receiver.received if r.event["id"] == mine}) == 1
+
+
+def test_the_log_is_paged(bare_shop, endpoint, announce):
+    announce(*["note.written"] * 3)
+    page = bare_shop.get(f"{endpoint.path}/deliveries?limit=2")
+    found = page["results"] + bare_shop.get(page["next"])["results"]
+    assert [d["event"] for d in found] == [event["id"] for event in reversed(bare_shop.events())]
+
+
+@pytest.mark.parametrize(("then", "arrived"), [(endpoints.resume, 1), (endpoints.delete, 0)])
+def test_a_paused_endpoint_keeps_its_backlog(
+    bare_shop, endpoint, receiver, announce, then, arrived
+):
+    with units.begin("support") as unit:
+        endpoints.pause(unit, endpoints.lock(unit, bare_shop.id, endpoint.id), reason="Moving")
+    announce()
+    drain()
+    assert story(endpoint.deliveries()[0]) == ("PENDING", [])
+    with units.begin("support") as unit:
+        then(unit, endpoints.lock(unit, bare_shop.id, endpoint.id))
+    drain()
+    assert (len(receiver.received), Entry.objects.get().state) == (arrived, State.DONE)
+
+
+def test_support_can_check_a_dead_letter_without_sending_and_discard_it(
+    endpoint, receiver, announce, settings
+):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    receiver.answer(500)
+    announce()
+    drain()
+    for act in (dead_letters.check, dead_letters.discard):
+        with units.begin("support") as unit:
+            act(unit, Entry.objects.get().key, reason="Tidying")
+        drain()
+    assert (len(receiver.received), endpoint.deliveries()[0]["status"]) == (1, "FAILED")
+
+
+def test_a_purged_event_is_skipped(endpoint, announce):
+    announce()
+    Event.objects.all().delete()
+    drain()
+    assert story(endpoint.deliveries()[0]) == ("SKIPPED", ["skipped"])
+
+
+def test_a_lost_encryption_key_fails_the_try_and_not_the_worker(endpoint, announce, settings):
+    announce()
+    settings.ENCRYPTION_KEYS = [Fernet.generate_key().decode()]
+    drain()
+    assert story(endpoint.deliveries()[0]) == ("PENDING", ["error"])

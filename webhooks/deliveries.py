@@ -1,0 +1,88 @@
+"""A delivery is one event on its way to one endpoint. Its only row is its outbox entry."""
+
+from django.db import models
+from django.db.models import Case, QuerySet, Value, When
+
+from outbox import rows
+from outbox.models import Entry, State
+from outbox.units import Unit
+from payments.base.errors import Code, Refusal, invalid, not_found
+from payments.events.models import Event
+from webhooks import sending
+from webhooks.models import Endpoint, Status
+
+ACTION = "MERCHANT_WEBHOOK"
+DELIVERED = "delivered"
+MOST_REDELIVERED = 1000
+
+_GIVEN_UP = [State.DEAD, State.DISCARDED]
+
+
+class DeliveryStatus(models.TextChoices):
+    PENDING = "PENDING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    SKIPPED = "SKIPPED"
+
+
+def fan_out(unit: Unit, events: list[Event]) -> None:
+    """Queues a unit's new events for the endpoints that want them, at the cost of one query."""
+    merchants: dict[str, list[Endpoint]] = {event.merchant_id: [] for event in events}
+    for endpoint in rows.select(Endpoint, merchant_id=list(merchants), status=Status.ACTIVE):
+        merchants[endpoint.merchant_id].append(endpoint)
+    for event in events:
+        for endpoint in merchants[event.merchant_id]:
+            if endpoint.wants(event.type):
+                _enqueue(unit, endpoint, event)
+
+
+def redeliver(unit: Unit, endpoint: Endpoint, *, event_id: str | None = None) -> Endpoint:
+    """Sends one event now, or else the oldest failed deliveries. The caller locks the endpoint."""
+    if endpoint.status != Status.ACTIVE:
+        raise Refusal(Code.INVALID_STATE, "The endpoint is disabled. Set its status to ACTIVE.")
+    if event_id is None:
+        failed = log(endpoint).filter(state__in=_GIVEN_UP).order_by("created_at")
+        keys = list(failed.values_list("key", flat=True)[:MOST_REDELIVERED])
+        for entry in unit.lock(Entry, key=keys, state=_GIVEN_UP):
+            _send_again(unit, entry)
+        return endpoint
+    event = rows.first(Event, id=event_id, merchant_id=endpoint.merchant_id)
+    if event is None:
+        raise not_found("event", field="event")
+    if earlier := unit.lock(Entry, key=key(endpoint, event.id)):
+        _send_again(unit, earlier[0])
+    elif endpoint.wants(event.type):
+        _enqueue(unit, endpoint, event)
+    else:
+        raise invalid("event", f"This endpoint's `events` do not include {event.type}.")
+    return endpoint
+
+
+def log(endpoint: Endpoint) -> QuerySet[Entry]:
+    """An endpoint's deliveries, each with a `status`."""
+    status = Case(
+        When(state=State.LIVE, then=Value(DeliveryStatus.PENDING)),
+        When(state__in=_GIVEN_UP, then=Value(DeliveryStatus.FAILED)),
+        When(outcome=DELIVERED, then=Value(DeliveryStatus.SUCCEEDED)),
+        default=Value(DeliveryStatus.SKIPPED),
+    )
+    return Entry.objects.filter(destination=endpoint.id).annotate(status=status)
+
+
+def key(endpoint: Endpoint, event_id: str) -> str:
+    return f"webhook:{event_id}:{endpoint.id}"
+
+
+def _enqueue(unit: Unit, endpoint: Endpoint, event: Event) -> None:
+    sending.enqueue(unit, ACTION, event, key=key(endpoint, event.id), destination=endpoint.id)
+
+
+def _send_again(unit: Unit, entry: Entry) -> None:
+    """Starts the retry schedule afresh. The earlier tries stay in the log."""
+    if entry.state != State.LIVE:
+        entry.void_claim()
+        entry.state, entry.cause, entry.ended_at = State.LIVE, "", None
+    if not entry.claimed_at:  # A try that is under way keeps its lease.
+        entry.due_at = unit.now
+    entry.failures, entry.replayed_at = 0, unit.now
+    unit.made_work_due = True

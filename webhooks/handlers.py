@@ -1,0 +1,65 @@
+"""One try at a delivery: sign it, post it, and judge the answer by its status alone."""
+
+import time
+from http import HTTPStatus
+
+from outbox import http, rows, units
+from outbox.handlers import Result, Verdict
+from outbox.models import Entry
+from payments.events.models import Event
+from webhooks import deliveries, endpoints, sending, signing
+from webhooks.models import Endpoint, Status
+
+# Nobody needs the reply's body. Reading a short one lets the connection be used again.
+_MAX_REPLY_BYTES = 4096
+
+
+class WebhookHandler(sending.EventHandler):
+    def sender(self, entries: list[Entry]) -> sending.Send:
+        found = rows.by_id(Endpoint, (entry.destination for entry in entries))
+        return lambda entry, event: _deliver(found[entry.destination], event)
+
+
+def _deliver(endpoint: Endpoint, event: Event) -> Result:
+    if endpoint.status != Status.ACTIVE:
+        return sending.skipped(f"The endpoint is {endpoint.status.lower()}.")
+    try:
+        reply = _post(endpoint, event)
+    except http.Failure as failure:
+        return Result(Verdict.RETRY, "no_reply", str(failure), sent=failure.sent)
+    outcome, detail = f"http_{reply.status}", f"The receiver answered {reply.status}."
+    if reply.ok:
+        return Result(Verdict.DONE, deliveries.DELIVERED, detail)
+    if reply.status == HTTPStatus.GONE and _retire(endpoint):
+        return Result(Verdict.DONE, outcome, f"{detail} The endpoint is now disabled.")
+    if 300 <= reply.status < 400:
+        detail += " Redirects are not followed."
+    return Result(Verdict.RETRY, outcome, detail, retry_after=reply.retry_after)
+
+
+def _post(endpoint: Endpoint, event: Event) -> http.Reply:
+    body, now = event.payload.encode(), time.time()
+    # Opened here and not while claiming, so that a lost encryption key fails only these calls.
+    secrets = [endpoint.secret.reveal(), *endpoint.overlapping(now)]
+    headers = signing.headers(event_id=event.id, body=body, secrets=secrets, at=int(now))
+    return http.request(
+        "POST",
+        endpoint.url,
+        headers={"Content-Type": "application/json", **headers},
+        body=body,
+        guarded=True,
+        max_bytes=_MAX_REPLY_BYTES,
+        truncate=True,
+    )
+
+
+def _retire(called: Endpoint) -> bool:
+    """Disables the endpoint, unless the merchant has since pointed it somewhere else.
+
+    It has a transaction of its own, so that recording ordinary deliveries locks no endpoint.
+    """
+    with units.begin("worker") as unit:
+        endpoint = unit.lock_one(Endpoint, called.id)
+        if unchanged := endpoint.url == called.url:
+            endpoints.disable(endpoint, reason="gone")
+    return unchanged

@@ -1,0 +1,42 @@
+"""With EVENT_BROKER_URL, every event goes to RabbitMQ, at least once, through the outbox."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from outbox.handlers import Result, Verdict
+from outbox.models import Entry
+from outbox.units import Unit
+from payments.events.models import Event
+from webhooks import sending
+
+if TYPE_CHECKING:
+    from webhooks.streams.rabbitmq import Publisher
+
+ACTION = "PUBLISH_EVENT"
+DESTINATION = "event_broker"
+
+
+def enqueue(unit: Unit, events: list[Event]) -> None:
+    if settings.EVENT_BROKER_URL:
+        for event in events:
+            sending.enqueue(unit, ACTION, event, key=f"publish:{event.id}", destination=DESTINATION)
+
+
+class BrokerHandler(sending.EventHandler):
+    def sender(self, entries: list[Entry]) -> sending.Send:
+        return _publish
+
+
+@cache
+def publisher(url: str) -> "Publisher":
+    from webhooks.streams.rabbitmq import Publisher
+
+    return Publisher(url, timeout=settings.WEBHOOK_TIMEOUT_SECONDS)
+
+
+def _publish(entry: Entry, event: Event) -> Result:
+    if not settings.EVENT_BROKER_URL:
+        return Result(Verdict.RETRY, "not_sent", "The worker has no EVENT_BROKER_URL.", sent=False)
+    return publisher(settings.EVENT_BROKER_URL).publish(event)
