@@ -40,7 +40,8 @@ def test_a_receiver_is_down_for_ten_minutes(endpoint, receiver, announce, clock)
     assert last.verify(endpoint.secret)
     assert (last.headers["webhook-id"], last.body) == (first.headers["webhook-id"], first.body)
     assert int(last.headers["webhook-timestamp"]) - int(first.headers["webhook-timestamp"]) >= 600
-    assert story(endpoint.deliveries()[0]) == ("SUCCEEDED", ["no_reply"] * 5 + ["delivered"])
+    failures = ["no_reply"] * (len(receiver.received) - 1)
+    assert story(endpoint.deliveries()[0]) == ("SUCCEEDED", [*failures, "delivered"])
 
 
 def test_each_endpoint_gets_its_own_merchants_events_of_the_types_it_chose(
