@@ -26,7 +26,7 @@ def guarded(model: M) -> M:
             name="legal_status",
             field="status",
             transitions=sorted((a, b) for a, b in reachable if a != b),
-            condition=pgtrigger.AnyChange("status"),
+            condition=pgtrigger.Condition("OLD.status <> NEW.status"),
         ),
         pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),
     )

@@ -1,3 +1,9 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from payments.api.views import routes
+from payments.sessions import landing, views
+
+urlpatterns = [
+    *routes(sessions=views.Sessions, refunds=views.Refunds),
+    path("return/<session_id>/<token>", landing.land, name="landing"),
+]

@@ -1,0 +1,70 @@
+"""Records one provider's answer as one fact about one leg. What follows is left to `progress`."""
+
+from datetime import timedelta
+
+from outbox.units import Unit
+from payments.base.failures import Failure
+from payments.events import history
+from payments.providers.contract import Answer, Balance, Status
+from payments.sessions.models import Leg, Session
+
+# How long most card networks keep a hold, for providers that do not say.
+_USUAL_HOLD = timedelta(days=7)
+
+
+def of_balance(unit: Unit, session: Session, leg: Leg, balance: Balance | None) -> None:
+    if balance is None:
+        _fail(unit, session, leg, Answer(Status.DECLINED, failure=Failure.INVALID_TOKEN))
+    elif balance.currency != session.currency:
+        _fail(unit, session, leg, Answer(Status.DECLINED, failure=Failure.CURRENCY_MISMATCH))
+    else:
+        leg.awaiting, leg.balance = "", min(balance.amount, session.amount)
+
+
+def of_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+    leg.provider_reference = answer.reference or None
+    if answer.status is Status.SUCCEEDED:
+        leg.awaiting = ""
+        history.transition(unit, leg.capture, within=session)
+    elif answer.status is Status.DECLINED:
+        _fail(unit, session, leg, answer)
+
+
+def of_authorization(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+    leg.provider_reference = answer.reference or None
+    leg.last4 = answer.last4 or leg.last4
+    leg.action_url = answer.action_url if answer.status is Status.REQUIRES_ACTION else ""
+    if answer.status is Status.SUCCEEDED:
+        leg.awaiting, leg.hold_expires_at = "", answer.expires_at or unit.now + _USUAL_HOLD
+        history.transition(unit, leg.hold, within=session)
+    elif answer.status is Status.DECLINED:
+        _fail(unit, session, leg, answer)
+    elif answer.status is Status.REQUIRES_ACTION and leg.status == Leg.Status.PENDING:
+        leg.awaiting = ""
+        history.transition(unit, leg.require_action, within=session)
+
+
+def of_capture(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+    if answer.status is Status.SUCCEEDED:
+        leg.awaiting, leg.capture_reference = "", answer.reference or None
+        history.transition(unit, leg.capture, within=session)
+    elif answer.status is Status.DECLINED:
+        _note_decline(leg, answer)  # It stays HELD, since the hold still has to be released.
+
+
+def of_undo(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+    if answer.status is Status.SUCCEEDED:
+        releasing = leg.status == Leg.Status.RELEASING
+        finish = leg.finish_release if releasing else leg.finish_cancel
+        history.transition(unit, finish, within=session)
+    elif answer.status is Status.DECLINED and leg.status == Leg.Status.CANCELED:
+        history.transition(unit, leg.start_cancel, within=session, reason="taken_back")
+
+
+def _fail(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+    _note_decline(leg, answer)
+    history.transition(unit, leg.fail, within=session, reason=answer.failure)
+
+
+def _note_decline(leg: Leg, answer: Answer) -> None:
+    leg.awaiting, leg.failure_code, leg.provider_code = "", answer.failure, answer.code or None

@@ -1,0 +1,78 @@
+"""The provider calls that a leg can need. Each has one key, so it can be queued only once."""
+
+from typing import Any
+
+from outbox.units import Unit
+from payments.providers import work
+from payments.providers.work import Action
+from payments.sessions.models import Leg, RefundPart, Session
+
+_KEY_PREFIXES: dict[str, str] = {
+    Action.CHECK_BALANCE: "balance",
+    Action.DEBIT_GIFT: "debit",
+    Action.AUTHORIZE_PSP: "authorize",
+    Action.CAPTURE_PSP: "capture",
+    Action.RELEASE_HOLD: "release",
+    Action.CANCEL_GIFT: "cancel",
+}
+
+
+def key(action: str, leg: Leg) -> str:
+    return f"{_KEY_PREFIXES[action]}:{leg.id}"
+
+
+def check_balance(unit: Unit, session: Session, leg: Leg) -> None:
+    _await(unit, session, leg, Action.CHECK_BALANCE)
+
+
+def debit(unit: Unit, session: Session, leg: Leg) -> None:
+    _await(unit, session, leg, Action.DEBIT_GIFT)
+
+
+def authorize(unit: Unit, session: Session, leg: Leg) -> None:
+    _await(unit, session, leg, Action.AUTHORIZE_PSP, return_url=session.landing_url)
+
+
+def capture(unit: Unit, session: Session, leg: Leg) -> None:
+    _await(unit, session, leg, Action.CAPTURE_PSP, **_hold_of(leg))
+
+
+def release(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
+    _enqueue(unit, session, leg, Action.RELEASE_HOLD, reason=reason, undo=True, **_hold_of(leg))
+
+
+def cancel(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
+    """Gives back all that a leg took. A card's capture can only be undone by refunding it."""
+    action = Action.REFUND if leg.is_card else Action.CANCEL_GIFT
+    named = key(Action.CANCEL_GIFT, leg)
+    _enqueue(unit, session, leg, action, key=named, reason=reason, undo=True, **_taking_of(leg))
+
+
+def refund(unit: Unit, session: Session, leg: Leg, part: RefundPart) -> None:
+    own = {"key": f"refund:{part.id}", "amount": part.amount, "refund": part.refund_id}
+    _enqueue(unit, session, leg, Action.REFUND, reason="refund", **own, **_taking_of(leg))
+
+
+def _await(unit: Unit, session: Session, leg: Leg, action: Action, **payload: Any) -> None:
+    leg.awaiting = action
+    session.version += 1
+    _enqueue(unit, session, leg, action, reason="payment", **payload)
+
+
+def _enqueue(unit: Unit, session: Session, leg: Leg, action: Action, **details: Any) -> None:
+    details = {"key": details.get("key") or key(action, leg), "amount": leg.amount, **details}
+    work.enqueue(unit, action, subject=session, provider_id=leg.provider_id, leg=leg.id, **details)
+
+
+def _hold_of(leg: Leg) -> dict[str, Any]:
+    return _original(Action.AUTHORIZE_PSP, leg, leg.provider_reference)
+
+
+def _taking_of(leg: Leg) -> dict[str, Any]:
+    if leg.is_card:
+        return _original(Action.CAPTURE_PSP, leg, leg.capture_reference or leg.provider_reference)
+    return _original(Action.DEBIT_GIFT, leg, leg.provider_reference)
+
+
+def _original(action: Action, leg: Leg, reference: str | None) -> dict[str, Any]:
+    return {"original_key": key(action, leg), "original_reference": reference}

@@ -1,0 +1,18 @@
+from payments.events.catalog import declare
+from payments.sessions.serializers import RefundSerializer, SessionSerializer
+
+ACTION_REQUIRED = declare("session.action_required", SessionSerializer)
+ATTEMPT_FAILED = declare("session.attempt_failed", SessionSerializer)
+AUTHORIZED = declare("session.authorized", SessionSerializer)
+COMPLETED = declare("session.completed", SessionSerializer)
+ROLLBACK_STARTED = declare("session.rollback_started", SessionSerializer)
+FAILED = declare("session.failed", SessionSerializer)
+EXPIRED = declare("session.expired", SessionSerializer)
+CANCELED = declare("session.canceled", SessionSerializer)
+FUNDS_RETURNED = declare("session.funds_returned", SessionSerializer)
+RETURN_FAILED = declare("session.return_failed", SessionSerializer)
+PARTIALLY_REFUNDED = declare("session.partially_refunded", SessionSerializer)
+FULLY_REFUNDED = declare("session.fully_refunded", SessionSerializer)
+
+REFUND_SUCCEEDED = declare("refund.succeeded", RefundSerializer)
+REFUND_FAILED = declare("refund.failed", RefundSerializer)

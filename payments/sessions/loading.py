@@ -1,0 +1,54 @@
+"""Reads sessions with their legs, in two queries however many there are."""
+
+import hmac
+from collections.abc import Iterable
+from typing import Any
+
+from outbox import rows
+from outbox.units import Unit
+from payments.base import ids
+from payments.base.errors import not_found
+from payments.sessions.models import Leg, Refund, RefundPart, Session
+
+
+def lock(unit: Unit, **where: Any) -> list[Session]:
+    """Locks the matching sessions. That lock covers their legs and their refunds."""
+    return track(unit, unit.lock(Session, **where))
+
+
+def lock_one(unit: Unit, session_id: str, *, merchant_id: str) -> Session:
+    if found := lock(unit, id=session_id, merchant_id=merchant_id):
+        return found[0]
+    raise not_found("session")
+
+
+def track(unit: Unit, locked: Iterable[Session]) -> list[Session]:
+    sessions = [unit.track(session) for session in locked]
+    attach_legs(sessions)
+    for session in sessions:
+        session.legs = [unit.track(leg) for leg in session.legs]
+    return sessions
+
+
+def for_shopper(session_id: str, token: str) -> Session | None:
+    """The session that a shopper's link names, if the link is right. It is not locked."""
+    session = rows.first(Session, id=ids.clean(session_id))
+    right = session and hmac.compare_digest(session.shopper_token.encode(), token.encode())
+    return session if right else None
+
+
+def attach_legs(sessions: list[Session]) -> None:
+    """Reads the legs of those sessions that do not have them yet."""
+    wanted = {session.id: session for session in sessions if "legs" not in session.__dict__}
+    for session in wanted.values():
+        session.legs = []
+    for leg in sorted(rows.select(Leg, session_id=list(wanted)), key=lambda leg: leg.position):
+        wanted[leg.session_id].legs.append(leg)
+
+
+def attach_parts(refunds: list[Refund]) -> None:
+    wanted = {refund.id: refund for refund in refunds}
+    for refund in refunds:
+        refund.parts = []
+    for part in rows.select(RefundPart, refund_id=list(wanted)):
+        wanted[part.refund_id].parts.append(part)

@@ -1,0 +1,145 @@
+from django.db import models
+from django.db.models import F, Q
+from django_fsm import FSMField, transition
+
+from payments.base import guards, ids
+from payments.base.encryption import EncryptedField
+from payments.base.failures import Failure
+from payments.merchants.models import Owned
+from payments.providers.models import Provider
+from payments.providers.work import Action
+
+
+class Status(models.TextChoices):
+    PENDING = "PENDING"
+    REQUIRES_ACTION = "REQUIRES_ACTION"
+    HELD = "HELD"
+    CAPTURED = "CAPTURED"
+    FAILED = "FAILED"
+    RELEASING = "RELEASING"
+    RELEASED = "RELEASED"
+    CANCELING = "CANCELING"
+    CANCELED = "CANCELED"
+    PARTIALLY_REFUNDED = "PARTIALLY_REFUNDED"
+    REFUNDED = "REFUNDED"
+
+
+class Type(models.TextChoices):
+    GIFT_CARD = "gift_card"
+    WALLET = "wallet"
+    CARD = "card"
+
+
+_TAKEN = [Status.CAPTURED, Status.PARTIALLY_REFUNDED, Status.REFUNDED]
+_HOLDING_NOTHING = (Status.PENDING, Status.FAILED, Status.RELEASED, Status.CANCELED)
+
+
+@guards.guarded
+class Leg(Owned):
+    """One tender's share of a session. It is changed only under its session's lock."""
+
+    Status = Status
+    Type = Type
+
+    id = ids.field("leg")
+    session = models.ForeignKey("Session", models.PROTECT)
+    position = models.SmallIntegerField()
+    type = models.CharField(max_length=16, choices=Type)
+    status = FSMField(max_length=32, choices=Status, default=Status.PENDING)
+    removed = models.BooleanField(default=False, help_text="Whatever it takes is given back.")
+    awaiting = models.CharField(max_length=16, blank=True, help_text="The call that is in flight.")
+
+    amount = models.BigIntegerField(null=True)
+    balance = models.BigIntegerField(null=True, help_text="What it could spend when it was sized.")
+    amount_refunded = models.BigIntegerField(default=0)
+    amount_refunding = models.BigIntegerField(default=0, help_text="Reserved by pending refunds.")
+
+    provider = models.ForeignKey(
+        Provider, models.PROTECT, related_name="+", db_constraint=False, db_index=False
+    )
+    provider_name = models.CharField(max_length=64)
+    token = EncryptedField(null=True)
+    options = models.JSONField(default=dict)
+    last4 = models.CharField(max_length=4, null=True)
+
+    provider_reference = models.TextField(null=True, help_text="Of its debit or authorization.")
+    capture_reference = models.TextField(null=True)
+    action_url = models.TextField(blank=True)
+    hold_expires_at = models.DateTimeField(null=True)
+    failure_code = models.CharField(max_length=32, choices=Failure, null=True)
+    provider_code = models.TextField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(name="leg_amount_is_positive", condition=Q(amount__gt=0)),
+            models.CheckConstraint(
+                name="leg_refunds_within_capture",
+                condition=Q(
+                    amount_refunded__gte=0,
+                    amount_refunding__gte=0,
+                    amount__gte=F("amount_refunded") + F("amount_refunding"),
+                ),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def is_card(self) -> bool:
+        return self.type == Type.CARD
+
+    @property
+    def is_unsent(self) -> bool:
+        return self.status == Status.PENDING and not self.awaiting
+
+    @property
+    def is_taken(self) -> bool:
+        return self.status in _TAKEN
+
+    @property
+    def may_hold_money(self) -> bool:
+        """Whether the shopper is, or may turn out to be, out of pocket by this leg."""
+        in_flight = self.awaiting and self.awaiting != Action.CHECK_BALANCE
+        return bool(in_flight) or self.status not in _HOLDING_NOTHING
+
+    @property
+    def amount_refundable(self) -> int:
+        taken = self.amount if self.amount and self.is_taken and not self.removed else 0
+        return taken - self.amount_refunded - self.amount_refunding
+
+    @transition(status, Status.PENDING, Status.REQUIRES_ACTION)
+    def require_action(self) -> None: ...
+
+    @transition(status, [Status.PENDING, Status.REQUIRES_ACTION], Status.HELD)
+    def hold(self) -> None: ...
+
+    @transition(status, [Status.PENDING, Status.HELD], Status.CAPTURED)
+    def capture(self) -> None: ...
+
+    @transition(status, [Status.PENDING, Status.REQUIRES_ACTION], Status.FAILED)
+    def fail(self) -> None: ...
+
+    @transition(status, Status.PENDING, Status.CANCELED)
+    def drop(self) -> None: ...
+
+    @transition(status, [Status.REQUIRES_ACTION, Status.HELD], Status.RELEASING)
+    def start_release(self) -> None: ...
+
+    @transition(status, Status.RELEASING, Status.RELEASED)
+    def finish_release(self) -> None: ...
+
+    @transition(status, [Status.CAPTURED, Status.CANCELED], Status.CANCELING)
+    def start_cancel(self) -> None: ...
+
+    @transition(status, Status.CANCELING, Status.CANCELED)
+    def finish_cancel(self) -> None: ...
+
+    @transition(status, _TAKEN, Status.CAPTURED)
+    def mark_unrefunded(self) -> None: ...
+
+    @transition(status, _TAKEN, Status.PARTIALLY_REFUNDED)
+    def mark_partially_refunded(self) -> None: ...
+
+    @transition(status, _TAKEN, Status.REFUNDED)
+    def mark_refunded(self) -> None: ...

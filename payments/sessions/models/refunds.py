@@ -1,0 +1,96 @@
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+from django_fsm import FSMField, transition
+
+from outbox import rows
+from payments.base import guards, ids
+from payments.base.failures import Failure
+from payments.events.models import Versioned
+from payments.merchants.models import Owned
+from payments.sessions.models.legs import Leg
+from payments.sessions.models.sessions import Session
+
+
+class Status(models.TextChoices):
+    PENDING = "PENDING"
+    SUCCEEDED = "SUCCEEDED"
+    PARTIALLY_SUCCEEDED = "PARTIALLY_SUCCEEDED"
+    FAILED = "FAILED"
+
+
+class PartStatus(models.TextChoices):
+    PENDING = "PENDING"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+
+
+@guards.guarded
+class Refund(Versioned):
+    """Money given back from a completed session. It is changed only under that session's lock."""
+
+    Status = Status
+
+    id = ids.field("ref")
+    session = models.ForeignKey(Session, models.PROTECT)
+    status = FSMField(max_length=32, choices=Status, default=Status.PENDING)
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    reason = models.TextField(null=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(name="refund_by_merchant", fields=["merchant", "created_at"])]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @cached_property
+    def parts(self) -> list["RefundPart"]:
+        return rows.select(RefundPart, refund_id=self.id)
+
+    @property
+    def at_rest(self) -> bool:
+        return bool(self.status != Status.PENDING)
+
+    @transition(status, Status.PENDING, Status.SUCCEEDED)
+    def succeed(self) -> None: ...
+
+    @transition(status, [Status.PENDING, Status.SUCCEEDED], Status.PARTIALLY_SUCCEEDED)
+    def succeed_in_part(self) -> None: ...
+
+    @transition(
+        status, [Status.PENDING, Status.SUCCEEDED, Status.PARTIALLY_SUCCEEDED], Status.FAILED
+    )
+    def fail(self) -> None: ...
+
+
+@guards.guarded
+class RefundPart(Owned):
+    """What a refund gives back to one leg."""
+
+    Status = PartStatus
+
+    id = ids.field("part")
+    refund = models.ForeignKey(Refund, models.PROTECT)
+    leg = models.ForeignKey(Leg, models.PROTECT)
+    status = FSMField(max_length=32, choices=PartStatus, default=PartStatus.PENDING)
+    amount = models.BigIntegerField()
+    provider_reference = models.TextField(null=True)
+    failure_code = models.CharField(max_length=32, choices=Failure, null=True)
+    provider_code = models.TextField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(name="part_amount_is_positive", condition=Q(amount__gt=0))
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @transition(status, PartStatus.PENDING, PartStatus.SUCCEEDED)
+    def succeed(self) -> None: ...
+
+    @transition(status, [PartStatus.PENDING, PartStatus.SUCCEEDED], PartStatus.FAILED)
+    def fail(self) -> None: ...

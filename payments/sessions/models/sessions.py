@@ -1,0 +1,201 @@
+import secrets
+from datetime import datetime
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django_fsm import FSMField, transition
+
+from outbox import rows
+from payments.base import guards, ids
+from payments.base.failures import Failure
+from payments.events.models import Versioned
+from payments.sessions.models.legs import Leg
+
+
+class Status(models.TextChoices):
+    CREATED = "CREATED"
+    COLLECTING = "COLLECTING"
+    PROCESSING = "PROCESSING"
+    AUTHORIZED = "AUTHORIZED"
+    COMPLETED = "COMPLETED"
+    ROLLING_BACK = "ROLLING_BACK"
+    FAILED = "FAILED"
+    EXPIRED = "EXPIRED"
+    CANCELED = "CANCELED"
+    PARTIALLY_REFUNDED = "PARTIALLY_REFUNDED"
+    FULLY_REFUNDED = "FULLY_REFUNDED"
+
+
+class Capture(models.TextChoices):
+    AUTOMATIC = "automatic"
+    MANUAL = "manual"
+
+
+OPEN = [Status.CREATED, Status.COLLECTING, Status.PROCESSING, Status.AUTHORIZED]
+PAID = [Status.COMPLETED, Status.PARTIALLY_REFUNDED, Status.FULLY_REFUNDED]
+STOPPABLE = Q(status__in=OPEN, capturing=False)
+
+
+def new_shopper_token() -> str:
+    return secrets.token_urlsafe(18)
+
+
+@guards.guarded
+class Session(Versioned):
+    """One payment, by one or more tenders. It takes all of its amount, or nothing."""
+
+    Status = Status
+    Capture = Capture
+
+    id = ids.field("ses")
+    status = FSMField(max_length=32, choices=Status, default=Status.CREATED)
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    reference = models.TextField(null=True)
+    metadata = models.JSONField(default=dict)
+
+    capture = models.CharField(max_length=16, choices=Capture, default=Capture.AUTOMATIC)
+    capturing = models.BooleanField(default=False, help_text="It is past the point of no return.")
+    max_attempts = models.SmallIntegerField(default=1)
+    attempts = models.SmallIntegerField(default=0)
+    failure_code = models.CharField(max_length=32, choices=Failure, null=True)
+    # What gift cards must leave for a card, if they leave anything.
+    card_minimum = models.BigIntegerField(default=1)
+    card_step = models.IntegerField(default=1)
+
+    return_url = models.TextField(null=True)
+    checkout = models.JSONField(null=True)
+    shopper_token = models.CharField(max_length=32, default=new_shopper_token, editable=False)
+
+    amount_to_return = models.BigIntegerField(default=0)
+    owed_since = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField()
+    completed_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(name="session_by_merchant", fields=["merchant", "created_at"]),
+            models.Index(
+                name="session_by_status",
+                fields=["status", "merchant", "created_at"],
+                condition=~Q(status=Status.COMPLETED),
+            ),
+            models.Index(
+                name="session_by_reference",
+                fields=["reference"],
+                condition=Q(reference__isnull=False),
+            ),
+            models.Index(name="session_deadline", fields=["expires_at"], condition=STOPPABLE),
+            models.Index(
+                name="session_owing", fields=["owed_since"], condition=Q(owed_since__isnull=False)
+            ),
+        ]
+        constraints = [
+            models.CheckConstraint(name="session_amount_is_positive", condition=Q(amount__gt=0))
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @cached_property
+    def legs(self) -> list[Leg]:
+        """In the order added. `loading.attach_legs` reads them for many sessions at once."""
+        return sorted(rows.select(Leg, session_id=self.id), key=lambda leg: leg.position)
+
+    @property
+    def live_legs(self) -> list[Leg]:
+        return [leg for leg in self.legs if not leg.removed]
+
+    def find_leg(self, leg_id: str) -> Leg | None:
+        return next((leg for leg in self.legs if leg.id == leg_id), None)
+
+    @property
+    def amount_remaining(self) -> int:
+        return self.amount - sum(leg.amount or 0 for leg in self.live_legs)
+
+    @property
+    def amount_captured(self) -> int:
+        return sum(leg.amount or 0 for leg in self.live_legs if leg.is_taken)
+
+    @property
+    def amount_refunded(self) -> int:
+        return sum(leg.amount_refunded for leg in self.legs)
+
+    @property
+    def action_url(self) -> str | None:
+        """Where the shopper has to go next, if anywhere."""
+        return next((leg.action_url for leg in self.live_legs if leg.action_url), None)
+
+    @property
+    def checkout_url(self) -> str | None:
+        return None if self.checkout is None else self._shopper_url("checkout")
+
+    @property
+    def landing_url(self) -> str:
+        """Where a provider's page sends the shopper back to."""
+        return self._shopper_url("return")
+
+    @property
+    def is_paid(self) -> bool:
+        return self.status in PAID
+
+    @property
+    def is_collecting(self) -> bool:
+        return self.status in (Status.CREATED, Status.COLLECTING)
+
+    @property
+    def is_stoppable(self) -> bool:
+        """Whether it can still expire or be cancelled."""
+        return self.status in OPEN and not self.capturing
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.is_stoppable and self.expires_at <= now
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether it needs the caller again, or has nothing left to do."""
+        if self.status == Status.PROCESSING:
+            return self.action_url is not None
+        if self.is_collecting and any(leg.awaiting for leg in self.live_legs):
+            return False
+        needs_another_card = self.is_collecting and self.failure_code is not None
+        return needs_another_card or not self.amount_to_return
+
+    def _shopper_url(self, page: str) -> str:
+        return f"{settings.PUBLIC_URL}/{page}/{self.id}/{self.shopper_token}"
+
+    @transition(status, [Status.CREATED, Status.PROCESSING], Status.COLLECTING)
+    def collect(self) -> None: ...
+
+    @transition(status, [Status.COLLECTING, Status.AUTHORIZED], Status.PROCESSING)
+    def process(self) -> None: ...
+
+    @transition(status, Status.PROCESSING, Status.AUTHORIZED)
+    def authorize(self) -> None: ...
+
+    @transition(status, Status.PROCESSING, Status.COMPLETED)
+    def complete(self) -> None: ...
+
+    @transition(status, Status.PROCESSING, Status.ROLLING_BACK)
+    def roll_back(self) -> None: ...
+
+    @transition(status, Status.ROLLING_BACK, Status.FAILED)
+    def fail(self) -> None: ...
+
+    @transition(status, OPEN, Status.EXPIRED)
+    def expire(self) -> None: ...
+
+    @transition(status, OPEN, Status.CANCELED)
+    def cancel(self) -> None: ...
+
+    @transition(status, PAID, Status.COMPLETED)
+    def mark_unrefunded(self) -> None: ...
+
+    @transition(status, PAID, Status.PARTIALLY_REFUNDED)
+    def mark_partially_refunded(self) -> None: ...
+
+    @transition(status, PAID, Status.FULLY_REFUNDED)
+    def mark_refunded(self) -> None: ...

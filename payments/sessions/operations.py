@@ -1,0 +1,149 @@
+"""What merchants, shoppers and support can do to a session. Each takes it locked, by `loading`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from outbox import rows
+from outbox.units import Unit
+from payments.base.errors import Code, Refusal, invalid, not_found
+from payments.events import history
+from payments.providers import drivers
+from payments.providers.accounts import Roster
+from payments.providers.models import Kind, Provider
+from payments.sessions import events, progress, returns, tenders
+from payments.sessions.models import Leg, Session
+
+
+def create(
+    unit: Unit,
+    merchant_id: str,
+    *,
+    legs: Sequence[Mapping[str, Any]] = (),
+    submit: bool = False,
+    expires_in: int = 1800,
+    **terms: Any,
+) -> Session:
+    """`terms` are the rest of a `SessionInput`'s fields."""
+    terms.setdefault("max_attempts", 3 if "checkout" in terms else 1)
+    expires_at = unit.now + timedelta(seconds=expires_in)
+    session = Session(merchant_id=merchant_id, created_at=unit.now, expires_at=expires_at, **terms)
+    session.legs = []
+    history.create(unit, session)
+    roster = Roster(merchant_id)
+    if session.checkout is not None:
+        _plan_checkout(session, roster)
+    elif all(leg["type"] != Leg.Type.CARD for leg in legs) and (cards := roster.default(Kind.CARD)):
+        tenders.leave_room_for(session, cards)  # A card may be added later.
+    for index, tender in enumerate(legs):
+        _add(unit, session, roster, tender, at=f"legs.{index}.")
+    if submit:
+        _submit(unit, session)
+    progress.advance(unit, session)
+    return session
+
+
+def add_leg(unit: Unit, session: Session, tender: Mapping[str, Any]) -> Session:
+    _require_collecting(unit, session)
+    if tender["type"] == Leg.Type.CARD and not tender.get("amount"):
+        detail = "A card added to an existing session states the amount that the shopper was shown."
+        raise invalid("amount", detail)
+    _add(unit, session, Roster(session.merchant_id), tender)
+    progress.advance(unit, session)
+    return session
+
+
+def remove_leg(unit: Unit, session: Session, leg_id: str) -> Session:
+    leg = session.find_leg(leg_id)
+    if leg is None:
+        raise not_found("leg")
+    if not leg.removed:
+        _require_collecting(unit, session)
+        returns.remove(session, [leg])
+        progress.advance(unit, session)
+    return session
+
+
+def submit(unit: Unit, session: Session) -> Session:
+    _require_collecting(unit, session)
+    _submit(unit, session)
+    progress.advance(unit, session)
+    return session
+
+
+def cancel(unit: Unit, session: Session, *, reason: str = "") -> Session:
+    if session.is_stoppable:
+        progress.stop(unit, session, session.cancel, events.CANCELED, reason=reason)
+    elif session.status != Session.Status.CANCELED:
+        capturing = session.status == Session.Status.PROCESSING
+        state = "being captured" if capturing else session.status
+        raise Refusal(Code.CANNOT_CANCEL, f"It is too late to cancel: the session is {state}.")
+    return session
+
+
+def capture(unit: Unit, session: Session, *, amount: int | None = None) -> Session:
+    _require(unit, session, session.status == Session.Status.AUTHORIZED, "AUTHORIZED")
+    if amount not in (None, session.amount):
+        _lower_last_card(session, by=session.amount - (amount or 0))
+    session.capturing = True
+    history.transition(unit, session.process, reason="capture")
+    progress.advance(unit, session)
+    return session
+
+
+def _plan_checkout(session: Session, roster: Roster) -> None:
+    checkout = session.checkout or {}
+    name, options = checkout.get("card_provider"), checkout.get("provider_options", {})
+    if name is None and roster.default(Kind.CARD) is None:
+        return  # The page will take gift cards only.
+    provider = roster.choose(Kind.CARD, name, field="checkout.card_provider")
+    tenders.check(provider, None, session.currency, token=None, options=options, at="checkout.")
+    tenders.leave_room_for(session, provider)
+    session.checkout = {**checkout, "card_provider": provider.name}
+
+
+def _add(
+    unit: Unit, session: Session, roster: Roster, tender: Mapping[str, Any], *, at: str = ""
+) -> None:
+    if session.status == Session.Status.CREATED:
+        history.transition(unit, session.collect)
+    tenders.add(unit, session, roster, tender, at=at)
+
+
+def _submit(unit: Unit, session: Session) -> None:
+    if session.amount_remaining and all(leg.amount for leg in session.live_legs):
+        detail = f"The legs leave {session.amount_remaining} of {session.amount} uncovered."
+        raise Refusal(Code.AMOUNT_MISMATCH, detail, field="legs")
+    session.attempts += 1
+    session.failure_code = None
+    history.transition(unit, session.process, reason="submit")
+
+
+def _lower_last_card(session: Session, *, by: int) -> None:
+    card = [leg for leg in session.live_legs if leg.is_card][-1]
+    driver = drivers.of(rows.select(Provider, id=card.provider_id)[0])
+    amount = (card.amount or 0) - by
+    least, step = driver.minimum(session.currency), driver.amount_step(session.currency)
+    if by < 0:
+        detail = f"Only {session.amount} was authorized."
+    elif not driver.partial_capture:
+        detail = f"{card.provider_name} ({driver.provider.driver}) captures only in full."
+    elif amount < least:
+        detail = f"That leaves {amount} for the last card, which must pay at least {least}."
+    elif amount % step:
+        detail = f"{card.provider_name} takes only multiples of {step}, and that leaves {amount}."
+    else:
+        card.amount = amount
+        return
+    raise Refusal(Code.AMOUNT_MISMATCH, detail, field="amount")
+
+
+def _require_collecting(unit: Unit, session: Session) -> None:
+    _require(unit, session, session.is_collecting, "CREATED or COLLECTING")
+
+
+def _require(unit: Unit, session: Session, allowed: bool, statuses: str) -> None:
+    if session.status == Session.Status.EXPIRED or session.is_overdue(unit.now):
+        raise Refusal(Code.EXPIRED, "The session has expired.")
+    if not allowed:
+        raise Refusal(Code.INVALID_STATE, f"The session is {session.status}, not {statuses}.")

@@ -1,0 +1,120 @@
+"""Looks at a whole session, and decides what comes next.
+
+Requests, providers' answers and the sweeper each change one fact and then call `advance`. Nothing
+else starts a leg's next step, so the order in which facts arrive does not matter, and calling it
+when nothing has changed does nothing.
+"""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from outbox.units import Unit
+from payments.base.failures import Failure
+from payments.events import history
+from payments.events.catalog import EventType
+from payments.sessions import calls, events, returns, sizing
+from payments.sessions.models import Leg, Session
+
+# Time to capture, and to retry a capture, before the first hold lapses.
+_HOLD_MARGIN = timedelta(hours=1)
+
+
+def advance(unit: Unit, session: Session) -> None:
+    """The session is locked, with its legs."""
+    if session.is_overdue(unit.now):
+        stop(unit, session, session.expire, events.EXPIRED, reason="deadline")
+    elif session.status == Session.Status.COLLECTING:
+        returns.remove(session, [leg for leg in session.live_legs if leg.failure_code])
+        _debit_gifts(unit, session)
+    elif session.status == Session.Status.PROCESSING:
+        _process(unit, session)
+    returns.undo_removed_legs(unit, session)
+    if session.status == Session.Status.ROLLING_BACK and not session.amount_to_return:
+        history.transition(unit, session.fail, event=events.FAILED)
+
+
+def stop(
+    unit: Unit,
+    session: Session,
+    transition: Callable[[], object],
+    event: EventType,
+    *,
+    reason: str,
+    keeping: tuple[str, ...] = (),
+) -> None:
+    """Ends a session or an attempt, and undoes every leg whose status is not in `keeping`."""
+    history.transition(unit, transition, reason=reason)
+    returns.remove(session, [leg for leg in session.live_legs if leg.status not in keeping])
+    returns.undo_removed_legs(unit, session)
+    history.announce(unit, event, session)
+
+
+def _process(unit: Unit, session: Session) -> None:
+    failure = next((leg.failure_code for leg in session.live_legs if leg.failure_code), None)
+    if failure is None and not session.capturing:
+        if not _debit_gifts(unit, session):
+            return
+        failure = sizing.size_card(unit, session)
+        returns.undo_removed_legs(unit, session)  # Those sized to nothing, before any event.
+    if failure:
+        _fail_attempt(unit, session, failure)
+        return
+    cards = [leg for leg in session.live_legs if leg.is_card]
+    if not session.capturing:
+        if not _hold_cards(unit, session, cards):
+            return
+        if cards and session.capture == Session.Capture.MANUAL:
+            session.expires_at = _before_holds_lapse(cards, unit.now)
+            history.transition(unit, session.authorize, event=events.AUTHORIZED)
+            return
+        session.capturing = True
+    if _capture_cards(unit, session, cards):
+        session.completed_at = unit.now
+        history.transition(unit, session.complete, event=events.COMPLETED)
+
+
+def _debit_gifts(unit: Unit, session: Session) -> bool:
+    """Starts what it can on gift and wallet legs, and says whether all are captured."""
+    earlier_are_captured = True
+    for leg in session.live_legs:
+        if leg.is_card:
+            continue
+        if leg.is_unsent and leg.balance is not None:
+            sizing.size_gift(session, leg)
+        if leg.removed:
+            continue
+        if leg.is_unsent and leg.amount:
+            calls.debit(unit, session, leg)
+        elif leg.is_unsent and earlier_are_captured:
+            # Its size depends on what the earlier legs take, perhaps from the very same card.
+            calls.check_balance(unit, session, leg)
+        earlier_are_captured &= leg.is_taken
+    return earlier_are_captured
+
+
+def _hold_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:
+    for leg in cards:
+        if leg.is_unsent:
+            calls.authorize(unit, session, leg)
+    return all(leg.status == Leg.Status.HELD for leg in cards)
+
+
+def _capture_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:
+    for leg in cards:
+        if leg.status == Leg.Status.HELD and not leg.awaiting:
+            calls.capture(unit, session, leg)
+    return all(leg.is_taken for leg in cards)
+
+
+def _fail_attempt(unit: Unit, session: Session, failure: str | Failure) -> None:
+    session.failure_code = failure
+    if session.attempts < session.max_attempts and not session.capturing:
+        kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
+        stop(unit, session, session.collect, events.ATTEMPT_FAILED, reason=failure, keeping=kept)
+    else:
+        stop(unit, session, session.roll_back, events.ROLLBACK_STARTED, reason=failure)
+
+
+def _before_holds_lapse(cards: list[Leg], now: datetime) -> datetime:
+    lapses_at = min(leg.hold_expires_at or now for leg in cards)
+    return lapses_at - min(_HOLD_MARGIN, abs(lapses_at - now) / 10)

@@ -1,0 +1,122 @@
+"""Refunds. Parts are reserved under the session's lock, so they never exceed what a leg took."""
+
+from collections.abc import Callable
+
+from django_fsm import can_proceed
+
+from outbox import rows
+from outbox.units import Unit
+from payments.base.errors import Code, Refusal, not_found
+from payments.events import history
+from payments.providers import drivers
+from payments.providers.contract import Answer, Status
+from payments.providers.models import Provider
+from payments.sessions import calls, events
+from payments.sessions.allocation import Allocation, Share, share
+from payments.sessions.models import Leg, Refund, RefundPart, Session
+
+
+def preview(
+    session: Session,
+    *,
+    amount: int | None = None,
+    leg_id: str | None = None,
+    allocation: str = Allocation.GIFT_FIRST,
+) -> list[Share]:
+    """Where a refund would go. With no amount, it is of all that is left."""
+    if not session.is_paid:
+        raise Refusal(Code.INVALID_STATE, f"The session is {session.status}: it has not been paid.")
+    legs = [leg for leg in session.legs if leg_id in (None, leg.id)]
+    if not legs:
+        raise not_found("leg in this session", field="leg")
+    left = sum(leg.amount_refundable for leg in legs)
+    if not left or (amount or left) > left:
+        detail = f"{left} is left to refund, counting the refunds that are pending."
+        raise Refusal(Code.REFUND_EXCEEDS_CAPTURED, detail, field="amount")
+    shares = share(amount or left, legs, allocation)
+    providers = rows.by_id(Provider, (leg.provider_id for leg, _ in shares))
+    for leg, part in shares:
+        step = drivers.of(providers[leg.provider_id]).amount_step(session.currency)
+        if part % step:
+            detail = f"{leg.provider_name} refunds only multiples of {step}, and would get {part}."
+            raise Refusal(Code.AMOUNT_MISMATCH, detail, field="amount")
+    return shares
+
+
+def request(
+    unit: Unit, session: Session, shares: list[Share], *, reason: str | None = None
+) -> Refund:
+    """Starts a refund of the shares that `preview` gave for the locked session."""
+    refund = Refund(
+        merchant_id=session.merchant_id,
+        session_id=session.id,
+        amount=sum(amount for _, amount in shares),
+        currency=session.currency,
+        reason=reason,
+        created_at=unit.now,
+    )
+    refund.parts = []
+    history.create(unit, refund, reason=reason or "")
+    for leg, amount in shares:
+        part = RefundPart(
+            merchant_id=session.merchant_id, refund_id=refund.id, leg_id=leg.id, amount=amount
+        )
+        refund.parts.append(part)
+        history.create(unit, part, within=refund)
+        leg.amount_refunding += amount
+        calls.refund(unit, session, leg, part)
+    return refund
+
+
+def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answer) -> None:
+    """Takes in the answer about a leg's part. A part that fails frees its amount again."""
+    refund = unit.lock_one(Refund, refund_id)
+    (part,) = [unit.track(part) for part in refund.parts if part.leg_id == leg.id]
+    part.provider_reference = answer.reference or None
+    if answer.status not in (Status.SUCCEEDED, Status.DECLINED):
+        return
+    refunded_before = leg.amount_refunded
+    if part.status == RefundPart.Status.PENDING:
+        leg.amount_refunding -= part.amount
+    else:
+        leg.amount_refunded -= part.amount
+    if answer.status is Status.SUCCEEDED:
+        leg.amount_refunded += part.amount
+        history.transition(unit, part.succeed, within=refund)
+    else:
+        part.failure_code, part.provider_code = answer.failure, answer.code or None
+        history.transition(unit, part.fail, within=refund, reason=answer.failure)
+    _restate_refund(unit, session, refund, part)
+    if leg.amount_refunded != refunded_before:
+        _restate_session(unit, session, leg)
+
+
+def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: RefundPart) -> None:
+    statuses = {part.status for part in refund.parts}
+    if statuses == {RefundPart.Status.SUCCEEDED}:
+        history.transition(unit, refund.succeed)
+        history.announce(unit, events.REFUND_SUCCEEDED, refund, subject=session.id)
+    elif statuses == {RefundPart.Status.FAILED}:
+        history.transition(unit, refund.fail)
+    elif RefundPart.Status.PENDING not in statuses and can_proceed(refund.succeed_in_part):
+        history.transition(unit, refund.succeed_in_part)
+    if changed.status == RefundPart.Status.FAILED:
+        history.announce(unit, events.REFUND_FAILED, refund, subject=session.id)
+
+
+def _restate_session(unit: Unit, session: Session, leg: Leg) -> None:
+    # Going back to COMPLETED is not announced, since `session.completed` tells a shop to ship.
+    # The refund's own event says what happened.
+    history.transition(unit, _mark(leg, leg.amount or 0), within=session, reason="refund")
+    history.transition(unit, _mark(session, session.amount_captured), reason="refund")
+    if session.status == Session.Status.FULLY_REFUNDED:
+        history.announce(unit, events.FULLY_REFUNDED, session)
+    elif session.status == Session.Status.PARTIALLY_REFUNDED:
+        history.announce(unit, events.PARTIALLY_REFUNDED, session)
+
+
+def _mark(paid: Leg | Session, taken: int) -> Callable[[], None]:
+    """The transition to the status that the amount refunded calls for."""
+    if not paid.amount_refunded:
+        return paid.mark_unrefunded
+    return paid.mark_refunded if paid.amount_refunded == taken else paid.mark_partially_refunded

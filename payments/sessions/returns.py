@@ -1,0 +1,53 @@
+"""Gives back whatever removed legs have taken, and keeps count of what is still owed."""
+
+from outbox import entries
+from outbox.units import Unit
+from payments.events import history
+from payments.providers.work import Action
+from payments.sessions import calls, events
+from payments.sessions.models import Leg, Session
+
+_REASONS: dict[str, str] = {
+    Session.Status.ROLLING_BACK: "rollback",
+    Session.Status.EXPIRED: "expired",
+    Session.Status.CANCELED: "canceled",
+}
+
+
+def remove(session: Session, legs: list[Leg]) -> None:
+    for leg in legs:
+        leg.removed = True
+        session.version += 1
+
+
+def undo_removed_legs(unit: Unit, session: Session) -> None:
+    owed = 0
+    for leg in session.legs:
+        if leg.removed:
+            _undo(unit, session, leg, _REASONS.get(session.status, "removed"))
+            owed += leg.amount if leg.amount and leg.may_hold_money else 0
+    was_owed, session.amount_to_return = session.amount_to_return, owed
+    session.owed_since = (session.owed_since or unit.now) if owed else None
+    if was_owed and not owed:
+        history.announce(unit, events.FUNDS_RETURNED, session)
+
+
+def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
+    if leg.awaiting:
+        harmless = leg.awaiting == Action.CHECK_BALANCE
+        if not entries.withdraw(unit, calls.key(leg.awaiting, leg), even_if_sent=harmless):
+            return  # It may have gone through. Its answer will bring us back here.
+        leg.awaiting = ""
+    match leg.status:
+        case Leg.Status.PENDING:
+            history.transition(unit, leg.drop, within=session, reason=leg.failure_code or reason)
+        case Leg.Status.REQUIRES_ACTION | Leg.Status.HELD:
+            if leg.status == Leg.Status.REQUIRES_ACTION:
+                # The release ends the challenge or its hold alike, so there is no more to ask.
+                entries.withdraw(unit, calls.key(Action.AUTHORIZE_PSP, leg), even_if_sent=True)
+            leg.action_url = ""
+            history.transition(unit, leg.start_release, within=session, reason=reason)
+            calls.release(unit, session, leg, reason=reason)
+        case Leg.Status.CAPTURED:
+            history.transition(unit, leg.start_cancel, within=session, reason=reason)
+            calls.cancel(unit, session, leg, reason=reason)

@@ -1,0 +1,109 @@
+"""Sessions and refunds as the API and events show them."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from payments.api import fields
+from payments.api.serializers import Output
+from payments.sessions.models import Leg, Refund, RefundPart, Session
+
+
+class NextAction(serializers.Serializer[Any]):
+    type = serializers.CharField(help_text="Always `redirect`: send the shopper to `url`.")
+    url = serializers.CharField()
+
+
+class LegSerializer(Output):
+    provider = serializers.CharField(source="provider_name", read_only=True)
+
+    class Meta:
+        model = Leg
+        fields = (
+            "id",
+            "type",
+            "status",
+            "amount",
+            "amount_refunded",
+            "provider",
+            "provider_reference",
+            "last4",
+            "failure_code",
+            "provider_code",
+            "removed",
+        )
+
+
+class SessionSerializer(Output):
+    next_action = serializers.SerializerMethodField()
+    legs = LegSerializer(many=True, read_only=True)
+    metadata = fields.Document(read_only=True)
+
+    class Meta:
+        model = Session
+        fields = (
+            "id",
+            "status",
+            "amount",
+            "currency",
+            "amount_remaining",
+            "amount_captured",
+            "amount_refunded",
+            "amount_to_return",
+            "next_action",
+            "failure_code",
+            "checkout_url",
+            "legs",
+            "capture",
+            "reference",
+            "metadata",
+            "version",
+            "expires_at",
+            "completed_at",
+            "created_at",
+        )
+
+    @extend_schema_field(NextAction(allow_null=True))
+    def get_next_action(self, session: Session) -> dict[str, str] | None:
+        url = session.action_url
+        return {"type": "redirect", "url": url} if url else None
+
+
+class RefundPartSerializer(Output):
+    leg = serializers.CharField(source="leg_id", read_only=True)
+
+    class Meta:
+        model = RefundPart
+        fields = ("leg", "amount", "status", "provider_reference", "failure_code", "provider_code")
+
+
+class RefundSerializer(Output):
+    session = serializers.CharField(source="session_id", read_only=True)
+    parts = RefundPartSerializer(many=True, read_only=True)
+
+    class Meta:
+        model = Refund
+        fields = (
+            "id",
+            "session",
+            "status",
+            "amount",
+            "currency",
+            "parts",
+            "reason",
+            "version",
+            "created_at",
+        )
+
+
+class ShareSerializer(serializers.Serializer[Any]):
+    leg = serializers.CharField(source="leg.id")
+    type = serializers.CharField(source="leg.type")
+    amount = serializers.IntegerField()
+
+
+class RefundPreviewSerializer(serializers.Serializer[Any]):
+    amount = serializers.IntegerField()
+    currency = serializers.CharField()
+    parts = ShareSerializer(many=True)

@@ -1,0 +1,121 @@
+"""Turns a tender that a merchant offers into a leg, or says what is wrong with it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from outbox.units import Unit
+from payments.base import ids
+from payments.base.encryption import Secret
+from payments.base.errors import Code, Refusal, invalid
+from payments.events import history
+from payments.providers import drivers
+from payments.providers.accounts import Roster
+from payments.providers.contract import Unsupported
+from payments.providers.models import Kind, Provider
+from payments.sessions.models import Leg, Session
+
+MOST_LIVE_LEGS = 10
+MOST_LEGS = 50  # With the removed ones, which stay on record.
+
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]")
+
+
+def add(
+    unit: Unit, session: Session, roster: Roster, tender: Mapping[str, Any], *, at: str = ""
+) -> Leg:
+    """`tender` has a `LegInput`'s fields. `at` is its place in the request, such as `legs.0.`."""
+    type_, token, amount = tender["type"], tender.get("token"), tender.get("amount")
+    options = tender.get("provider_options", {})
+    _check_room(session, type_, amount, at)
+    provider = _provider(roster, type_, tender.get("provider"), at)
+    token = _checked_token(type_, token, at)
+    checked = options if type_ == Leg.Type.CARD else {**options, "tender": type_}
+    check(provider, amount, session.currency, token=token, options=checked, at=at)
+    if type_ == Leg.Type.CARD:
+        leave_room_for(session, provider)
+    leg = Leg(
+        merchant_id=session.merchant_id,
+        session_id=session.id,
+        position=len(session.legs),
+        type=type_,
+        amount=amount,
+        provider_id=provider.id,
+        provider_name=provider.name,
+        token=Secret.seal(token) if token else None,
+        options=options,
+        last4=_last4(token) if token and type_ == Leg.Type.GIFT_CARD else None,
+    )
+    session.legs.append(leg)
+    history.create(unit, leg, within=session)
+    return leg
+
+
+def check(
+    provider: Provider,
+    amount: int | None,
+    currency: str,
+    *,
+    token: str | None,
+    options: Mapping[str, Any],
+    at: str = "",
+) -> None:
+    """Refuses now what the provider would refuse later."""
+    try:
+        drivers.of(provider).check(amount, currency, token=token, options=options)
+    except Unsupported as error:
+        field = error.field if error.field == "currency" else at + error.field
+        raise invalid(field, str(error)) from None
+
+
+def leave_room_for(session: Session, card_provider: Provider) -> None:
+    """Has gift cards leave an amount that this provider can charge."""
+    driver = drivers.of(card_provider)
+    session.card_minimum = max(session.card_minimum, driver.minimum(session.currency))
+    session.card_step = max(session.card_step, driver.amount_step(session.currency))
+
+
+def _check_room(session: Session, type_: str, amount: int | None, at: str) -> None:
+    live = session.live_legs
+    if len(live) >= MOST_LIVE_LEGS or len(session.legs) >= MOST_LEGS:
+        detail = f"A session has at most {MOST_LIVE_LEGS} live legs, and {MOST_LEGS} in all."
+        raise invalid("legs", detail)
+    if amount and amount > session.amount_remaining:
+        detail = f"Only {session.amount_remaining} remains to be covered."
+        raise Refusal(Code.AMOUNT_MISMATCH, detail, field=f"{at}amount")
+    if type_ == Leg.Type.CARD and not amount and any(o.is_card and not o.amount for o in live):
+        raise invalid(f"{at}amount", "Only one card can take the rest. Give the others an amount.")
+
+
+def _provider(roster: Roster, type_: str, name: str | None, at: str) -> Provider:
+    if type_ != Leg.Type.WALLET:
+        return roster.choose(Kind(type_), name, field=f"{at}provider")
+    if name and name.strip().lower() != Provider.HOUSE:
+        raise invalid(f"{at}provider", "Wallets are always served by the provider `house`.")
+    return roster.house()
+
+
+def _checked_token(type_: str, token: str | None, at: str) -> str | None:
+    if token is None and type_ == Leg.Type.CARD:
+        return None
+    if token is None or not token.strip():
+        raise invalid(f"{at}token", "This leg needs a token.")
+    if type_ == Leg.Type.CARD and _is_card_number(token):
+        raise invalid(f"{at}token", "This is a card number. Send your provider's token for it.")
+    if type_ == Leg.Type.WALLET and not (token := ids.clean(token)):
+        raise invalid(f"{at}token", "A wallet's token is its account's id.")
+    return token
+
+
+def _is_card_number(token: str) -> bool:
+    digits = _NOT_ALPHANUMERIC.sub("", token)
+    if not (digits.isdecimal() and 12 <= len(digits) <= 19):
+        return False
+    luhn = [int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits))]
+    return sum(sum(divmod(term, 10)) for term in luhn) % 10 == 0
+
+
+def _last4(token: str) -> str | None:
+    characters = _NOT_ALPHANUMERIC.sub("", token).upper()
+    # Four characters of a very short number would give most of it away.
+    return characters[-4:] if len(characters) >= 8 else None

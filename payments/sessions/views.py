@@ -1,0 +1,132 @@
+from collections.abc import Callable
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from outbox.units import Unit
+from payments.api.serializers import Input
+from payments.api.views import MerchantViewSet
+from payments.base import ids
+from payments.events.views import ViewSetWithHistory
+from payments.sessions import inputs, loading, operations, refunds
+from payments.sessions.models import Refund, Session
+from payments.sessions.serializers import (
+    RefundPreviewSerializer,
+    RefundSerializer,
+    SessionSerializer,
+)
+
+
+class Sessions(ViewSetWithHistory):
+    serializer_class = SessionSerializer
+    filters = inputs.SessionFilters
+
+    @extend_schema(request=inputs.SessionInput)
+    def create(self, request: Request) -> Response:
+        """Starts a payment. With `legs` and `submit`, this one call makes all of it."""
+        terms = self.read(inputs.SessionInput)
+        return self.perform(
+            lambda unit: operations.create(unit, self.merchant_id, **terms), status=201
+        )
+
+    def list(self, request: Request) -> Response:
+        """Sessions, newest first."""
+        return self.page(self.get_queryset(), prefetch=loading.attach_legs)
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One session."""
+        return self.answer(self.get_object())
+
+    @extend_schema(request=inputs.LegInput, responses={201: SessionSerializer})
+    @action(detail=True, methods=["post"])
+    def legs(self, request: Request, id: str) -> Response:
+        """Adds a tender. A gift card or a wallet is debited at once, and a card after `submit`."""
+        return self._on_session(operations.add_leg, self.read(inputs.LegInput), status=201)
+
+    @extend_schema(
+        parameters=[OpenApiParameter("leg", str, OpenApiParameter.PATH)],
+        responses={200: SessionSerializer},
+    )
+    @action(detail=True, methods=["delete"], url_path="legs/(?P<leg>[^/]+)")
+    def remove_leg(self, request: Request, id: str, leg: str) -> Response:
+        """Removes a tender, and gives back what it took."""
+        return self._on_session(operations.remove_leg, ids.clean(leg))
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def submit(self, request: Request, id: str) -> Response:
+        """Pays with the legs that were added."""
+        return self._on_session(operations.submit, **self.read(Input))
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, id: str) -> Response:
+        """Stops the payment and gives everything back, unless a capture has begun."""
+        return self._on_session(operations.cancel, **self.read(Input))
+
+    @extend_schema(request=inputs.CaptureInput)
+    @action(detail=True, methods=["post"])
+    def capture(self, request: Request, id: str) -> Response:
+        """Takes the held money, or less of it, from a session that is `AUTHORIZED`."""
+        return self._on_session(operations.capture, **self.read(inputs.CaptureInput))
+
+    @extend_schema(request=inputs.RefundInput, responses={201: RefundSerializer})
+    @action(detail=True, methods=["post"])
+    def refunds(self, request: Request, id: str) -> Response:
+        """Gives back some or all of a completed payment."""
+        terms = self.read(inputs.RefundInput)
+        reason = terms.pop("reason", None)
+
+        def refund(unit: Unit) -> Refund:
+            session = self._lock(unit)
+            return refunds.request(unit, session, refunds.preview(session, **terms), reason=reason)
+
+        return self.perform(refund, shape=RefundSerializer, status=201)
+
+    @extend_schema(parameters=[inputs.RefundFilters], responses=RefundSerializer(many=True))
+    @refunds.mapping.get
+    def list_refunds(self, request: Request, id: str) -> Response:
+        """The session's refunds, newest first."""
+        return self.page(
+            Refund.objects.filter(session_id=self.get_object().id),
+            shape=RefundSerializer,
+            filters=inputs.RefundFilters,
+            prefetch=loading.attach_parts,
+        )
+
+    @extend_schema(request=inputs.RefundInput, responses=RefundPreviewSerializer)
+    @action(detail=True, methods=["post"], url_path="refunds/preview")
+    def preview_refund(self, request: Request, id: str) -> Response:
+        """Shows where a refund would go, and changes nothing."""
+        terms, session = self.read(inputs.RefundInput), self.get_object()
+        terms.pop("reason", None)
+        parts = refunds.preview(session, **terms)
+        total = sum(part.amount for part in parts)
+        preview = {"amount": total, "currency": session.currency, "parts": parts}
+        return self.answer(preview, shape=RefundPreviewSerializer)
+
+    def _on_session(
+        self, operation: Callable[..., Session], *args: Any, status: int = 200, **terms: Any
+    ) -> Response:
+        return self.perform(
+            lambda unit: operation(unit, self._lock(unit), *args, **terms), status=status
+        )
+
+    def _lock(self, unit: Unit) -> Session:
+        return loading.lock_one(unit, self.object_id, merchant_id=self.merchant_id)
+
+
+class Refunds(MerchantViewSet):
+    serializer_class = RefundSerializer
+    filters = inputs.RefundFilters
+
+    def list(self, request: Request) -> Response:
+        """Refunds, newest first."""
+        return self.page(self.get_queryset(), prefetch=loading.attach_parts)
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One refund."""
+        return self.answer(self.get_object())
