@@ -25,6 +25,9 @@ def prepare(command: str) -> None:
         if not (PYTHON.exists() and (VENV / "bin" / "pip").exists()):
             make_environment(may_install_packages)
         install_libraries(extra=command if command in ("test", "lint") else None)
+        for setting, extra in {"REDIS_URL": "redis", "EVENT_BROKER_URL": "rabbitmq"}.items():
+            if os.environ.get(setting):
+                install_libraries(extra)
         if may_install_packages and not programs.versions():
             install_package("postgresql")
 

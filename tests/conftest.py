@@ -18,7 +18,7 @@ from cryptography.fernet import Fernet
 from config.embedded.server import Postgres
 
 HOME = Path(tempfile.gettempdir()) / f"paykeel-tests-{uuid.uuid4().hex[:12]}"
-SERVER = Postgres(HOME, durable=False)
+SERVER = Postgres(HOME, durable=False, wal_level="logical")
 
 # Bound and never listening, so that a link to PUBLIC_URL is refused and reaches no stranger.
 PUBLIC_PORT = socket.socket()

@@ -1,5 +1,6 @@
 """The worker, the sweeper, and the ways out for events. Durations are in seconds."""
 
+from importlib.util import find_spec
 from ipaddress import ip_network
 
 from config.errors import CannotRun
@@ -28,8 +29,17 @@ WEBHOOK_ALLOWED_NETWORKS = read.setting(
     "",
 )
 
-REDIS_URL = read.optional_url("REDIS_URL", "redis", "rediss")
-EVENT_BROKER_URL = read.optional_url("EVENT_BROKER_URL", "amqp", "amqps")
+
+def _optional_server(name: str, *, protocol: str, extra: str) -> str | None:
+    """Each protocol gives its name to its URL scheme and to its library."""
+    url = read.optional_url(name, protocol, f"{protocol}s")
+    if url and not find_spec(protocol):
+        raise CannotRun(f"{name} is set, but its library is missing: install `paykeel[{extra}]`.")
+    return url
+
+
+REDIS_URL = _optional_server("REDIS_URL", protocol="redis", extra="redis")
+EVENT_BROKER_URL = _optional_server("EVENT_BROKER_URL", protocol="amqp", extra="rabbitmq")
 
 # A lease that ran out during a call would let a second worker make that call at the same time.
 if max(PROVIDER_TIMEOUT_SECONDS, WEBHOOK_TIMEOUT_SECONDS) >= OUTBOX_LEASE_SECONDS:

@@ -9,6 +9,7 @@ from django.views import defaults
 
 from config.ops import database
 from config.web.middleware import is_api
+from payments.api import problems
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -45,7 +46,14 @@ def _answer(request: HttpRequest, status: int, code: str, detail: str) -> HttpRe
     if not is_api(request):
         return HttpResponse(detail, status=status, content_type="text/plain; charset=utf-8")
     return JsonResponse(
-        {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail},
+        {
+            "type": "about:blank",
+            "title": HTTPStatus(status).phrase,
+            "status": status,
+            "code": code,
+            "detail": detail,
+            "errors": {},
+        },
         status=status,
-        content_type="application/problem+json",
+        content_type=problems.CONTENT_TYPE,
     )

@@ -63,3 +63,9 @@ def test_settings_are_read_as_people_type_them(load):
 
 def test_a_secret_may_start_with_a_dollar(load):
     assert load("keys", SECRET_KEY="$" + "x" * 49)["SECRET_KEY"] == "$" + "x" * 49
+
+
+def test_a_missing_extra_is_named(load, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda module: None)
+    with pytest.raises(CannotRun, match=r"EVENT_BROKER_URL .*paykeel\[rabbitmq\]"):
+        load("work", EVENT_BROKER_URL="amqp://localhost")
