@@ -6,7 +6,7 @@ Paykeel moves money on the strength of an answer, and never on a guess.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
@@ -40,7 +40,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Operation:
-    """The same on every try, but for `reference`."""
+    """The same on every try, but for `reference` and `last_sent_at`."""
 
     key: str
     type: Type
@@ -54,6 +54,7 @@ class Operation:
     original_key: str | None = None  # Of the operation that this one captures or undoes.
     original_reference: str | None = None
     reference: str = ""  # From this operation's latest answer, if it has had one.
+    last_sent_at: datetime | None = None  # Of the latest earlier try that may have had an effect.
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +172,16 @@ class Driver(ABC):
         if self.provider.kind == Kind.CARD and amount is not None and amount < least:
             detail = f"{self.provider.name} takes at least {least} in {currency} minor units."
             raise Unsupported("amount", detail, Failure.AMOUNT_TOO_SMALL)
+        step = self.amount_step(currency)
+        if amount is not None and amount % step:
+            detail = f"{self.provider.name} takes only multiples of {step} {currency} minor units."
+            raise Unsupported("amount", detail)
+
+    def check_option_names(self, options: Mapping[str, Any], known: Collection[str]) -> None:
+        for name in options:
+            if name not in known:
+                detail = f"{self.provider.name} takes only these options: {', '.join(known)}."
+                raise Unsupported(f"provider_options.{name}", detail)
 
     def amount_step(self, currency: str) -> int:
         """Amounts must be multiples of this, where the provider counts more coarsely than ISO."""

@@ -75,4 +75,5 @@ def operation(entry: Entry, token: str | None, options: Mapping[str, Any]) -> Op
         original_key=payload.get("original_key"),
         original_reference=payload.get("original_reference"),
         reference=entry.reference,
+        last_sent_at=entry.last_sent_at,
     )

@@ -1,0 +1,112 @@
+"""PayPlug cards, with deferred capture.
+
+PayPlug has no idempotency keys. A lost reply is resolved by reading, and only what the payment's
+own state guards is ever sent again.
+"""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from payments.base.failures import Failure
+from payments.providers import contract, replies
+from payments.providers.contract import (
+    Answer,
+    Forged,
+    Operation,
+    Status,
+    Type,
+    Unknown,
+    Unsupported,
+)
+from payments.providers.drivers import refusals, rest
+from payments.providers.drivers.payplug import api, payments, refunds
+from payments.providers.models import Kind, Provider
+
+_MINIMUM, _MAXIMUM = 99, 2_000_000
+_ADDRESSES = ("billing", "shipping")
+
+
+class Settings(contract.Settings):
+    base_url = rest.Origin(default="https://api.payplug.com")
+
+
+class PayPlug(contract.Driver):
+    kinds = frozenset({Kind.CARD})
+    settings_shape = Settings
+    partial_capture = False
+    takes_back = False  # Its refunds have no status that could change.
+
+    def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
+        super().__init__(provider, settings)
+        self._api = api.Api(settings)
+
+    def send(self, operation: Operation) -> Answer:
+        try:
+            match operation.type:
+                case Type.AUTHORIZE:
+                    return payments.authorize(self._api, operation, self.provider.notify_url)
+                case Type.CAPTURE:
+                    return payments.capture(self._api, operation)
+                case Type.RELEASE:
+                    return payments.release(self._api, operation)
+                case _:
+                    return refunds.send(self._api, operation)
+        except refusals.Refused as refusal:
+            return refusals.settle(self, operation, refusal)
+
+    def look_up(self, operation: Operation) -> Answer:
+        read = refunds.look_up if operation.type is Type.REFUND else payments.look_up
+        answer = read(self._api, operation)
+        # "Absent" would call a person at once, for what may only be slow to show.
+        unsure = refusals.is_settling(operation) and not self.harmless_to_repeat(operation)
+        if answer.status is Status.ABSENT and unsure:
+            raise Unknown("PayPlug shows no trace of it yet.")
+        return answer
+
+    def key_lifetime(self, operation: Operation) -> timedelta:
+        return timedelta(0)
+
+    def harmless_to_repeat(self, operation: Operation) -> bool:
+        if operation.type is Type.AUTHORIZE:
+            return not operation.token  # Nobody can pay on a page whose address was lost.
+        return operation.type in (Type.CAPTURE, Type.RELEASE)
+
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+        """Nothing is signed, so only the ids are taken, and the record is fetched."""
+        match replies.json_object(body):
+            case {"object": "payment", "id": payment} if rest.is_id(payment, "pay_"):
+                path = api.payment_path(payment)
+            case {"object": "refund", "id": refund, "payment_id": payment} if rest.is_id(
+                payment, "pay_"
+            ) and rest.is_id(refund, "re_"):
+                path = api.refund_path(payment, refund)
+            case _:
+                raise Forged
+        try:
+            return rest.keys_of(self._api.get(path))
+        except rest.Missing:
+            raise Forged from None
+
+    def published_minimum(self, currency: str) -> int:
+        return _MINIMUM
+
+    def check(
+        self, amount: int | None, currency: str, *, token: str | None, options: Mapping[str, Any]
+    ) -> None:
+        name = self.provider.name
+        if currency != "EUR":
+            detail = f"{name} takes only EUR, not {currency}."
+            raise Unsupported("currency", detail, Failure.CURRENCY_MISMATCH)
+        super().check(amount, currency, token=token, options=options)
+        if amount is not None and amount > _MAXIMUM:
+            detail = f"{name} takes at most {_MAXIMUM} in EUR minor units."
+            raise Unsupported("amount", detail, Failure.AMOUNT_TOO_LARGE)
+        if token and not rest.is_id(token, "card_"):
+            detail = f"{name} takes a saved card (card_...), or no token for its own page."
+            raise Unsupported("token", detail, Failure.INVALID_TOKEN)
+        self.check_option_names(options, _ADDRESSES)
+        for address in _ADDRESSES:
+            if not (isinstance(options.get(address), dict) and options[address]):
+                detail = f"{name} needs the shopper's {address} address, as an object."
+                raise Unsupported(f"provider_options.{address}", detail)

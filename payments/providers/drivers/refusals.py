@@ -1,0 +1,62 @@
+"""When a provider's "no" becomes a decline.
+
+An error such as a 400 speaks for one request. An earlier try of the same operation, whose reply was
+lost, may have succeeded or may still be on its way, and may be the very reason for the error.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
+
+from django.utils import timezone
+
+from outbox import http
+from payments.base.failures import Failure
+from payments.providers.contract import Answer, Driver, Operation, Status, Unknown
+
+# Several times longer than a provider's gateway keeps a request, so it has landed or never will.
+SETTLING = timedelta(minutes=5)
+
+
+class Refused(Unknown):
+    """The provider turned this request down. Left uncaught, it is an unknown outcome."""
+
+    def __init__(self, code: str, failure: Failure = Failure.DECLINED, *, stored: bool = False):
+        """`stored` says that the provider gives every request with this key the same answer."""
+        super().__init__(f"The provider refused the request ({code}).")
+        self.code, self.failure, self.stored = code, failure, stored
+
+
+def settle(driver: Driver, operation: Operation, refusal: Refused) -> Answer:
+    """The operation's outcome, given that this try was refused."""
+    if operation.last_sent_at or operation.original_key:
+        with before_write():
+            found = driver.look_up(operation)
+        if found.status is not Status.ABSENT:
+            return found
+    if is_settling(operation) and not refusal.stored:
+        raise Unknown(f"{refusal} An earlier one may still arrive.", sent=False)
+    return Answer(Status.DECLINED, failure=refusal.failure, code=refusal.code)
+
+
+def is_settling(operation: Operation) -> bool:
+    return bool(operation.last_sent_at and timezone.now() - operation.last_sent_at < SETTLING)
+
+
+def before_write() -> AbstractContextManager[None]:
+    """Around the reads that prepare a write: whatever goes wrong there, nothing was done."""
+    return _unknown(sent=False)
+
+
+def after_write() -> AbstractContextManager[None]:
+    """Around what follows a write: even a call that never left does not undo that write."""
+    return _unknown(sent=True)
+
+
+@contextmanager
+def _unknown(*, sent: bool) -> Iterator[None]:
+    try:
+        yield
+    except (Unknown, http.Failure) as error:
+        retry_after = error.retry_after if isinstance(error, Unknown) else None
+        raise Unknown(str(error), retry_after=retry_after, sent=sent) from None

@@ -1,0 +1,111 @@
+"""Stripe cards (PaymentIntents, Checkout and refunds) and payouts (v2 outbound payments)."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from rest_framework.exceptions import ValidationError
+
+from payments.api import fields
+from payments.base.errors import invalid
+from payments.base.failures import Failure
+from payments.providers import contract
+from payments.providers.contract import Answer, Operation, Type, Unsupported
+from payments.providers.drivers import refusals, rest
+from payments.providers.drivers.stripe import (
+    amounts,
+    api,
+    authorizations,
+    holds,
+    notifications,
+    payouts,
+    refunds,
+)
+from payments.providers.models import Kind, Provider
+
+_FLOWS = {
+    Type.AUTHORIZE: (authorizations.send, authorizations.look_up),
+    Type.CAPTURE: (holds.capture, holds.look_up_capture),
+    Type.RELEASE: (holds.release, holds.look_up_release),
+    Type.REFUND: (refunds.send, refunds.look_up),
+    Type.PAYOUT: (payouts.send, payouts.look_up),
+}
+
+
+class Settings(contract.Settings):
+    base_url = rest.Origin(default="https://api.stripe.com")
+    webhook_secret = fields.Text(required=False)
+    financial_account = fields.Text(required=False)
+
+    def validate_secret(self, secret: str) -> str:
+        if (secret := super().validate_secret(secret)).startswith("pk_"):
+            raise ValidationError("This is a publishable key. Give a secret or restricted one.")
+        return secret
+
+    def validate_webhook_secret(self, secret: str) -> str:
+        return super().validate_secret(secret)
+
+    def validate_financial_account(self, account: str) -> str:
+        if not rest.is_id(account.strip(), "fa_"):
+            raise ValidationError("Must be a financial account's id, which starts with fa_.")
+        return account.strip()
+
+
+class Stripe(contract.Driver):
+    kinds = frozenset({Kind.CARD, Kind.PAYOUT})
+    settings_shape = Settings
+
+    def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
+        super().__init__(provider, settings)
+        self._pays_out = provider.kind == Kind.PAYOUT
+        if self._pays_out and "financial_account" not in settings:
+            raise invalid("settings", "financial_account: Payouts need the account to pay from.")
+        self._api = api.Api(settings)
+
+    def send(self, operation: Operation) -> Answer:
+        send, _ = _FLOWS[operation.type]
+        try:
+            return send(self._api, operation)
+        except refusals.Refused as refusal:
+            return refusals.settle(self, operation, refusal)
+
+    def look_up(self, operation: Operation) -> Answer:
+        _, look_up = _FLOWS[operation.type]
+        return look_up(self._api, operation)
+
+    def key_lifetime(self, operation: Operation) -> timedelta:
+        return api.V2_KEY_LIFETIME if operation.type is Type.PAYOUT else api.V1_KEY_LIFETIME
+
+    def harmless_to_repeat(self, operation: Operation) -> bool:
+        if operation.type is Type.AUTHORIZE:
+            return not operation.token  # Nobody can pay on a page whose address was lost.
+        return operation.type in (Type.CAPTURE, Type.RELEASE)  # An intent ends only once.
+
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+        return notifications.read(self._api, headers, body)
+
+    def published_minimum(self, currency: str) -> int:
+        return amounts.minimum(currency)
+
+    def amount_step(self, currency: str) -> int:
+        return amounts.step(currency, payout=self._pays_out)
+
+    def check(
+        self, amount: int | None, currency: str, *, token: str | None, options: Mapping[str, Any]
+    ) -> None:
+        name = self.provider.name
+        if not amounts.is_known(currency, payout=self._pays_out):
+            detail = f"{name} does not take {currency}: how Stripe counts it is uncertain."
+            raise Unsupported("currency", detail, Failure.CURRENCY_MISMATCH)
+        super().check(amount, currency, token=token, options=options)
+        if self._pays_out:
+            if payouts.recipient(token) is None:
+                detail = f"{name} pays to a recipient (acct_...), or to acct_.../PAYOUT_METHOD."
+                raise Unsupported("destination", detail, Failure.INVALID_TOKEN)
+            return
+        if amount is not None and amount > (most := amounts.maximum(currency)):
+            detail = f"{name} takes at most {most} in {currency} minor units."
+            raise Unsupported("amount", detail, Failure.AMOUNT_TOO_LARGE)
+        self.check_option_names(options, ("customer",))
+        if "customer" in options and not rest.is_id(options["customer"], "cus_"):
+            raise Unsupported("provider_options.customer", "Must be a customer's id (cus_...).")

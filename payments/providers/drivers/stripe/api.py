@@ -1,0 +1,127 @@
+"""Calls Stripe through its SDK, which sends through our own HTTP helper."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import stripe
+
+from outbox import http
+from payments.providers.contract import Unknown
+from payments.providers.drivers import refusals, rest
+from payments.providers.drivers.refusals import Refused
+from payments.providers.drivers.rest import Document
+from payments.providers.drivers.stripe import declines
+
+API_VERSION = "2026-12-16.endive"
+V1_KEY_LIFETIME, V2_KEY_LIFETIME = timedelta(hours=24), timedelta(days=30)
+# Each try uses up at most one key, and this is how many tries the default schedule has.
+_MAX_KEYS = 10
+_ID_PREFIXES = ("pi_", "cs_", "re_", "obp_")
+
+# It would report timings, and keep an id for this machine in the user's home folder.
+stripe.enable_telemetry = False
+
+
+class StoredError(Unknown):
+    """Stripe repeats the 500 that this key once met, and always will."""
+
+
+class Api:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = settings
+        self._client = stripe.StripeClient(
+            settings["secret"],
+            stripe_version=API_VERSION,
+            base_addresses={"api": settings["base_url"]},
+            max_network_retries=0,
+            http_client=_Transport(),
+        )
+
+    def get(self, path: str, **params: Any) -> Document:
+        return self._call("get", path, params)[0]
+
+    def create(self, path: str, key: str, params: Mapping[str, Any]) -> Document:
+        """Makes something that moves money, under this key and no other."""
+        return self._post(path, key, params, home=None)
+
+    def create_inert(self, path: str, key: str, params: Mapping[str, Any]) -> Document:
+        """Makes something that does nothing until its id is used."""
+        return self._post_past_errors(path, key, params, home=None)
+
+    def act(self, home: str, action: str, key: str, **params: Any) -> Document:
+        """Asks for a change that the object's own state allows only once."""
+        return self._post_past_errors(f"{home}/{action}", key, params, home=home)
+
+    def listed(self, path: str, *, pages: int, **params: Any) -> Iterator[Document]:
+        """A v1 list, newest first. Unlike a search, it shows a write at once."""
+        for _ in range(pages):
+            page = self.get(path, limit=100, **params)
+            records = rest.records(page.get("data"))
+            yield from records
+            if not (page.get("has_more") and records):
+                return
+            params["starting_after"] = rest.word(records[-1].get("id"))
+        raise rest.TooMany
+
+    def _post_past_errors(
+        self, path: str, key: str, params: Mapping[str, Any], *, home: str | None
+    ) -> Document:
+        """Steps over keys that are stuck on a stored error.
+
+        Every try walks the same keys in the same order, so all of them end at the same one.
+        """
+        for number in range(1, _MAX_KEYS):
+            try:
+                return self._post(path, f"{key}#{number}" if number > 1 else key, params, home=home)
+            except StoredError:
+                continue
+            except Refused as refusal:
+                if not (refusal.stored and refusal.code == "payment_intent_unexpected_state"):
+                    raise
+        return self._post(path, f"{key}#{_MAX_KEYS}", params, home=home)
+
+    def _post(
+        self, path: str, key: str, params: Mapping[str, Any], *, home: str | None
+    ) -> Document:
+        document, replayed = self._call("post", path, {**params, "idempotency_key": key})
+        if not replayed:
+            return document
+        # A replay shows the object as it was then.
+        with refusals.after_write():
+            home = home or f"{path}/{rest.identifier(document.get('id'), _ID_PREFIXES)}"
+            return self.get(home, expand=params.get("expand"))
+
+    def _call(self, method: str, path: str, params: Mapping[str, Any]) -> tuple[Document, bool]:
+        response = self._client.raw_request(method, path, **params)
+        return dict(response.data), _is_replay(response.headers)
+
+
+class _Transport(stripe.HTTPClient):
+    """Raises our errors before the SDK can raise its own, which quote the reply."""
+
+    name = "paykeel"
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | None,
+        post_data: Any = None,
+        *,
+        _usage: list[str] | None = None,
+    ) -> tuple[str, int, Mapping[str, str]]:
+        body = None if post_data is None else post_data.encode()
+        reply = http.request(method.upper(), url, headers=headers or {}, body=body)
+        replayed = _is_replay(reply.headers)
+        if replayed and reply.status >= 500:
+            raise StoredError(f"Stripe repeats the {reply.status} that it first answered.")
+        # A v2 key is not bound to its failure: sent again, the work is run again.
+        stored = replayed and "/v2/" not in url
+        rest.accept(method.upper(), reply, partial(declines.read_refusal, stored=stored))
+        return reply.body.decode(), reply.status, reply.headers
+
+
+def _is_replay(headers: Mapping[str, str]) -> bool:
+    return headers.get("Idempotent-Replayed") == "true"

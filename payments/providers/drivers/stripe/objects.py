@@ -1,0 +1,32 @@
+"""Reads the two objects that hold a card's money: a PaymentIntent, and a Checkout Session."""
+
+from payments.providers.contract import Unknown
+from payments.providers.drivers import rest
+from payments.providers.drivers.rest import Document
+from payments.providers.drivers.stripe.api import Api
+
+INTENTS, PAGES = "/v1/payment_intents", "/v1/checkout/sessions"
+# The charge has the card's last digits, the hold's deadline, and whether there ever was a hold.
+WITH_CHARGE = ["latest_charge"]
+UNCONFIRMED = "requires_confirmation"
+
+
+def is_page(reference: object) -> bool:
+    return rest.is_id(reference, "cs_")
+
+
+def path(reference: object) -> str:
+    home = PAGES if is_page(reference) else INTENTS
+    return f"{home}/{rest.identifier(reference, ('pi_', 'cs_'))}"
+
+
+def read(api: Api, reference: object) -> Document:
+    if is_page(reference):
+        return checked(api.get(path(reference)))
+    return checked(api.get(path(reference), expand=WITH_CHARGE))
+
+
+def checked(document: Document) -> Document:
+    if not (rest.is_id(document.get("id"), ("pi_", "cs_")) and rest.word(document.get("status"))):
+        raise Unknown("The reply is neither a PaymentIntent nor a Checkout Session.")
+    return document

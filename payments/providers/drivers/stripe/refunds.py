@@ -1,0 +1,39 @@
+"""Refunds. One that succeeded can fail weeks later, and then reads as declined."""
+
+from payments.providers.contract import Answer, Operation, Status, Unknown
+from payments.providers.drivers import rest
+from payments.providers.drivers.stripe import amounts, declines
+from payments.providers.drivers.stripe.api import Api
+
+_PATH = "/v1/refunds"
+
+
+def send(api: Api, operation: Operation) -> Answer:
+    params = {
+        "payment_intent": rest.identifier(operation.original_reference, "pi_"),
+        "amount": amounts.to_wire(operation.amount, operation.currency),
+        "metadata": rest.metadata(operation),
+    }
+    return _answer(api.create(_PATH, operation.key, params))
+
+
+def look_up(api: Api, operation: Operation) -> Answer:
+    if operation.reference:
+        return _answer(api.get(f"{_PATH}/{rest.identifier(operation.reference, 're_')}"))
+    intent_id = rest.identifier(operation.original_reference, "pi_")
+    for refund in api.listed(_PATH, pages=10, payment_intent=intent_id):
+        if rest.key_of(refund) == operation.key:
+            return _answer(refund)
+    return Answer(Status.ABSENT)
+
+
+def _answer(refund: rest.Document) -> Answer:
+    reference = rest.identifier(refund.get("id"), "re_")
+    match refund.get("status"):
+        case "succeeded":
+            return Answer(Status.SUCCEEDED, reference)
+        case "pending" | "requires_action":
+            return Answer(Status.PENDING, reference)
+        case "failed" | "canceled" as status:
+            return declines.answer(reference, refund.get("failure_reason"), status)
+    raise Unknown("The refund has a status that this driver does not know.")
