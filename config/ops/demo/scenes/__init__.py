@@ -1,0 +1,10 @@
+"""The tour. A scene tells one story through the API, and checks it against the provider's books."""
+
+from collections.abc import Callable
+
+from config.ops.demo.scenes import split_tender
+from config.ops.demo.stage import Stage
+
+SCENES: list[Callable[[Stage], None]] = [
+    split_tender.play,
+]

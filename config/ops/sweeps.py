@@ -1,0 +1,16 @@
+"""Everything that has a deadline, and so must be looked at from time to time."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from payments.sessions import expiry
+
+# Each takes one batch of at most the given size, and counts what it did: nothing, if none was due.
+SWEEPS: list[Callable[[int], Counter[str]]] = [
+    expiry.sweep,
+]
+
+
+def sweep(batch_size: int) -> Counter[str]:
+    """One batch of each kind, so that a backlog of one kind delays no other."""
+    return sum((each(batch_size) for each in SWEEPS), Counter())

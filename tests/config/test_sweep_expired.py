@@ -1,0 +1,36 @@
+import io
+import signal
+from collections import Counter
+
+import pytest
+from django.core.management import call_command
+
+from config.ops import sweeps
+
+
+@pytest.fixture(autouse=True)
+def _keep_signal_handlers(monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+
+def sweep_once(*arguments):
+    call_command("sweep_expired", "--once", *arguments, stdout=(output := io.StringIO()))
+    return output.getvalue().strip()
+
+
+def test_each_kind_takes_its_turn_until_nothing_is_due(monkeypatch):
+    due, turns = Counter(sessions=5, invoices=1), []
+
+    def sweep_of(kind):
+        def sweep(batch_size):
+            due[kind] -= (taken := min(batch_size, due[kind]))
+            turns.append(kind)
+            return Counter({f"{kind} expired": taken})
+
+        return sweep
+
+    monkeypatch.setattr(sweeps, "SWEEPS", [sweep_of("sessions"), sweep_of("invoices")])
+
+    assert sweep_once("--batch-size=2") == "5 sessions expired, 1 invoices expired"
+    assert turns == ["sessions", "invoices"] * 4
+    assert sweep_once() == "Nothing was due."
