@@ -1,6 +1,7 @@
 """One try at a delivery: sign it, post it, and judge the answer by its status alone."""
 
 import time
+from functools import cache
 from http import HTTPStatus
 
 from outbox import http, rows, units
@@ -17,14 +18,24 @@ _MAX_REPLY_BYTES = 4096
 class WebhookHandler(sending.EventHandler):
     def sender(self, entries: list[Entry]) -> sending.Send:
         found = rows.by_id(Endpoint, (entry.destination for entry in entries))
-        return lambda entry, event: _deliver(found[entry.destination], event)
+
+        # Opened in the call and not while claiming, so that a lost key fails only these calls.
+        @cache
+        def secrets(endpoint: Endpoint) -> list[str]:
+            return [endpoint.secret.reveal(), *endpoint.overlapping(time.time())]
+
+        def send(entry: Entry, event: Event) -> Result:
+            endpoint = found[entry.destination]
+            if endpoint.status != Status.ACTIVE:
+                return sending.skipped(f"The endpoint is {endpoint.status.lower()}.")
+            return _deliver(endpoint, event, secrets(endpoint))
+
+        return send
 
 
-def _deliver(endpoint: Endpoint, event: Event) -> Result:
-    if endpoint.status != Status.ACTIVE:
-        return sending.skipped(f"The endpoint is {endpoint.status.lower()}.")
+def _deliver(endpoint: Endpoint, event: Event, secrets: list[str]) -> Result:
     try:
-        reply = _post(endpoint, event)
+        reply = _post(endpoint.url, event, secrets)
     except http.Failure as failure:
         return Result(Verdict.RETRY, "no_reply", str(failure), sent=failure.sent)
     outcome, detail = f"http_{reply.status}", f"The receiver answered {reply.status}."
@@ -37,14 +48,12 @@ def _deliver(endpoint: Endpoint, event: Event) -> Result:
     return Result(Verdict.RETRY, outcome, detail, retry_after=reply.retry_after)
 
 
-def _post(endpoint: Endpoint, event: Event) -> http.Reply:
-    body, now = event.payload.encode(), time.time()
-    # Opened here and not while claiming, so that a lost encryption key fails only these calls.
-    secrets = [endpoint.secret.reveal(), *endpoint.overlapping(now)]
-    headers = signing.headers(event_id=event.id, body=body, secrets=secrets, at=int(now))
+def _post(url: str, event: Event, secrets: list[str]) -> http.Reply:
+    body = event.payload.encode()
+    headers = signing.headers(event_id=event.id, body=body, secrets=secrets, at=int(time.time()))
     return http.request(
         "POST",
-        endpoint.url,
+        url,
         headers={"Content-Type": "application/json", **headers},
         body=body,
         guarded=True,

@@ -26,10 +26,15 @@ def new_secret() -> str:
 
 def _standard_signature(secret: str, message: bytes) -> str:
     """Standard Webhooks keys the hash with the secret's decoded bytes."""
-    digest = hmac.digest(b64decode(secret.removeprefix(_PREFIX)), message, "sha256")
+    digest = _sign(b64decode(secret.removeprefix(_PREFIX)), message)
     return f"v1,{b64encode(digest).decode()}"
 
 
 def _stripe_signature(secret: str, message: bytes) -> str:
     """Stripe keys it with the secret as written, prefix and all."""
-    return f"v1={hmac.digest(secret.encode(), message, 'sha256').hex()}"
+    return f"v1={_sign(secret.encode(), message).hex()}"
+
+
+def _sign(key: bytes, message: bytes) -> bytes:
+    # Not `hmac.digest`, which gives up the GIL for a few microseconds of work, and then queues.
+    return hmac.new(key, message, "sha256").digest()

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 
 from django.conf import settings
 from django.db import connections
-from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
 from outbox.http import deadlines, origins
 from outbox.http.connections import ERRORS
@@ -58,7 +57,7 @@ def _describe(error: Exception) -> str:
     match error:
         case Refusal():
             return str(error)
-        case TimeoutError() | ReadTimeoutError():
+        case TimeoutError():
             return "timed out"
         case ssl.SSLCertVerificationError():
             return f"the certificate is not trusted ({error.verify_message})"
@@ -66,7 +65,7 @@ def _describe(error: Exception) -> str:
             return f"TLS failed ({error.reason})"
         case http.client.RemoteDisconnected():
             return "the connection was closed without a reply"
-        case http.client.IncompleteRead() | ProtocolError():
+        case http.client.IncompleteRead():
             return "the reply was cut short"
         case OSError():
             return (error.strerror or "the connection failed").lower()

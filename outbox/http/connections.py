@@ -4,7 +4,7 @@ import http.client
 from collections.abc import Mapping
 from typing import Any
 
-from urllib3 import BaseHTTPResponse
+from urllib3 import HTTPHeaderDict
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
@@ -56,7 +56,7 @@ class Connection(HTTPConnection):
         if self._proxy and not self.origin.https:
             path = f"http://{origins.authority(self.origin.host, self.origin.port)}{path}"
             headers |= self._proxy.headers
-        self.request(method, path, body, headers, preload_content=False, decode_content=False)
+        self.request(method, path, body, headers)
 
     def send(self, data: Any) -> None:
         """Hold the bytes back: a malformed request fails unsent, and a good one is one write."""
@@ -68,9 +68,9 @@ class Connection(HTTPConnection):
         assert sock
         sock.sendall(b"".join(self._unsent))
         self._unsent.clear()
-        response = self.getresponse()
         body = bytearray()
-        try:
+        # urllib3 would wrap this response to decode and retry it, at a cost and for no use here.
+        with http.client.HTTPConnection.getresponse(self) as response:
             if sock.hung_up:  # The parser takes the end of the stream for the end of the headers.
                 raise http.client.IncompleteRead(b"")
             try:
@@ -79,16 +79,14 @@ class Connection(HTTPConnection):
                 if not truncate:
                     raise
                 self.close()
-        finally:
-            if not response.isclosed():
-                response.close()
-        return Reply(response.status, response.headers, bytes(body[:max_bytes]))
+        headers = HTTPHeaderDict(response.headers.raw_items())
+        return Reply(response.status, headers, bytes(body[:max_bytes]))
 
 
-def _read(response: BaseHTTPResponse, body: bytearray, max_bytes: int) -> None:
+def _read(response: http.client.HTTPResponse, body: bytearray, max_bytes: int) -> None:
     while chunk := response.read(min(max_bytes + 1, 64 * 1024)):
         body += chunk
         if len(body) > max_bytes:
             raise Refusal("the reply is too large")
-        if response.length_remaining == 0:
-            break
+    if response.length:
+        raise http.client.IncompleteRead(b"")
