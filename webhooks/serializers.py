@@ -12,12 +12,16 @@ from webhooks.models import Endpoint, Status
 
 
 class EndpointSerializer(Output):
+    """A URL that is sent your events."""
+
     class Meta:
         model = Endpoint
         fields = ("id", "url", "events", "status", "disabled_reason", "created_at")
 
 
 class EndpointWithSecretSerializer(Output):
+    """An endpoint, with the secret that signs its webhooks."""
+
     secret = serializers.CharField(source="secret.reveal", read_only=True)
 
     class Meta:
@@ -26,12 +30,16 @@ class EndpointWithSecretSerializer(Output):
 
 
 class TrySerializer(Output):
+    """One attempt at a delivery."""
+
     class Meta:
         model = Try
         fields = ("started_at", "seconds", "outcome", "detail")
 
 
 class DeliverySerializer(Output):
+    """One event on its way to one endpoint."""
+
     event = serializers.CharField(source="payload.event", read_only=True)
     event_type = serializers.CharField(source="reason", read_only=True)
     status = serializers.ChoiceField(DeliveryStatus.values, read_only=True)

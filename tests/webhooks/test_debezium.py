@@ -27,9 +27,6 @@ def changes(transactional_db):
             return list(decode(BytesIO(data) for (data,) in cursor.fetchall()))
 
     with connection.cursor() as cursor:
-        cursor.execute("SHOW wal_level")
-        if cursor.fetchone() != ("logical",):
-            pytest.skip("the test database needs wal_level = logical")
         cursor.execute((DEPLOY / "debezium.sql").read_text())
         cursor.execute(
             "SELECT pg_create_logical_replication_slot(%s, %s)", [SLOT, CONFIG["plugin.name"]]
