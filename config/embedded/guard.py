@@ -8,9 +8,9 @@ from typing import IO, Any
 # Runs the command until standard input closes, which the kernel sees to however the parent ends.
 GUARD = """
 signal=$1 scrap=$2; shift 2
-exec 3<&0
 "$@" & child=$!
-(read -r _ <&3; kill -s "$signal" $child) & reader=$!
+{ (read -r _ <&3; kill -s "$signal" $child) & } 3<&0
+reader=$!
 wait $child
 kill $reader 2>/dev/null; wait
 [ -z "$scrap" ] || rm -rf "$scrap"

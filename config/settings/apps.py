@@ -73,6 +73,8 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "EndpointStatusEnum": "webhooks.models.Status",
     },
+    # With a make-believe request, describing a view would look its API key up in the database.
+    "GET_MOCK_REQUEST": lambda *args, **kwargs: None,
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "SWAGGER_UI_DIST": "SIDECAR",

@@ -48,7 +48,7 @@ def test_the_demos_receiver_keeps_only_what_was_signed_with_its_secret(time_mach
         receiver.secret = signing.new_secret()
 
         def deliver(secret=receiver.secret, body=b"{}", at=1_800_000_000):
-            headers = signing.headers(event_id="evt_1", body=b"{}", keys=[secret], at=at)
+            headers = signing.headers(event_id="evt_1", body=b"{}", secrets=[secret], at=at)
             return requests.post(receiver.url, body, headers=headers, proxies={"http": ""}).ok
 
         assert not deliver(secret=signing.new_secret())

@@ -19,7 +19,7 @@ with Postgres(pathlib.Path(sys.argv[1]), durable=False) as server:
 """
 
 
-def test_the_server_dies_with_its_owner_and_keeps_its_data(home, pytestconfig):
+def test_the_server_has_one_owner_dies_with_it_and_keeps_its_data(home, pytestconfig, monkeypatch):
     command = [sys.executable, "-c", OWNER, home]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, cwd=pytestconfig.rootpath
@@ -28,18 +28,15 @@ def test_the_server_dies_with_its_owner_and_keeps_its_data(home, pytestconfig):
         with psycopg.connect(url) as database:
             database.execute("CREATE TABLE kept AS SELECT 42")
             assert database.execute("SHOW listen_addresses").fetchone() == ("",)
+        with monkeypatch.context() as impatient:
+            impatient.setattr("time.sleep", lambda seconds: None)
+            with pytest.raises(CannotRun, match="already running"):
+                Postgres(home).start()
         p.kill()
 
     eventually(lambda: not os.path.exists(sockets))  # noqa: PTH110
     with Postgres(home) as again, psycopg.connect(again.url()) as database:
         assert database.execute("TABLE kept").fetchone() == (42,)
-
-
-def test_a_second_start_is_refused_and_harms_nothing(postgres, monkeypatch):
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
-    with pytest.raises(CannotRun, match="already running"):
-        Postgres(postgres.home).start()
-    psycopg.connect(postgres.url()).close()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the server as another user")
