@@ -1,0 +1,73 @@
+"""What a module of checks is made of."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Promise(StrEnum):
+    ALL_OR_NOTHING = "All or nothing"
+    AT_MOST_ONCE = "At most once"
+    UNKNOWN_IS_NOT_FAILED = "Unknown is not failed"
+    NOTHING_IS_STRANDED = "Nothing is stranded"
+    BOOKS_BALANCE = "The books balance"
+    RECORD_IS_WHOLE = "The record is whole"
+    MERCHANTS_ARE_APART = "Merchants are apart"
+
+
+class Check(NamedTuple):
+    """`sql` selects a row for each breach: an id, and then the values that fill in `problem`."""
+
+    promise: Promise
+    problem: str
+    sql: str
+
+
+def unpurged(column: str, horizon: str) -> str:
+    """A condition: `purge` has left everything of its kind from the time in `column` on."""
+    since = f"SELECT whole_since FROM ops_horizon WHERE name = '{horizon}'"
+    return f"{column} >= coalesce(({since}), '-infinity')"
+
+
+def history_matches(table: str) -> Check:
+    """For a table whose rows have a `status` that `history.transition` changes."""
+    return Check(
+        Promise.RECORD_IS_WHOLE,
+        "is {}, but its history ends at {}",
+        f"""
+        SELECT it.id, it.status, coalesce(last.target, 'nothing') FROM {table} it
+        LEFT JOIN (SELECT object_id, max(id) AS id FROM events_transition GROUP BY 1) latest
+               ON latest.object_id = it.id
+        LEFT JOIN events_transition last ON last.id = latest.id
+        WHERE last.target IS DISTINCT FROM it.status
+        """,
+    )
+
+
+def announced(table: str, events: dict[str, str]) -> Check:
+    """`events` gives the type of event that is due to each status, once a row has reached it."""
+    due = ", ".join(f"('{status}', '{event}')" for status, event in events.items())
+    return Check(
+        Promise.RECORD_IS_WHOLE,
+        "became {} with no {} event",
+        f"""
+        SELECT DISTINCT it.id, due.status, due.type FROM {table} it
+        JOIN events_transition step ON step.object_id = it.id
+        JOIN (VALUES {due}) due(status, type) ON due.status = step.target
+        WHERE step.id IN (SELECT min(id) FROM events_transition GROUP BY object_id, target)
+          AND {unpurged("step.created_at", "events")}
+          AND NOT EXISTS (SELECT FROM events_event WHERE object_id = it.id AND type = due.type)
+        """,
+    )
+
+
+def same_merchant(table: str, column: str, other: str, *, key: str = "id") -> Check:
+    """The row of `other` that `column` names, if there is one, is the same merchant's."""
+    return Check(
+        Promise.MERCHANTS_ARE_APART,
+        "belongs to {}, but names {} of {}",
+        f"""
+        SELECT it.{key}, it.merchant_id, other.id, other.merchant_id
+        FROM {table} it JOIN {other} other ON other.id = it.{column}
+        WHERE other.merchant_id <> it.merchant_id
+        """,
+    )

@@ -1,0 +1,40 @@
+"""What operating Paykeel has to remember. None of it is a merchant's data."""
+
+from django.db import models
+
+from outbox.fields import KeyField
+
+
+class Horizon(models.Model):
+    """How far `purge` has reached, so that `audit` and `reconcile` know what to expect."""
+
+    ENTRIES = "entries"
+    EVENTS = "events"
+
+    name = KeyField(primary_key=True)
+    whole_since = models.DateTimeField(help_text="Nothing newer than this has been purged.")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Tally(models.Model):
+    """One series of a counter, which every process adds to."""
+
+    pk = models.CompositePrimaryKey("name", "labels")
+    name = KeyField()
+    labels = models.TextField(help_text="Their values, as a JSON list.")
+    value = models.FloatField()
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.labels}"
+
+
+class Heartbeat(models.Model):
+    """When any process last finished a turn of a loop."""
+
+    loop = KeyField(primary_key=True)
+    beat_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.loop

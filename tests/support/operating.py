@@ -1,0 +1,36 @@
+"""An operator's commands, run in this process."""
+
+import io
+from typing import NamedTuple
+
+from django.core.management import CommandError, call_command
+from django.db import connection, transaction
+
+from config.ops.audit import runner
+
+
+class Ran(NamedTuple):
+    output: str
+    progress: str
+    error: str  # Empty if it would have exited with 0.
+
+
+def run(*arguments):
+    output, progress, error = io.StringIO(), io.StringIO(), ""
+    try:
+        call_command(*arguments, stdout=output, stderr=progress)
+    except CommandError as stopped:
+        error = str(stopped)
+    return Ran(output.getvalue(), progress.getvalue(), error)
+
+
+def breaches():
+    lines = []
+    runner.run(lines.append)
+    return [line for line in lines if line.startswith("BREACH")]
+
+
+def corrupt(sql):
+    """Changes rows behind the back of the code, and of the triggers."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(f"SET LOCAL session_replication_role = replica; {sql}")
