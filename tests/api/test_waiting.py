@@ -1,0 +1,43 @@
+import threading
+from unittest.mock import patch
+
+import pytest
+
+from outbox import loop
+from outbox.worker import Worker
+from payments.api import waiting
+from tests.support.driving import race
+from tests.support.shop import card, gift
+
+
+@pytest.mark.parametrize(
+    ("token", "status"),
+    [("card_ok", "COMPLETED"), ("card_decline", "FAILED"), ("card_3ds", "PROCESSING")],
+)
+def test_one_request_returns_a_payment_that_has_come_to_rest(shop, token, status):
+    body = {"amount": 10000, "currency": "EUR", "submit": True, "legs": [gift(), card(token)]}
+    stop = loop.Stop()
+
+    def pay():
+        try:
+            return shop.post("/v1/sessions", body, headers={"Prefer": "respond-async, Wait = 20"})
+        finally:
+            stop.request()
+
+    with patch("outbox.wakeups.listen"):
+        session, _ = race(pay, lambda: Worker().run(stop))
+
+    assert (session["status"], session["amount_to_return"]) == (status, 0)
+    assert (session["next_action"] is not None) == (token == "card_3ds")
+
+
+def test_when_patience_ends_the_answer_is_the_present_state(shop):
+    path = f"/v1/sessions/{shop.pay(card())['id']}"
+    assert shop.ok("GET", path, headers={"Prefer": "wait=0.05"})["status"] == "PROCESSING"
+
+
+def test_with_no_thread_to_spare_it_does_not_wait(shop):
+    path = f"/v1/sessions/{shop.pay(card())['id']}"
+    full = patch.object(waiting, "_seats", lambda: threading.Semaphore(0))
+    with full, patch.object(waiting.time, "sleep", side_effect=AssertionError):
+        assert shop.ok("GET", path, headers={"Prefer": "wait=30"})["status"] == "PROCESSING"
