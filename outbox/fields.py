@@ -1,14 +1,16 @@
 """The column type of every id and key."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-_CharField = models.CharField[str, str] if TYPE_CHECKING else models.CharField
+# What a field is set from and read as. The type checker fills them in for each column.
+Set = TypeVar("Set", contravariant=True)
+Get = TypeVar("Get", covariant=True)
 
 
-class KeyField(_CharField):
+class KeyField(models.CharField[Set, Get]):
     """Text that is compared byte by byte, which is faster than by a language's rules.
 
     One index then serves equality, order and prefixes alike, so the type is spelled in the way

@@ -39,9 +39,11 @@ def record(reports: list[Report]) -> None:
 
 
 def lock_subjects(unit: Unit, entries: list[Entry]) -> dict[str, Any]:
+    """Returns each entry's subject, by the entry's key."""
     subjects: dict[str, Any] = {}
     for handler, group in handlers.grouped(entries).items():
-        subjects.update(handler.lock(unit, group))
+        locked = handler.lock(unit, group)
+        subjects.update({entry.key: locked.get(entry.subject) for entry in group})
     return subjects
 
 
@@ -52,7 +54,7 @@ def apply(
     was_dead = entry.state == State.DEAD
     if not scheduling.conclude(entry, result, unit.now, hinted=hinted):
         return
-    handler, subject = handlers.registry[entry.action], subjects.get(entry.subject)
+    handler, subject = handlers.registry[entry.action], subjects.get(entry.key)
     if subject is not None:
         handler.record(unit, subject, entry, result)
     if entry.state == State.DEAD and not was_dead:

@@ -49,6 +49,7 @@ class Unit:
         self.actor = actor
         self.now = timezone.now()
         self.made_work_due = False
+        self._has_written = False
         self._known: dict[tuple[type[models.Model], Any], Any] = {}
         self._new: dict[type[models.Model], list[Any]] = defaultdict(list)
         self._tracked: dict[type[models.Model], list[tuple[Any, dict[str, Any]]]] = defaultdict(
@@ -89,6 +90,10 @@ class Unit:
             self._tracked[type(obj)].append((obj, obj.__dict__.copy()))
         return known
 
+    def has_changes(self) -> bool:
+        """Whether anything was added or assigned through this unit."""
+        return self._has_written or bool(self._new) or any(self._changes(m) for m in self._tracked)
+
     def write(self) -> None:
         """Sends the changes so far. Call it before a query that has to see them."""
         for model, subscriber in _subscribers:
@@ -97,6 +102,7 @@ class Unit:
         inserts = [rows.table(model).insert(objects) for model, objects in self._new.items()]
         if statements := [*self._updates(), *inserts]:
             rows.execute(*statements)
+            self._has_written = True
         for model, objects in self._new.items():
             for obj in objects:
                 obj._state.adding, obj._state.db = False, DEFAULT_DB_ALIAS
@@ -104,14 +110,18 @@ class Unit:
         self._new.clear()
 
     def _updates(self) -> Iterator[Statement]:
-        for model, tracked in self._tracked.items():
-            table = rows.table(model)
-            objects, attributes = [], set()
-            for obj, before in tracked:
-                after = obj.__dict__
-                if changed := [name for name in table.attributes if after[name] != before[name]]:
-                    objects.append(obj)
-                    attributes.update(changed)
-                    before.update(after)
-            if objects:
-                yield table.update(objects, sorted(attributes))
+        for model in self._tracked:
+            if changes := self._changes(model):
+                attributes = sorted({name for _, _, names in changes for name in names})
+                yield rows.table(model).update([obj for obj, _, _ in changes], attributes)
+                for obj, before, _ in changes:
+                    before.update(obj.__dict__)
+
+    def _changes(self, model: type[models.Model]) -> list[tuple[Any, dict[str, Any], list[str]]]:
+        """Each changed object, with what it was and the attributes that differ."""
+        attributes = rows.table(model).attributes
+        return [
+            (obj, before, names)
+            for obj, before in self._tracked[model]
+            if (names := [name for name in attributes if obj.__dict__[name] != before[name]])
+        ]

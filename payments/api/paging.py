@@ -3,12 +3,13 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 from rest_framework import pagination
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
 from payments.base.errors import invalid
+
+BAD_CURSOR = "This is not a cursor that we gave out."
 
 
 class Pages(pagination.CursorPagination):
@@ -16,13 +17,11 @@ class Pages(pagination.CursorPagination):
     page_size_query_param = "limit"
     ordering = ("-created_at", "-pk")
 
-    def paginate_queryset(
-        self, queryset: QuerySet[Any], request: Request, view: Any = None
-    ) -> list[Any] | None:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
         try:
             return super().paginate_queryset(queryset, request, view)
         except (NotFound, ValidationError, ValueError, OverflowError):
-            raise invalid("cursor", "This is not a cursor that we gave out.") from None
+            raise invalid("cursor", BAD_CURSOR) from None
 
     def get_schema_operation_parameters(self, view: Any) -> list[Any]:
         return []  # The view's filters declare them.

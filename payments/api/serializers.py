@@ -8,7 +8,7 @@ from django.db import models
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
-from payments.api import fields
+from payments.api.paging import BAD_CURSOR
 
 Shape = type[serializers.BaseSerializer[Any]]
 
@@ -57,7 +57,7 @@ class Timestamp(serializers.DateTimeField):
     def to_internal_value(self, value: Any) -> datetime:
         # A `+` that was not escaped in a query string arrives as a space.
         text = value.strip() if isinstance(value, str) else ""
-        return super().to_internal_value(text[:11] + text[11:].replace(" ", "+"))  # type: ignore[arg-type]
+        return super().to_internal_value(text[:11] + text[11:].replace(" ", "+"))
 
 
 class Output(serializers.ModelSerializer[Any]):
@@ -79,4 +79,9 @@ class Filters(Input):
     created_after = Timestamp(source="created_at__gt", required=False)
     created_before = Timestamp(source="created_at__lt", required=False)
     limit = serializers.IntegerField(min_value=1, max_value=100, default=50)
-    cursor = fields.Text(required=False, help_text="Taken from `next` or `previous`.")
+    cursor = serializers.RegexField(
+        r"^[A-Za-z0-9+/]{4,200}={0,2}$",
+        required=False,
+        help_text="Taken from `next` or `previous`.",
+        error_messages={"invalid": BAD_CURSOR},
+    )

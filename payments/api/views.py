@@ -17,7 +17,8 @@ from payments.api.authentication import KeyAuthentication
 from payments.api.schema import Schema
 from payments.api.serializers import Filters, Shape, read, show
 from payments.base import ids
-from payments.base.errors import Code, Refusal, not_found
+from payments.base.errors import Code, Refusal, invalid, not_found
+from payments.base.text import storable
 from payments.merchants.models import ApiKey
 
 
@@ -38,7 +39,7 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     authentication_classes = (KeyAuthentication,)
     permission_classes = ()
     renderer_classes = (wire.Renderer,)
-    pagination_class = paging.Pages
+    pagination_class: type[paging.Pages] | None = paging.Pages
     metadata_class = None
     schema = Schema()
     lookup_field = "id"
@@ -62,7 +63,11 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         return read(shape, self.body)
 
     def read_query(self, shape: Shape) -> dict[str, Any]:
-        return read(shape, self.request.query_params.dict())
+        query = self.request.query_params
+        for name, values in query.lists():
+            if len(values) > 1:
+                raise invalid(storable(name, 100), "This parameter is given more than once.")
+        return read(shape, query.dict())
 
     def get_object(self) -> Any:
         return self.load(self.get_serializer_class(), self.object_id)
@@ -113,13 +118,14 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
 
         A create (status 201) always requires a key.
         """
-        attempt = self._attempt(required=key_required or status == 201)
+        key_required = key_required or status == 201
+        attempt = self._attempt(required=key_required)
         outcome: Any
         with units.begin(f"api:{cast('ApiKey', self.request.auth).id}") as unit:
             earlier = attempt.earlier(unit) if attempt else None
             if not earlier:
                 outcome = _keeping_refusals(operation, unit)
-                if attempt:
+                if attempt and (key_required or unit.has_changes()):
                     attempt.remember(unit, outcome)
         if earlier:
             self.headers["Idempotent-Replayed"] = "true"

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
+
+from outbox.fields import Get, Set
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -31,12 +33,11 @@ class Secret:
         return "<secret>"
 
 
-_Field = models.Field[Secret, Secret] if TYPE_CHECKING else models.Field
-
-
-class EncryptedField(_Field):
+class EncryptedField(models.Field[Set, Get]):
     """Holds a `Secret`. It takes no plain text, so none can be stored by mistake."""
 
+    _pyi_private_set_type: Secret
+    _pyi_private_get_type: Secret
     empty_strings_allowed = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -48,7 +49,7 @@ class EncryptedField(_Field):
     def from_db_value(self, value: str | None, *_: object) -> Secret | None:
         return None if value is None else Secret(value)
 
-    def get_prep_value(self, value: Secret | None) -> str | None:
+    def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else value.stored
 
 

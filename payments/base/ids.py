@@ -14,7 +14,7 @@ def new(prefix: str) -> str:
     return str(TypeID(prefix))
 
 
-def field(prefix: str) -> KeyField:
+def field(prefix: str) -> KeyField[str, str]:
     """A primary key that makes its own ids."""
     return KeyField(primary_key=True, default=partial(new, prefix), editable=False)
 

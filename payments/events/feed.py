@@ -7,6 +7,7 @@ its lock, which keeps them in order.
 
 from outbox import units
 from outbox.units import Unit
+from payments.api.paging import BAD_CURSOR
 from payments.base.errors import Code, Refusal, invalid
 from payments.events.models import Event, Feed
 
@@ -17,7 +18,7 @@ def read(merchant_id: str, *, after: int | None, limit: int) -> tuple[list[Event
         feed = place(unit, merchant_id, limit=limit)
         start = feed.purged_through if after is None else after
         if start > feed.last_position:
-            raise invalid("cursor", "This is not a cursor that we gave out.")
+            raise invalid("cursor", BAD_CURSOR)
         if start < feed.purged_through:
             detail = "Events after this cursor have been purged. Start again without a cursor."
             raise Refusal(Code.EXPIRED, detail, field="cursor")

@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from payments.api import fields
+from payments.api.paging import BAD_CURSOR
 from payments.api.serializers import Input, Timestamp
 
 
@@ -45,6 +46,6 @@ class FeedQuery(Input):
         default="",
         allow_blank=True,
         help_text="From the last answer. Without it, the feed starts at the oldest event kept.",
-        error_messages={"invalid": "This is not a cursor that we gave out."},
+        error_messages={"invalid": BAD_CURSOR},
     )
     limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)

@@ -212,7 +212,7 @@ def test_on_sigterm_a_real_worker_finishes_its_call_and_starts_no_other(shop, sa
             slow.wait(30)
             worker.send_signal(signal.SIGTERM)
             slow.release()
-            assert worker.communicate(timeout=20)[0] == "1 calls made, 1 succeeded\n"
+            assert worker.communicate(timeout=20)[0] == "Calls: 1 succeeded.\n"
         finally:
             worker.kill()
 

@@ -22,5 +22,5 @@ class Command(BaseCommand):
             worker.drain(stop)
         else:
             worker.run(stop)
-        outcomes = "".join(f", {count} {word}" for word, count in worker.outcomes.most_common())
-        self.stdout.write(f"{worker.outcomes.total()} calls made{outcomes}")
+        outcomes = ", ".join(f"{count} {word}" for word, count in worker.outcomes.most_common())
+        self.stdout.write(f"Calls: {outcomes or 'none'}.")
