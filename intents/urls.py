@@ -1,3 +1,4 @@
-from django.urls import URLPattern, URLResolver
+from intents.views import FeeRules, Intents
+from payments.api.views import routes
 
-urlpatterns: list[URLPattern | URLResolver] = []
+urlpatterns = routes(intents=Intents, fee_rules=FeeRules)

@@ -3,11 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 
+from intents import invoices
+from payments.ledger import folding
 from payments.sessions import expiry
 
 # Each takes one batch of at most the given size, and counts what it did: nothing, if none was due.
 SWEEPS: list[Callable[[int], Counter[str]]] = [
     expiry.sweep,
+    invoices.sweep,
+    folding.sweep,
 ]
 
 

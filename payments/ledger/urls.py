@@ -1,3 +1,4 @@
-from django.urls import URLPattern, URLResolver
+from payments.api.views import routes
+from payments.ledger.views import Accounts, GiftCards, Limits
 
-urlpatterns: list[URLPattern | URLResolver] = []
+urlpatterns = routes(accounts=Accounts, limits=Limits, gift_cards=GiftCards)

@@ -1,0 +1,52 @@
+"""Fee rules. Every rule of a channel and currency applies, and each pays its own account."""
+
+from typing import Any
+
+from intents.models import FeeRule, Intent, Timing
+from outbox import rows
+from outbox.units import Unit
+from payments.base.errors import invalid, not_found
+from payments.ledger import accounts
+
+# Each rule adds a transfer and two entries to every payment.
+MOST_PER_CHANNEL = 20
+
+
+def create(
+    unit: Unit, merchant_id: str, *, channel: str, currency: str, to_account: str, **terms: Any
+) -> FeeRule:
+    """`terms` are `timing`, and any of `fixed`, `basis_points`, `min_fee` and `max_fee`."""
+    scope = {"merchant_id": merchant_id, "channel": channel, "currency": currency}
+    rule = FeeRule(**scope, **terms, to_account_id=to_account, created_at=unit.now)
+    if rule.max_fee is not None and (rule.min_fee or 0) > rule.max_fee:
+        raise invalid("min_fee", "Must not be above max_fee.")
+    accounts.wallets(merchant_id, currency, {"to_account": to_account})
+    unit.lock_name(f"fees:{merchant_id}")
+    if FeeRule.objects.filter(**scope).count() >= MOST_PER_CHANNEL:
+        raise invalid("channel", f"A channel has at most {MOST_PER_CHANNEL} rules in one currency.")
+    return unit.add(rule)
+
+
+def delete(unit: Unit, merchant_id: str, rule_id: str) -> FeeRule:
+    for rule in unit.lock(FeeRule, id=rule_id, merchant_id=merchant_id):
+        FeeRule.objects.filter(id=rule.id).delete()
+        return rule
+    raise not_found("fee rule")
+
+
+def price(intent: Intent) -> None:
+    """Fixes the fees for good, so that an invoice never costs more than it showed."""
+    rules = rows.select(
+        FeeRule, merchant_id=intent.merchant_id, channel=intent.channel, currency=intent.currency
+    )
+    intent.fees = [
+        {"rule": rule.id, "timing": rule.timing, "account": rule.to_account_id, "amount": fee}
+        for rule in rules
+        if (fee := rule.fee_on(intent.amount))
+    ]
+    intent.pre_fee, intent.post_fee = (
+        sum(fee["amount"] for fee in intent.fees if fee["timing"] == timing)
+        for timing in (Timing.PRE, Timing.POST)
+    )
+    if intent.received <= 0:
+        raise invalid("amount", f"Fees of {intent.post_fee} would leave the payee nothing.")

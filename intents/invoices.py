@@ -1,0 +1,80 @@
+"""The three ends of an invoice. Each takes the intent's lock first, so exactly one wins."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from intents import events, steps
+from intents.channels import CHANNELS
+from intents.models import Intent, Status
+from outbox import rows, units
+from outbox.units import Unit
+from payments.base.errors import Code, Refusal
+from payments.events import history
+
+# One that is locked is being confirmed or cancelled. If that fails, the next pass finds it.
+_OVERDUE = """
+SELECT {columns} FROM intents_intent WHERE status = 'CREATED' AND expires_at <= %s
+ORDER BY expires_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED
+"""
+
+
+def confirm(
+    unit: Unit,
+    merchant_id: str,
+    intent_id: str,
+    *,
+    from_account: str,
+    versions: Collection[int] | None = None,
+) -> Intent:
+    """Pays the invoice, if it is at one of `versions`. A payer who is refused leaves it open."""
+    invoice = steps.lock(unit, merchant_id, intent_id)
+    if invoice.expires_at is None:
+        raise Refusal(Code.INVALID_STATE, "Only an invoice can be confirmed.")
+    if _ran_out(unit, invoice):
+        raise Refusal(Code.EXPIRED, "The invoice has expired.")
+    if invoice.status != Status.CREATED:
+        raise Refusal(Code.ALREADY_PROCESSED, f"The invoice is already {invoice.status}.")
+    if versions is not None and invoice.version not in versions:
+        raise Refusal(Code.VERSION_MISMATCH, f"The invoice is at version {invoice.version}.")
+    invoice.from_account_id = from_account
+    reserved, _ = steps.authorize(unit, invoice, allow_review=False)
+    CHANNELS[invoice.channel].carry_out(unit, invoice, reserved)
+    return invoice
+
+
+def cancel(
+    unit: Unit, merchant_id: str, intent_id: str, *, account: str, reason: str | None = None
+) -> Intent:
+    """Withdraws the invoice on behalf of `account`, its issuer. A second time changes nothing."""
+    invoice = steps.lock(unit, merchant_id, intent_id)
+    if invoice.expires_at is None:
+        raise Refusal(Code.CANCEL_NOT_SUPPORTED, f"{invoice.channel} cannot be cancelled.")
+    if account != invoice.to_account_id:
+        detail = "Only the account that issued an invoice can cancel it."
+        raise Refusal(Code.UNAUTHORIZED_ACTOR, detail, field="account")
+    if invoice.status == Status.CANCELED:
+        return invoice
+    if _ran_out(unit, invoice):
+        raise Refusal(Code.CANNOT_CANCEL, "The invoice has expired.")
+    if invoice.status != Status.CREATED:
+        raise Refusal(Code.CANNOT_CANCEL, f"The invoice is already {invoice.status}.")
+    invoice.canceled_at, invoice.cancel_reason = unit.now, reason
+    history.transition(unit, invoice.cancel, reason=reason or "", event=events.CANCELED)
+    return invoice
+
+
+def sweep(batch_size: int) -> Counter[str]:
+    """Expires some invoices whose deadline has passed."""
+    with units.begin("sweeper") as unit:
+        sql = _OVERDUE.format(columns=rows.table(Intent).columns)
+        overdue = rows.query(Intent, sql, [unit.now, batch_size])
+        for invoice in overdue:
+            expire = unit.track(invoice).expire
+            history.transition(unit, expire, reason="deadline", event=events.EXPIRED)
+    return Counter("invoices expired" for _ in overdue)
+
+
+def _ran_out(unit: Unit, invoice: Intent) -> bool:
+    """The deadline holds whether or not the sweeper has come by."""
+    overdue = invoice.expires_at is not None and invoice.expires_at <= unit.now
+    return invoice.status == Status.EXPIRED or (invoice.status == Status.CREATED and overdue)

@@ -1,0 +1,193 @@
+"""An intent is one movement of money, from the request for it to its end."""
+
+from django.db import models
+from django.db.models import F, Q
+from django_fsm import FSMField, transition
+
+from payments.base import guards, ids
+from payments.base.encryption import EncryptedField
+from payments.base.failures import Failure
+from payments.events.models import Versioned
+from payments.ledger.models.accounts import account_key
+from payments.merchants.models import Owned
+from payments.providers.models import Provider
+
+
+class Status(models.TextChoices):
+    CREATED = "CREATED"
+    VALIDATED = "VALIDATED"
+    AUTHORIZED = "AUTHORIZED"  # The money is reserved.
+    SETTLING = "SETTLING"  # A provider has been asked to pay it out.
+    MANUAL_REVIEW = "MANUAL_REVIEW"
+    SETTLED = "SETTLED"
+    FAILED = "FAILED"
+    CANCELED = "CANCELED"
+    EXPIRED = "EXPIRED"
+
+
+UNDER_WAY = (Status.VALIDATED, Status.AUTHORIZED, Status.SETTLING)
+HOLDING_MONEY = (Status.AUTHORIZED, Status.SETTLING, Status.MANUAL_REVIEW)
+
+
+class Review(models.TextChoices):
+    LIMIT = "limit", "Over a limit: staff approve or reject it"
+    OUTCOME_UNKNOWN = "outcome_unknown", "The provider has not said whether it paid"
+
+
+class Timing(models.TextChoices):
+    PRE = "PRE", "Added to what the payer pays"
+    POST = "POST", "Taken out of what the payee gets"
+
+
+@guards.guarded
+class Intent(Versioned):
+    id = ids.field("int")
+    channel = models.CharField(max_length=32)
+    status = FSMField(choices=Status.choices, default=Status.CREATED)
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    pre_fee = models.BigIntegerField(default=0)
+    post_fee = models.BigIntegerField(default=0)
+    fees = models.JSONField(default=list, help_text="Each rule's share, fixed at creation.")
+    from_account = account_key(null=True)
+    to_account = account_key(null=True)
+
+    provider = models.ForeignKey(
+        Provider, models.PROTECT, null=True, related_name="+", db_constraint=False, db_index=False
+    )
+    destination = EncryptedField(null=True, help_text="The payout provider's token.")
+    provider_reference = models.TextField(null=True)
+    provider_code = models.TextField(null=True)
+
+    failure_code = models.CharField(max_length=32, choices=Failure, null=True)
+    review_reason = models.CharField(max_length=32, choices=Review, null=True)
+    cancel_reason = models.TextField(null=True)
+    reference = models.CharField(max_length=255, null=True)
+    metadata = models.JSONField(default=dict)
+
+    expires_at = models.DateTimeField(null=True)
+    settled_at = models.DateTimeField(null=True)
+    canceled_at = models.DateTimeField(null=True)
+    returned_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [
+            models.Index(name="intent_by_time", fields=["merchant", "created_at"]),
+            # Nearly all are settled, so the index above finds those.
+            models.Index(
+                name="intent_by_status",
+                fields=["merchant", "status", "created_at"],
+                condition=Q(status__in=[s for s in Status.values if s != "SETTLED"]),
+            ),
+            *(
+                models.Index(
+                    name=f"intent_by_{field}",
+                    fields=[field, "created_at"],
+                    condition=Q(**{f"{field}__isnull": False}),
+                )
+                for field in ("reference", "from_account", "to_account")
+            ),
+            models.Index(
+                name="intent_deadline", fields=["expires_at"], condition=Q(status="CREATED")
+            ),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                name="payee_gets_something",
+                condition=Q(pre_fee__gte=0, post_fee__gte=0, amount__gt=F("post_fee")),
+            ),
+            models.CheckConstraint(
+                name="open_intent_has_deadline",
+                condition=~Q(status="CREATED") | Q(expires_at__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def paid(self) -> int:
+        return self.amount + self.pre_fee
+
+    @property
+    def received(self) -> int:
+        return self.amount - self.post_fee
+
+    @property
+    def settlement(self) -> "Intent | None":
+        return self if self.status == Status.SETTLED else None
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether only a person can move it on."""
+        return self.status not in UNDER_WAY
+
+    def over_limit(self) -> bool:
+        return self.review_reason == Review.LIMIT
+
+    @transition(status, source=Status.CREATED, target=Status.VALIDATED)
+    def validate(self) -> None: ...
+
+    @transition(status, source=Status.VALIDATED, target=Status.AUTHORIZED)
+    def authorize(self) -> None: ...
+
+    @transition(status, source=Status.AUTHORIZED, target=Status.SETTLING)
+    def send(self) -> None: ...
+
+    @transition(status, source=[Status.AUTHORIZED, Status.SETTLING], target=Status.MANUAL_REVIEW)
+    def refer(self) -> None:
+        self.review_reason = (
+            Review.LIMIT if self.status == Status.AUTHORIZED else Review.OUTCOME_UNKNOWN
+        )
+
+    @transition(
+        status, source=Status.MANUAL_REVIEW, target=Status.AUTHORIZED, conditions=[over_limit]
+    )
+    def approve(self) -> None:
+        self.review_reason = None
+
+    @transition(
+        status,
+        source=list(HOLDING_MONEY),
+        target=Status.SETTLED,
+        conditions=[lambda intent: not intent.over_limit()],
+    )
+    def settle(self) -> None:
+        self.review_reason = None
+
+    @transition(
+        status, source=[Status.CREATED, Status.VALIDATED, *HOLDING_MONEY], target=Status.FAILED
+    )
+    def fail(self) -> None:
+        self.review_reason = None
+
+    @transition(status, source=Status.CREATED, target=Status.CANCELED)
+    def cancel(self) -> None: ...
+
+    @transition(status, source=Status.CREATED, target=Status.EXPIRED)
+    def expire(self) -> None: ...
+
+
+class FeeRule(Owned):
+    id = ids.field("fee")
+    channel = models.CharField(max_length=32)
+    currency = models.CharField(max_length=3)
+    timing = models.CharField(max_length=4, choices=Timing)
+    to_account = account_key()
+    fixed = models.BigIntegerField(default=0)
+    basis_points = models.IntegerField(default=0)
+    min_fee = models.BigIntegerField(null=True)
+    max_fee = models.BigIntegerField(null=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(name="fee_by_channel", fields=["merchant", "channel", "currency"])]
+
+    def __str__(self) -> str:
+        return self.id
+
+    def fee_on(self, amount: int) -> int:
+        """The percentage is rounded half up, and the bounds apply to the whole fee."""
+        fee = max(self.fixed + (amount * self.basis_points + 5_000) // 10_000, self.min_fee or 0)
+        return fee if self.max_fee is None else min(fee, self.max_fee)

@@ -1,0 +1,59 @@
+"""What the API and events show. Input is in `inputs`, since it depends on the channels."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from intents import qr
+from intents.models import FeeRule, Intent, Timing
+from payments.api.serializers import Output
+
+
+def _account(source: str, **options: Any) -> serializers.CharField:
+    return serializers.CharField(source=f"{source}_id", read_only=True, **options)
+
+
+class FeeSerializer(serializers.Serializer[Any]):
+    rule = serializers.CharField()
+    timing = serializers.ChoiceField(Timing.choices)
+    account = serializers.CharField()
+    amount = serializers.IntegerField()
+
+
+class SettlementSerializer(serializers.Serializer[Any]):
+    payer = _account("from_account", allow_null=True, help_text="Null for a top-up.")
+    paid = serializers.IntegerField()
+    payee = _account("to_account", allow_null=True, help_text="Null for a bank transfer.")
+    received = serializers.IntegerField()
+    fees = FeeSerializer(many=True)
+
+
+class IntentSerializer(Output):
+    from_account = _account("from_account", allow_null=True)
+    to_account = _account("to_account", allow_null=True)
+    qr_payload = serializers.SerializerMethodField()
+    settlement = SettlementSerializer(read_only=True, allow_null=True)
+
+    class Meta:
+        model = Intent
+        fields = (
+            *("id", "channel", "status", "amount", "currency", "pre_fee", "post_fee"),
+            *("from_account", "to_account", "qr_payload", "settlement"),
+            *("failure_code", "provider_code", "provider_reference"),
+            *("review_reason", "cancel_reason", "version", "reference", "metadata"),
+            *("expires_at", "settled_at", "canceled_at", "returned_at", "created_at"),
+        )
+
+    def get_qr_payload(self, intent: Intent) -> str | None:
+        return qr.payload(intent)
+
+
+class FeeRuleSerializer(Output):
+    to_account = _account("to_account")
+
+    class Meta:
+        model = FeeRule
+        fields = (
+            *("id", "channel", "currency", "timing", "to_account"),
+            *("fixed", "basis_points", "min_fee", "max_fee", "created_at"),
+        )

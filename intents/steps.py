@@ -1,0 +1,81 @@
+"""The steps that all channels share. Each changes the ledger and the status together."""
+
+from collections.abc import Mapping, Sequence
+
+from intents import events
+from intents.models import Intent
+from outbox import rows
+from outbox.units import Unit
+from payments.base.errors import invalid, not_found
+from payments.base.failures import Failure
+from payments.events import history
+from payments.ledger import accounts, transfers
+from payments.ledger.models import Account, Kind, Purpose, Transfer
+from payments.ledger.transfers import Move, Reservation
+
+
+def lock(unit: Unit, merchant_id: str, intent_id: str) -> Intent:
+    for intent in unit.lock(Intent, id=intent_id, merchant_id=merchant_id):
+        return intent
+    raise not_found("intent")
+
+
+def parties(intent: Intent) -> dict[str, Account]:
+    """Every wallet that the intent touches, by id, once each is known to be fit for it."""
+    named = {"from_account": intent.from_account_id, "to_account": intent.to_account_id}
+    named |= {fee["rule"]: fee["account"] for fee in intent.fees}
+    given = {field: account_id for field, account_id in named.items() if account_id}
+    wallets = accounts.wallets(intent.merchant_id, intent.currency, given)
+    if intent.from_account_id == intent.to_account_id:
+        raise invalid("from_account", "An account cannot pay itself.")
+    return wallets
+
+
+def authorize(unit: Unit, intent: Intent, *, allow_review: bool) -> Reservation:
+    """Validates the intent, and reserves its amount and its fees. Raises the payer's refusal."""
+    wallets = parties(intent)
+    history.transition(unit, intent.validate)
+    payer = _side(unit, intent, wallets, intent.from_account_id)
+    payee = _side(unit, intent, wallets, intent.to_account_id)
+    # A POST fee goes straight from the payer to its account, so the payee is never locked.
+    moves = [Move(payee, intent.received)]
+    moves += [Move(wallets[fee["account"]], fee["amount"], Purpose.FEE) for fee in intent.fees]
+    reservation = transfers.reserve(unit, payer, moves, source=intent.id, allow_review=allow_review)
+    history.transition(unit, intent.authorize)
+    return reservation
+
+
+def settle(unit: Unit, intent: Intent, reserved: Sequence[Transfer]) -> None:
+    transfers.post(unit, reserved)
+    intent.settled_at = unit.now
+    history.transition(unit, intent.settle, event=events.SETTLED)
+
+
+def fail(
+    unit: Unit, intent: Intent, reserved: Sequence[Transfer], failure: Failure, *, reason: str = ""
+) -> None:
+    transfers.void(unit, reserved)
+    intent.failure_code = failure
+    history.transition(unit, intent.fail, reason=reason or failure, event=events.FAILED)
+
+
+def refer(unit: Unit, intent: Intent, *, reason: str) -> None:
+    """Hands the intent to a person. Its money stays reserved."""
+    history.transition(unit, intent.refer, reason=reason, event=events.REVIEW_REQUIRED)
+
+
+def take_back(unit: Unit, intent: Intent) -> None:
+    """Credits a payout that the bank returned. Its fees stay paid."""
+    (sent,) = rows.select(Transfer, source=intent.id, purpose=Purpose.PAYMENT.value)
+    transfers.give_back(unit, sent, sent.amount, Purpose.RETURN)
+    intent.returned_at = unit.now
+    history.announce(unit, events.RETURNED, intent)
+
+
+def _side(
+    unit: Unit, intent: Intent, wallets: Mapping[str, Account], account_id: str | None
+) -> Account:
+    """A side that names no wallet is the outside world."""
+    if account_id:
+        return wallets[account_id]
+    return accounts.of_house(unit, intent.merchant_id, Kind.FUNDING, intent.currency)

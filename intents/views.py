@@ -1,0 +1,102 @@
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from intents import fees, inputs, invoices, operations, qr
+from intents.listing import EitherSide
+from intents.serializers import FeeRuleSerializer, IntentSerializer
+from payments.api.views import MerchantViewSet
+from payments.base.errors import Code, Refusal
+from payments.events.views import ViewSetWithHistory
+
+_IF_MATCH = OpenApiParameter(
+    "If-Match", str, OpenApiParameter.HEADER, description='The version that was seen, as `"1"`.'
+)
+
+
+class Intents(ViewSetWithHistory):
+    serializer_class = IntentSerializer
+    filters = inputs.IntentFilters
+
+    @extend_schema(request=inputs.IntentInput)
+    def create(self, request: Request) -> Response:
+        """Tops up a wallet, pays another, issues an invoice or pays out to a bank."""
+        asked = self.read(inputs.IntentInput)
+        return self.perform(lambda u: operations.create(u, self.merchant_id, **asked), status=201)
+
+    def list(self, request: Request) -> Response:
+        """Intents, newest first."""
+        intents: Any = EitherSide(self.get_queryset())
+        return self.page(intents)
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One intent."""
+        return self.answer(self.get_object())
+
+    @extend_schema(request=inputs.ResolveInput)
+    @action(detail=False, methods=["post"])
+    def resolve(self, request: Request) -> Response:
+        """The invoice behind a scanned QR code, if its signature holds."""
+        invoice_id = qr.verify(self.read(inputs.ResolveInput)["qr_payload"])
+        return self.answer(self.load(IntentSerializer, invoice_id))
+
+    @extend_schema(request=inputs.ConfirmInput, parameters=[_IF_MATCH])
+    @action(detail=True, methods=["post"])
+    def confirm(self, request: Request, id: str) -> Response:
+        """Pays an invoice from a wallet."""
+        asked = self.read(inputs.ConfirmInput)
+        asked["versions"] = inputs.versions(request.META.get("HTTP_IF_MATCH", ""))
+        return self.perform(
+            lambda unit: invoices.confirm(unit, self.merchant_id, self.object_id, **asked),
+            key_required=True,
+        )
+
+    @extend_schema(request=inputs.CancelInput)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, id: str) -> Response:
+        """Withdraws an invoice that has not been paid."""
+        asked = self.read(inputs.CancelInput)
+        return self.perform(lambda u: invoices.cancel(u, self.merchant_id, self.object_id, **asked))
+
+    @extend_schema(
+        parameters=[inputs.QrQuery],
+        responses={(200, media): OpenApiTypes.BINARY for media in qr.MEDIA_TYPES.values()},
+    )
+    @action(detail=True)
+    def qr(self, request: Request, id: str) -> HttpResponse:
+        """An invoice's QR code, as an image."""
+        payload = qr.payload(self.get_object())
+        if payload is None:
+            raise Refusal(Code.NOT_FOUND, "Only an invoice has a QR code.")
+        accepted = request.get_preferred_type(list(qr.MEDIA_TYPES.values()))
+        preferred = "png" if accepted == qr.MEDIA_TYPES["png"] else "svg"
+        kind = self.read_query(inputs.QrQuery).get("format", preferred)
+        return HttpResponse(qr.image(payload, kind), qr.MEDIA_TYPES[kind])
+
+
+class FeeRules(MerchantViewSet):
+    serializer_class = FeeRuleSerializer
+
+    @extend_schema(request=inputs.FeeRuleInput)
+    def create(self, request: Request) -> Response:
+        """Charges a fee on a channel's intents from now on."""
+        asked = self.read(inputs.FeeRuleInput)
+        return self.perform(lambda u: fees.create(u, self.merchant_id, **asked), status=201)
+
+    def list(self, request: Request) -> Response:
+        """Fee rules, newest first."""
+        return self.page(self.get_queryset())
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One fee rule."""
+        return self.answer(self.get_object())
+
+    @extend_schema(responses={200: FeeRuleSerializer})
+    def destroy(self, request: Request, id: str) -> Response:
+        """Stops charging a fee. Intents that exist keep theirs."""
+        return self.perform(lambda u: fees.delete(u, self.merchant_id, self.object_id))

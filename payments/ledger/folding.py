@@ -1,0 +1,72 @@
+"""Moves incoming rows into their account's balance, under the account's lock.
+
+A payer is folded before each debit. An account that only receives is folded by the sweeper, and now
+and then by one of its credits, so that its balance stays quick to read even with no sweeper.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from django.utils import timezone
+
+from outbox import rows, units
+from outbox.units import Unit
+from payments.ledger.models import Account
+
+# The share of postings that fold what they credit: a balance is about this many rows behind.
+_ODDS = 1 / 50
+
+# The delete waits for the lock, since it needs the ids. It may miss a credit that committed during
+# that wait, which is then as if the credit had come just after.
+_FOLD = """
+WITH account AS (SELECT {columns} FROM ledger_account WHERE id = ANY(%s) FOR NO KEY UPDATE {skip}),
+gone AS (
+    DELETE FROM ledger_incoming WHERE account_id = ANY(ARRAY(SELECT id FROM account))
+    RETURNING account_id, amount)
+SELECT account.*, coalesce(total, 0)::bigint {also} FROM account
+LEFT JOIN (SELECT account_id, sum(amount) total FROM gone GROUP BY 1) sums ON account_id = id
+"""
+
+_BEHIND = "SELECT DISTINCT account_id FROM ledger_incoming LIMIT %s"
+
+
+def lock(unit: Unit, account_id: str, *, also: str = "") -> tuple[Account, Sequence[Any]]:
+    """Waits for the account and folds it. `also` is more columns to read in the same trip."""
+    (folded,) = _fold(unit, [account_id], skip="", also=also)
+    unit.now = timezone.now()  # Midnight may have passed while we waited.
+    return folded
+
+
+def now_and_then(unit: Unit, account_ids: list[str]) -> None:
+    if random.random() < _ODDS:
+        _fold(unit, account_ids)
+
+
+def sweep(batch_size: int) -> Counter[str]:
+    """Folds one batch of accounts, and counts it only if it was full.
+
+    A sweep that counts something is repeated at once, and new credits never stop coming.
+    """
+    behind = [pk for (pk,) in rows.execute(rows.Statement(_BEHIND, [batch_size]))]
+    if not behind:
+        return Counter()
+    with units.begin("sweeper") as unit:
+        folded = len(_fold(unit, behind))
+    return Counter({"accounts folded": folded} if folded == batch_size else {})
+
+
+def _fold(
+    unit: Unit, account_ids: list[str], *, skip: str = "SKIP LOCKED", also: str = ""
+) -> list[tuple[Account, Sequence[Any]]]:
+    """Only a payer is ever waited for, which is why transfers that cross cannot deadlock."""
+    table = rows.table(Account)
+    width = len(table.attributes)
+    sql = _FOLD.format(columns=table.columns, skip=skip, also=also and f", {also}")
+    folded: list[tuple[Account, Sequence[Any]]] = []
+    for row in rows.execute(rows.Statement(sql, [account_ids])):
+        account = unit.track(*table.build([row[:width]]))
+        account.folded += row[width]
+        folded.append((account, row[width + 1 :]))
+    return folded

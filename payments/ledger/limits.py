@@ -1,0 +1,78 @@
+"""Spending limits, and the running totals that they are checked against.
+
+Money counts from when it is reserved until it is voided or undone. Days and months are the
+merchant's own. The caller holds the account's lock.
+"""
+
+from datetime import date
+
+from outbox import rows
+from outbox.units import Unit
+from payments.base.errors import Code, Refusal, invalid, not_found
+from payments.ledger.models import Account, Limit
+
+# Each debit reads all the limits of its tier.
+MOST_PER_TIER = 20
+
+
+def create(
+    unit: Unit,
+    merchant_id: str,
+    *,
+    tier: str,
+    currency: str,
+    period: str,
+    max_amount: int,
+    action: str = Limit.Action.REFUSE,
+) -> Limit:
+    scope = {"merchant_id": merchant_id, "tier": tier, "currency": currency}
+    unit.lock_name(f"limits:{merchant_id}")
+    if Limit.objects.filter(**scope).count() >= MOST_PER_TIER:
+        raise invalid("tier", f"A tier has at most {MOST_PER_TIER} limits in one currency.")
+    terms = {"period": period, "max_amount": max_amount, "action": action}
+    return unit.add(Limit(**scope, **terms, created_at=unit.now))
+
+
+def delete(unit: Unit, merchant_id: str, limit_id: str) -> Limit:
+    for limit in unit.lock(Limit, id=limit_id, merchant_id=merchant_id):
+        Limit.objects.filter(id=limit.id).delete()
+        return limit
+    raise not_found("limit")
+
+
+def check(account: Account, amount: int, *, allow_review: bool) -> Limit | None:
+    """Refuses an amount that breaks a limit, or returns the limit that asks for a review."""
+    spent = {
+        Limit.Period.TRANSACTION: 0,
+        Limit.Period.DAY: account.spent_that_day,
+        Limit.Period.MONTH: account.spent_that_month,
+    }
+    limits = rows.select(
+        Limit, merchant_id=account.merchant_id, tier=account.tier, currency=account.currency
+    )
+    broken = [one for one in limits if spent[Limit.Period(one.period)] + amount > one.max_amount]
+    for limit in broken:
+        if limit.action == Limit.Action.REFUSE or not allow_review:
+            detail = f"With its fees, this would take the account over its limit of {limit}."
+            raise Refusal(Code.LIMIT_EXCEEDED, detail)
+    return broken[0] if broken else None
+
+
+def turn_to(account: Account, today: date) -> None:
+    """Starts a new day or month. A clock that runs behind never reopens an old one."""
+    if account.spent_on is None or today > account.spent_on:
+        if account.spent_on is None or not _same_month(today, account.spent_on):
+            account.spent_that_month = 0
+        account.spent_on, account.spent_that_day = today, 0
+
+
+def count(account: Account, amount: int, day: date | None) -> None:
+    """Adds to the totals that `day` is still part of. A negative amount frees the allowance."""
+    if day and account.spent_on and _same_month(day, account.spent_on):
+        account.spent_that_month += amount
+        if day == account.spent_on:
+            account.spent_that_day += amount
+
+
+def _same_month(one: date, other: date) -> bool:
+    return (one.year, one.month) == (other.year, other.month)

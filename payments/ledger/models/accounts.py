@@ -1,0 +1,140 @@
+"""Accounts. A balance is the account's own column plus its rows of incoming money."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pgtrigger
+from django.db import models
+from django.db.models import F, Q
+from django_fsm import FSMField, transition
+
+from outbox import rows
+from payments.base import guards, ids
+from payments.events.models import Versioned
+from payments.merchants.models import Owned
+
+# One statement, so that a fold that commits meanwhile is seen whole or not at all.
+_BALANCES = """
+SELECT id, reserved, folded + (
+    SELECT coalesce(sum(amount), 0)::bigint FROM ledger_incoming WHERE account_id = account.id)
+FROM ledger_account account WHERE id = ANY(%s)
+"""
+
+
+class Kind(models.TextChoices):
+    WALLET = "WALLET"
+    GIFT_CARD = "GIFT_CARD"
+    FUNDING = "FUNDING"  # The outside world: top-ups come from it, and payouts go to it.
+    SALES = "SALES"  # What wallets and gift cards paid in sessions.
+
+
+# The merchant's own accounts may go negative, and so a debit has no need to lock them.
+HOUSE_KINDS = (Kind.FUNDING, Kind.SALES)
+
+
+class Standing(NamedTuple):
+    balance: int
+    available: int
+
+
+@guards.guarded
+class Account(Versioned):
+    class Status(models.TextChoices):
+        ACTIVE = "ACTIVE"
+        FROZEN = "FROZEN"
+
+    id = ids.field("acc")
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.WALLET)
+    owner = models.CharField(max_length=255, blank=True)
+    currency = models.CharField(max_length=3)
+    tier = models.CharField(max_length=64, default="standard")
+    status = FSMField(choices=Status.choices, default=Status.ACTIVE)
+    created_at = models.DateTimeField()
+
+    folded = models.BigIntegerField(default=0, help_text="The balance, less incoming rows.")
+    reserved = models.BigIntegerField(default=0)
+    # Running totals, so that a limit costs the same however long the statement is.
+    spent_on = models.DateField(null=True, help_text="The merchant's date at the last debit.")
+    spent_that_day = models.BigIntegerField(default=0)
+    spent_that_month = models.BigIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            models.Index(name="account_by_time", fields=["merchant", "kind", "created_at"]),
+            models.Index(
+                name="account_frozen",
+                fields=["merchant", "created_at"],
+                condition=Q(status="FROZEN"),
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                name="account_owner", fields=["merchant", "kind", "owner", "currency"]
+            ),
+            models.CheckConstraint(
+                name="never_overdrawn",
+                condition=Q(reserved__gte=0)
+                & (Q(folded__gte=F("reserved")) | Q(kind__in=HOUSE_KINDS)),
+            ),
+        ]
+        triggers = [
+            pgtrigger.Protect(
+                name="same_account",
+                operation=pgtrigger.UpdateOf("merchant_id", "kind", "currency"),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.owner or self.kind.lower()} ({self.currency})"
+
+    @cached_property
+    def standing(self) -> Standing:
+        """As first read. `read_balances` fills it in for many accounts at once."""
+        return _standings([self.id])[self.id]
+
+    @property
+    def balance(self) -> int:
+        return self.standing.balance
+
+    @property
+    def available(self) -> int:
+        return self.standing.available
+
+    @transition(status, source=Status.ACTIVE, target=Status.FROZEN)
+    def freeze(self) -> None: ...
+
+    @transition(status, source=Status.FROZEN, target=Status.ACTIVE)
+    def unfreeze(self) -> None: ...
+
+
+def account_key(**options: Any) -> Any:
+    """Accounts are never deleted, and a constraint would have all payers lock a shared payee."""
+    return models.ForeignKey(
+        Account, models.PROTECT, related_name="+", db_constraint=False, db_index=False, **options
+    )
+
+
+class Incoming(Owned):
+    """A change of balance made without the account's lock. Folding moves it into the account."""
+
+    id = models.BigAutoField(primary_key=True)
+    account = account_key()
+    amount = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(name="incoming_by_account", fields=["account"], include=["amount"])]
+
+    def __str__(self) -> str:
+        return f"{self.amount:+}"
+
+
+def read_balances(accounts: Sequence[Account]) -> None:
+    standings = _standings([account.id for account in accounts])
+    for account in accounts:
+        account.standing = standings[account.id]
+
+
+def _standings(account_ids: list[str]) -> dict[str, Standing]:
+    found = rows.execute(rows.Statement(_BALANCES, [account_ids]))
+    return {pk: Standing(balance, balance - reserved) for pk, reserved, balance in found}

@@ -1,0 +1,95 @@
+"""Transfers, and the two entries that each one leaves when it is posted."""
+
+import pgtrigger
+from django.db import models
+from django.db.models import Q
+from django_fsm import FSMField, transition
+
+from outbox.fields import KeyField
+from payments.base import guards, ids
+from payments.ledger.models.accounts import account_key
+from payments.merchants.models import Owned
+
+
+class Purpose(models.TextChoices):
+    PAYMENT = "payment"
+    FEE = "fee"
+    UNDO = "undo"
+    REFUND = "refund"
+    RETURN = "return"  # A payout that came back.
+
+
+@guards.guarded
+class Transfer(Owned):
+    class Status(models.TextChoices):
+        RESERVED = "RESERVED"
+        POSTED = "POSTED"
+        VOIDED = "VOIDED"
+
+    id = ids.field("trf")
+    from_account = account_key()
+    to_account = account_key()
+    amount = models.BigIntegerField()
+    currency = models.CharField(max_length=3)
+    source = KeyField(db_index=True, help_text="The intent, session or gift card that caused it.")
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    status = FSMField(choices=Status.choices, default=Status.RESERVED)
+    counted_on = models.DateField(
+        null=True, help_text="The day whose limits it counts toward. Empty if the house pays."
+    )
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(name="transfer_is_positive", condition=Q(amount__gt=0)),
+            models.UniqueConstraint(
+                name="returned_once", fields=["source"], condition=Q(purpose=Purpose.RETURN)
+            ),
+        ]
+        triggers = [
+            pgtrigger.Protect(
+                name="ends_once",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Condition(
+                    "OLD.status <> 'RESERVED'"
+                    " OR to_jsonb(OLD) - 'status' <> to_jsonb(NEW) - 'status'"
+                ),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def paid_by_house(self) -> bool:
+        return self.counted_on is None
+
+    @transition(status, source=Status.RESERVED, target=Status.POSTED)
+    def post(self) -> None: ...
+
+    @transition(status, source=Status.RESERVED, target=Status.VOIDED)
+    def void(self) -> None: ...
+
+
+class Entry(Owned):
+    """One line of a statement. A correction is another transfer, never an edit."""
+
+    id = ids.field("ent")
+    account = account_key()
+    transfer = models.ForeignKey(
+        Transfer, models.PROTECT, related_name="entries", db_constraint=False, db_index=False
+    )
+    amount = models.BigIntegerField(help_text="Negative for money that left the account.")
+    currency = models.CharField(max_length=3)
+    source = KeyField(help_text="The intent, session or gift card that caused it.")
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "entries"
+        indexes = [models.Index(name="statement", fields=["account", "created_at"])]
+        constraints = [models.UniqueConstraint(name="posted_once", fields=["transfer", "amount"])]
+        triggers = [guards.append_only()]
+
+    def __str__(self) -> str:
+        return self.id

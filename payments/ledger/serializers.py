@@ -1,0 +1,94 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from payments.api import fields
+from payments.api.serializers import Filters, Input, Output, Timestamp
+from payments.ledger.models import Account, Entry, GiftCard, Limit
+
+
+class Tier(fields.Text):
+    """Any name that the merchant likes. `Gold` and `gold` are one tier."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=64, trim_whitespace=True, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(data).strip().lower()
+
+
+class AccountInput(Input):
+    owner = fields.Text(help_text="Your own name for the user. One account per owner and currency.")
+    currency = fields.Currency()
+    tier = Tier(default="standard")
+
+
+class AccountChange(Input):
+    tier = Tier(required=False)
+    status = fields.Choice(Account.Status.values, required=False)
+
+
+class AccountFilters(Filters):
+    owner = fields.Text(required=False)
+    status = fields.Choice(Account.Status.values, required=False)
+
+
+class AccountSerializer(Output):
+    balance = serializers.IntegerField(read_only=True, help_text="All that has been posted.")
+    available = serializers.IntegerField(read_only=True, help_text="Less what is reserved.")
+
+    class Meta:
+        model = Account
+        fields = ("id", "owner", "currency", "tier", "status", "balance", "available", "created_at")
+
+
+class EntrySerializer(Output):
+    class Meta:
+        model = Entry
+        fields = ("id", "amount", "currency", "source", "purpose", "created_at")
+
+
+class LimitInput(Input):
+    tier = Tier()
+    currency = fields.Currency()
+    period = fields.Choice(Limit.Period.values)
+    max_amount = fields.Amount()
+    action = fields.Choice(Limit.Action.values, default=Limit.Action.REFUSE.value)
+
+
+class LimitSerializer(Output):
+    class Meta:
+        model = Limit
+        fields = ("id", "tier", "currency", "period", "max_amount", "action", "created_at")
+
+
+class GiftCardInput(Input):
+    amount = fields.Amount()
+    currency = fields.Currency()
+    expires_at = Timestamp(required=False)
+
+
+class GiftCardFilters(Filters):
+    status = fields.Choice(GiftCard.Status.values, required=False)
+
+
+class DisableInput(Input):
+    reason = fields.Text(default="", allow_blank=True)
+
+
+class GiftCardSerializer(Output):
+    balance = serializers.IntegerField(source="account.balance", read_only=True)
+
+    class Meta:
+        model = GiftCard
+        fields: tuple[str, ...] = (
+            *("id", "status", "amount", "balance", "currency", "last4"),
+            *("expires_at", "created_at"),
+        )
+
+
+class IssuedGiftCardSerializer(GiftCardSerializer):
+    code = serializers.CharField(source="code.reveal", read_only=True, help_text="Shown only now.")
+
+    class Meta(GiftCardSerializer.Meta):
+        fields = (*GiftCardSerializer.Meta.fields, "code")

@@ -1,0 +1,71 @@
+"""Wallets and house gift cards as ways to pay in a session.
+
+Each operation is one short transaction, which leaves a receipt under its key. Asked again, the
+house gives the same answer, a decline included, and moves nothing.
+"""
+
+from collections.abc import Callable
+
+from outbox import rows, units
+from outbox.units import Unit
+from payments.base import ids
+from payments.base.errors import Code, Refusal
+from payments.base.failures import Failure
+from payments.ledger import accounts, gift_cards, transfers
+from payments.ledger.models import Account, Kind, Purpose, Receipt, Transfer
+
+Outcome = Transfer | Failure
+
+
+def once(merchant_id: str, key: str, amount: int, act: Callable[[Unit], Outcome]) -> Receipt:
+    """Runs `debit` or `give_back`, unless this key already has its answer."""
+    with units.begin("house") as unit:
+        unit.lock_name(f"house:{key}")
+        if earlier := receipt(merchant_id, key):
+            return earlier
+        outcome = act(unit)
+        made = Receipt(key=key, merchant_id=merchant_id, amount=amount, created_at=unit.now)
+        if isinstance(outcome, Transfer):
+            made.transfer_id = outcome.id
+        else:
+            made.failure = outcome
+        return unit.add(made)
+
+
+def receipt(merchant_id: str, key: str, *, lock: bool = False) -> Receipt | None:
+    return rows.first(Receipt, lock=lock, key=key, merchant_id=merchant_id)
+
+
+def wallet(merchant_id: str, token: str) -> Account | Failure:
+    found = rows.first(Account, id=ids.clean(token), merchant_id=merchant_id, kind=Kind.WALLET)
+    return found or Failure.INVALID_TOKEN
+
+
+def gift_card(merchant_id: str, token: str, *, lock: bool = False) -> Account | Failure:
+    """With `lock`, a card that is being disabled either pays before that, or not at all."""
+    card = gift_cards.find(merchant_id, token, lock=lock)
+    return Failure.INVALID_TOKEN if card is None else card.obstacle or card.account
+
+
+def debit(unit: Unit, payer: Account | Failure, amount: int, currency: str, source: str) -> Outcome:
+    if isinstance(payer, Failure):
+        return payer
+    if payer.currency != currency:
+        return Failure.CURRENCY_MISMATCH
+    sales = accounts.of_house(unit, payer.merchant_id, Kind.SALES, currency)
+    try:
+        return transfers.pay(unit, payer, [transfers.Move(sales, amount)], source=source)[0]
+    except Refusal as refusal:
+        overflow = refusal.code == Code.INVALID_REQUEST
+        return Failure.AMOUNT_TOO_LARGE if overflow else Failure(refusal.code)
+
+
+def give_back(
+    unit: Unit, merchant_id: str, debit_key: str, amount: int, purpose: Purpose
+) -> Outcome:
+    """Undoes or refunds a debit, even to a frozen wallet or an expired card."""
+    taken = receipt(merchant_id, debit_key, lock=True)
+    if taken is None or taken.transfer is None or taken.given_back + amount > taken.amount:
+        return Failure.DECLINED
+    unit.track(taken).given_back += amount
+    return transfers.give_back(unit, taken.transfer, amount, purpose)

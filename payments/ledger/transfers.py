@@ -1,0 +1,144 @@
+"""Moves money. A transfer is reserved, and then posted or voided, exactly once.
+
+Transfers that are reserved together have one payer, and succeed or fail together. Only that payer
+is locked, so a fee account or a busy shop makes nobody wait. A refusal leaves nothing moved.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from outbox.units import Unit
+from payments.base.errors import invalid
+from payments.ledger import folding, limits, payers
+from payments.ledger.models import Account, Entry, Incoming, Limit, Purpose, Transfer
+from payments.ledger.models.accounts import HOUSE_KINDS
+
+# A ninth of what JavaScript counts exactly. The rest is room for money that is never refused:
+# refunds, undone debits, and credits that raced each other.
+MAX_BALANCE = 10**15
+# All money comes out of a funding account, so this keeps every sum within a `bigint`.
+MAX_HOUSE_BALANCE = 2**62
+
+
+class Move(NamedTuple):
+    to: Account
+    amount: int
+    purpose: Purpose = Purpose.PAYMENT
+
+
+class Reservation(NamedTuple):
+    transfers: list[Transfer]
+    review: Limit | None  # The limit that wants a person to look first.
+
+
+def pay(unit: Unit, payer: Account, moves: Sequence[Move], *, source: str) -> list[Transfer]:
+    """Posts at once."""
+    transfers = reserve(unit, payer, moves, source=source).transfers
+    post(unit, transfers)
+    return transfers
+
+
+def reserve(
+    unit: Unit, payer: Account, moves: Sequence[Move], *, source: str, allow_review: bool = False
+) -> Reservation:
+    """Sets the money aside, so that nothing else can spend it."""
+    total = sum(move.amount for move in moves)
+    _require_room(payer, moves, total)
+    review = None
+    if payer.kind not in HOUSE_KINDS:
+        payer, review = payers.hold(unit, payer.id, total, allow_review=allow_review)
+    return Reservation(
+        [_add(unit, payer, move.to.id, move.amount, source, move.purpose) for move in moves], review
+    )
+
+
+def reserved_for(unit: Unit, source: str) -> list[Transfer]:
+    """Locks what an earlier unit reserved."""
+    return unit.lock(Transfer, source=source, status=Transfer.Status.RESERVED)
+
+
+def post(unit: Unit, transfers: Sequence[Transfer]) -> None:
+    incoming: list[Incoming] = []
+    for transfer in transfers:
+        transfer.post()
+        debit = _enter(unit, transfer, transfer.from_account_id, -transfer.amount)
+        incoming.append(_unfolded(_enter(unit, transfer, transfer.to_account_id, transfer.amount)))
+        if transfer.paid_by_house:
+            incoming.append(_unfolded(debit))
+        else:
+            payer = unit.lock_one(Account, transfer.from_account_id)
+            payer.reserved -= transfer.amount
+            payer.folded -= transfer.amount
+    folding.now_and_then(unit, [unit.add(row).account_id for row in incoming])
+
+
+def void(unit: Unit, transfers: Sequence[Transfer]) -> None:
+    for transfer in transfers:
+        transfer.void()
+        if not transfer.paid_by_house:
+            payer = unit.lock_one(Account, transfer.from_account_id)
+            payer.reserved -= transfer.amount
+            limits.count(payer, -transfer.amount, transfer.counted_on)
+
+
+def give_back(unit: Unit, original: Transfer, amount: int, purpose: Purpose) -> Transfer:
+    """Returns money that went to a house account. It is owed, so nothing refuses it."""
+    if purpose == Purpose.UNDO:
+        limits.count(unit.lock_one(Account, original.from_account_id), -amount, original.counted_on)
+    payee = original.from_account_id
+    transfer = _add(unit, original.to_account, payee, amount, original.source, purpose)
+    post(unit, [transfer])
+    return transfer
+
+
+def _require_room(payer: Account, moves: Sequence[Move], total: int) -> None:
+    changes = Counter({payer: -total} if payer.kind in HOUSE_KINDS else {})
+    for move in moves:
+        if (move.to.merchant_id, move.to.currency) != (payer.merchant_id, payer.currency):
+            raise ValueError("A transfer stays within one merchant and one currency.")
+        changes[move.to] += move.amount
+    for account, change in changes.items():
+        most = MAX_HOUSE_BALANCE if account.kind in HOUSE_KINDS else MAX_BALANCE
+        # The column is only a few credits behind, so far from the ceiling it is answer enough.
+        near = abs(account.folded + change) > most // 4
+        if near and abs(account.balance + change) > max(most, abs(account.balance)):
+            detail = f"This would take the balance of {account.id} past the largest, {most}."
+            raise invalid("amount", detail)
+
+
+def _add(
+    unit: Unit, payer: Account, payee_id: str, amount: int, source: str, purpose: Purpose
+) -> Transfer:
+    return unit.add(
+        Transfer(
+            merchant_id=payer.merchant_id,
+            from_account_id=payer.id,
+            to_account_id=payee_id,
+            amount=amount,
+            currency=payer.currency,
+            source=source,
+            purpose=purpose,
+            counted_on=payer.spent_on,
+            created_at=unit.now,
+        )
+    )
+
+
+def _enter(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entry:
+    return unit.add(
+        Entry(
+            merchant_id=transfer.merchant_id,
+            account_id=account_id,
+            transfer_id=transfer.id,
+            amount=amount,
+            currency=transfer.currency,
+            source=transfer.source,
+            purpose=transfer.purpose,
+            created_at=unit.now,
+        )
+    )
+
+
+def _unfolded(entry: Entry) -> Incoming:
+    return Incoming(merchant_id=entry.merchant_id, account_id=entry.account_id, amount=entry.amount)

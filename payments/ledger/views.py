@@ -1,0 +1,115 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from payments.api.serializers import Filters
+from payments.api.views import MerchantViewSet
+from payments.base.errors import not_found
+from payments.ledger import accounts, gift_cards, limits, serializers
+from payments.ledger.models import Entry, GiftCard, Kind, read_balances
+
+
+class Accounts(MerchantViewSet):
+    serializer_class = serializers.AccountSerializer
+    filters = serializers.AccountFilters
+
+    @extend_schema(request=serializers.AccountInput)
+    def create(self, request: Request) -> Response:
+        """Opens a wallet."""
+        asked = self.read(serializers.AccountInput)
+        return self.perform(lambda u: accounts.create(u, self.merchant_id, **asked), status=201)
+
+    def list(self, request: Request) -> Response:
+        """Wallets, newest first."""
+        return self.page(self.get_queryset().filter(kind=Kind.WALLET), prefetch=read_balances)
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """A wallet and its balance."""
+        return self.answer(self.get_object())
+
+    @extend_schema(request=serializers.AccountChange)
+    def partial_update(self, request: Request, id: str) -> Response:
+        """Moves a wallet to another tier, freezes it or unfreezes it."""
+        asked = self.read(serializers.AccountChange)
+        return self.perform(lambda u: accounts.change(u, self.merchant_id, self.object_id, **asked))
+
+    @extend_schema(parameters=[Filters], responses=serializers.EntrySerializer(many=True))
+    @action(detail=True)
+    def entries(self, request: Request, id: str) -> Response:
+        """The wallet's statement, newest first."""
+        statement = Entry.objects.filter(account_id=self.get_object().id)
+        return self.page(statement, shape=serializers.EntrySerializer, filters=Filters)
+
+    def get_object(self) -> Any:
+        account = super().get_object()
+        if account.kind != Kind.WALLET:
+            raise not_found("account")
+        return account
+
+
+class Limits(MerchantViewSet):
+    serializer_class = serializers.LimitSerializer
+
+    @extend_schema(request=serializers.LimitInput)
+    def create(self, request: Request) -> Response:
+        """Limits what may leave each wallet of a tier."""
+        asked = self.read(serializers.LimitInput)
+        return self.perform(lambda u: limits.create(u, self.merchant_id, **asked), status=201)
+
+    def list(self, request: Request) -> Response:
+        """Limits, newest first."""
+        return self.page(self.get_queryset())
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One limit."""
+        return self.answer(self.get_object())
+
+    @extend_schema(responses={200: serializers.LimitSerializer})
+    def destroy(self, request: Request, id: str) -> Response:
+        """Lifts a limit."""
+        return self.perform(lambda u: limits.delete(u, self.merchant_id, self.object_id))
+
+
+class GiftCards(MerchantViewSet):
+    serializer_class = serializers.GiftCardSerializer
+    filters = serializers.GiftCardFilters
+    lookup_value_regex = "(?!balance$)[^/]+"  # That route serves every provider's cards.
+
+    @extend_schema(
+        request=serializers.GiftCardInput, responses={201: serializers.IssuedGiftCardSerializer}
+    )
+    def create(self, request: Request) -> Response:
+        """Issues a house gift card, and shows its code."""
+        asked = self.read(serializers.GiftCardInput)
+        return self.perform(
+            lambda unit: gift_cards.issue(unit, self.merchant_id, **asked),
+            shape=serializers.IssuedGiftCardSerializer,
+            status=201,
+        )
+
+    def list(self, request: Request) -> Response:
+        """House gift cards, newest first."""
+        cards: QuerySet[GiftCard] = self.get_queryset().select_related("account")
+        return self.page(cards, prefetch=_read_balances)
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """A house gift card and its balance."""
+        return self.answer(self.get_object())
+
+    @extend_schema(request=serializers.DisableInput)
+    @action(detail=True, methods=["post"])
+    def disable(self, request: Request, id: str) -> Response:
+        """Stops the card from paying, for good."""
+        asked = self.read(serializers.DisableInput)
+        return self.perform(
+            lambda unit: gift_cards.disable(unit, self.merchant_id, self.object_id, **asked)
+        )
+
+
+def _read_balances(cards: Sequence[GiftCard]) -> None:
+    read_balances([card.account for card in cards])
