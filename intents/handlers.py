@@ -19,7 +19,8 @@ class Payouts(ProviderHandler[Intent]):
 
     def tenders(self, entries: list[Entry]) -> list[Tender]:
         intents = rows.by_id(Intent, (entry.subject for entry in entries))
-        return [Tender(intents[entry.subject].destination.reveal(), {}) for entry in entries]
+        sealed = [intents[entry.subject].destination for entry in entries]
+        return [Tender(token.reveal() if token else None, {}) for token in sealed]
 
     def lock(self, unit: Unit, entries: list[Entry]) -> Mapping[str, Intent]:
         return {i.id: i for i in unit.lock(Intent, id=[entry.subject for entry in entries])}

@@ -27,7 +27,7 @@ class EitherSide:
     def order_by(self, *ordering: str) -> "EitherSide":
         return EitherSide(*(side.order_by(*ordering) for side in self._sides))
 
-    def __getitem__(self, page: slice) -> QuerySet[Intent]:
+    def __getitem__(self, page: slice) -> Any:
         first, *others = self._sides
         if not others:
             return first[page]

@@ -1,5 +1,7 @@
 """An intent is one movement of money, from the request for it to its end."""
 
+from typing import Any
+
 from django.db import models
 from django.db.models import F, Q
 from django_fsm import FSMField, transition
@@ -37,6 +39,10 @@ class Review(models.TextChoices):
 class Timing(models.TextChoices):
     PRE = "PRE", "Added to what the payer pays"
     POST = "POST", "Taken out of what the payee gets"
+
+
+def _over_limit(intent: Any) -> bool:
+    return bool(intent.review_reason == Review.LIMIT)
 
 
 @guards.guarded
@@ -124,7 +130,7 @@ class Intent(Versioned):
         return self.status not in UNDER_WAY
 
     def over_limit(self) -> bool:
-        return self.review_reason == Review.LIMIT
+        return _over_limit(self)
 
     @transition(status, source=Status.CREATED, target=Status.VALIDATED)
     def validate(self) -> None: ...
@@ -142,7 +148,7 @@ class Intent(Versioned):
         )
 
     @transition(
-        status, source=Status.MANUAL_REVIEW, target=Status.AUTHORIZED, conditions=[over_limit]
+        status, source=Status.MANUAL_REVIEW, target=Status.AUTHORIZED, conditions=[_over_limit]
     )
     def approve(self) -> None:
         self.review_reason = None
@@ -151,7 +157,7 @@ class Intent(Versioned):
         status,
         source=list(HOLDING_MONEY),
         target=Status.SETTLED,
-        conditions=[lambda intent: not intent.over_limit()],
+        conditions=[lambda intent: not _over_limit(intent)],
     )
     def settle(self) -> None:
         self.review_reason = None

@@ -15,7 +15,7 @@ def _account(source: str, **options: Any) -> serializers.CharField:
 
 class FeeSerializer(serializers.Serializer[Any]):
     rule = serializers.CharField()
-    timing = serializers.ChoiceField(Timing.choices)
+    timing = serializers.ChoiceField(Timing.values)
     account = serializers.CharField()
     amount = serializers.IntegerField()
 
@@ -50,6 +50,7 @@ class IntentSerializer(Output):
 
 class FeeRuleSerializer(Output):
     to_account = _account("to_account")
+    timing = serializers.ChoiceField(Timing.values, read_only=True)
 
     class Meta:
         model = FeeRule

@@ -81,7 +81,7 @@ class Account(Versioned):
         triggers = [
             pgtrigger.Protect(
                 name="same_account",
-                operation=pgtrigger.UpdateOf("merchant_id", "kind", "currency"),
+                operation=pgtrigger.UpdateOf("merchant_id", "kind", "currency"),  # type: ignore[no-untyped-call]
             )
         ]
 

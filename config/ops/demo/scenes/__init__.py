@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from config.ops.demo.scenes import split_tender
+from config.ops.demo.scenes import split_tender, wallets
 from config.ops.demo.stage import Stage
 
 SCENES: list[Callable[[Stage], None]] = [
     split_tender.play,
+    wallets.play,
 ]
