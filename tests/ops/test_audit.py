@@ -43,6 +43,7 @@ DAMAGE = {
     "DELETE FROM events_event WHERE type = 'refund.succeeded'": "in its feed, which should have",
     f"UPDATE {SESSION} SET merchant_id = 'mer_other'": "of mer_other",
     f"UPDATE {PART} SET merchant_id = 'mer_other'": "belongs to mer_other",
+    f"UPDATE {LEG} SET merchant_id = 'mer_other'": "belongs to mer_other, but names prv_",
     "UPDATE outbox_entry SET merchant_id = 'mer_other'": "belongs to mer_other, but names prv_",
 }
 
