@@ -109,6 +109,7 @@ def _test(arguments: list[str]) -> None:
     if not (checkout / "tests" / "conftest.py").exists():
         raise CannotRun("The tests are not installed: run `./run test` in a checkout.")
     os.chdir(checkout)
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)  # The tests bring their own settings.
     parallel = ["--quiet", "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
     if arguments in ([], ["--all"]):  # A few chosen tests are quicker in one process.
         arguments = [*parallel, *arguments]

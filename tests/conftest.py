@@ -11,7 +11,7 @@ import tempfile
 import uuid
 from pathlib import Path
 
-import django
+import django.conf
 import pytest
 from cryptography.fernet import Fernet
 
@@ -24,6 +24,10 @@ SERVER = Postgres(HOME, durable=False, wal_level="logical")
 PUBLIC_PORT = socket.socket()
 PUBLIC_PORT.bind(("127.0.0.1", 0))
 
+# With this variable, pytest-django reads the settings before this file can replace DATABASE_URL.
+if django.conf.settings.configured:
+    raise pytest.UsageError("Unset DJANGO_SETTINGS_MODULE, or tests could empty a real database.")
+
 os.environ.update(
     DJANGO_SETTINGS_MODULE="config.settings",
     DATABASE_URL=SERVER.url(),
@@ -35,6 +39,7 @@ os.environ.update(
     ALLOWED_HOSTS="testserver,localhost",
 )
 django.setup()
+del os.environ["DJANGO_SETTINGS_MODULE"]  # Or xdist's workers would inherit it.
 
 pytest_plugins = [
     f"tests.support.{module.stem}"
@@ -71,6 +76,11 @@ def django_db_modify_db_settings(postgres):
 def django_db_keepdb():
     """The whole server is thrown away, so its database need not be made again or dropped."""
     return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _settings_for_child_processes():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
 
 
 @pytest.fixture(scope="session", autouse=True)
