@@ -6,6 +6,7 @@ into one sentence each.
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import django
@@ -27,6 +28,10 @@ Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
   run_outbox        Call the providers and deliver webhooks
   sweep_expired     Expire what has passed its deadline
   run_sandbox       Run a simulated provider
+
+  audit             Check the promises against the database
+  reconcile         Compare operations with the providers' records
+  purge             Delete finished work that is past its retention
 
   create_merchant   Add a merchant, and print its API key
   add_provider      Give a merchant an account with a provider
@@ -84,9 +89,16 @@ def _manage(command: str, arguments: list[str]) -> None:
     django.setup()
     _check_database(command, arguments)
     try:
-        execute_from_command_line()
+        with _reporting(command):
+            execute_from_command_line()
     except OperationalError as error:
         raise database.Unreachable(error) from None
+
+
+def _reporting(command: str) -> AbstractContextManager[None]:
+    from config.ops.metrics import reporting  # It needs the models loaded.
+
+    return reporting.as_loop(command) if command in LOOPS else nullcontext()
 
 
 def _check_database(command: str, arguments: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The one loop that every background process runs. It outlives the database."""
 
 import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -11,6 +12,9 @@ from django.db import DatabaseError, InterfaceError, connection
 log = structlog.get_logger(__name__)
 
 _RECONNECT_SECONDS = 0.5
+
+# Set whenever a step ends well. Whoever reports this process's heartbeat clears it.
+turned = threading.Event()
 
 
 class Stop:
@@ -46,8 +50,10 @@ def repeat(step: Callable[[], float], stop: Stop) -> None:
 def attempt(step: Callable[[], float]) -> float:
     """Calls `step` once. If the database fails it, returns how long to wait for a new try."""
     try:
-        return step()
+        rest = step()
     except (DatabaseError, InterfaceError) as error:
         log.warning("waiting for the database", error=str(error).partition("\n")[0])
         connection.close()
         return _RECONNECT_SECONDS
+    turned.set()
+    return rest

@@ -58,6 +58,7 @@ def _load(module: str) -> WSGIApplication:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application: WSGIApplication = import_module(module).application
     import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
+    import_module("config.ops.metrics.reporting").start()  # It needs the models loaded.
     return application
 
 

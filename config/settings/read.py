@@ -36,6 +36,12 @@ def count(name: str, default: int) -> int:
     return setting(name, positive, "a whole number above 0", str(default))
 
 
+def days(name: str, default: int, *, least: int = 1) -> int:
+    allowed = range(least, 36_501)
+    expected = f"a whole number of days, from {least} to {allowed[-1]}"
+    return setting(name, lambda value: allowed[allowed.index(int(value))], expected, str(default))
+
+
 def choice(name: str, default: str, *others: str) -> str:
     choices = [default, *others]
     expected = f"one of {', '.join(choices)}"

@@ -8,6 +8,8 @@ from django.conf import settings
 from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponse
 
+from config.ops.metrics import counters
+
 Handler = Callable[[HttpRequest], HttpResponse]
 
 log = structlog.get_logger(__name__)
@@ -32,13 +34,15 @@ def identify_request(get_response: Handler) -> Handler:
         structlog.contextvars.bind_contextvars(request_id=request_id)
         try:
             response = get_response(request)
+            seconds = time.perf_counter() - started
+            counters.count_request(request, response.status_code, seconds)
             log.info(
                 "request",
                 method=request.method,
                 # The pattern and not the path, since some paths are secrets.
                 route=request.resolver_match and request.resolver_match.route,
                 status=response.status_code,
-                ms=round((time.perf_counter() - started) * 1000, 1),
+                ms=round(seconds * 1000, 1),
             )
         finally:
             structlog.contextvars.clear_contextvars()

@@ -1,8 +1,9 @@
-"""/healthz and /readyz. They come before all else, since a load balancer sends any Host."""
+"""/healthz, /readyz and /metrics. They come before all else, since their callers send any Host."""
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from config.ops import database
+from config.ops.metrics import page
 from config.web.middleware import Handler
 
 
@@ -14,6 +15,8 @@ def answer_probes(get_response: Handler) -> Handler:
             return _answer("ok")
         if request.path_info == "/readyz":
             return readiness()
+        if request.path_info == "/metrics":
+            return page.serve(request)
         return get_response(request)
 
     def readiness() -> HttpResponse:

@@ -1,0 +1,1 @@
+"""Compares the operations on record with what their providers say now. It changes nothing."""

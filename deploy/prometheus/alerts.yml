@@ -1,0 +1,95 @@
+# docs/monitoring.md has a runbook under each alert's name.
+# paykeel_outbox_pauses is in every scrape, so it also stands for "the scrape worked".
+groups:
+  - name: paykeel
+    rules:
+      - alert: PaykeelWorkIsLate
+        expr: max by (action) (paykeel_outbox_lag_seconds) > 300
+        labels: { severity: warning }
+        annotations:
+          summary: "Due {{ $labels.action }} work has waited over 5 minutes."
+          runbook: docs/monitoring.md#paykeelworkislate
+
+      - alert: PaykeelWorkIsVeryLate
+        expr: max by (action) (paykeel_outbox_lag_seconds) > 900
+        labels: { severity: critical }
+        annotations:
+          summary: "Due {{ $labels.action }} work has waited over 15 minutes."
+          runbook: docs/monitoring.md#paykeelworkisverylate
+
+      - alert: PaykeelManyRetries
+        expr: max by (action) (paykeel_outbox_retrying_entries) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.action }} work has failed more than five times."
+          runbook: docs/monitoring.md#paykeelmanyretries
+
+      - alert: PaykeelDeadLetters
+        expr: max by (action) (paykeel_outbox_entries{state="dead"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.action }} work needs a person."
+          runbook: docs/monitoring.md#paykeeldeadletters
+
+      - alert: PaykeelMoneyOwed
+        expr: max by (currency) (paykeel_owed_age_seconds) > 3600
+        labels: { severity: critical }
+        annotations:
+          summary: "A shopper has been owed {{ $labels.currency }} for over an hour."
+          runbook: docs/monitoring.md#paykeelmoneyowed
+
+      - alert: PaykeelWorkerSilent
+        expr: |
+          min(paykeel_heartbeat_age_seconds{loop="run_outbox"}) > 120
+          or (max(paykeel_outbox_pauses) unless min(paykeel_heartbeat_age_seconds{loop="run_outbox"}))
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No worker is running."
+          runbook: docs/monitoring.md#paykeelworkersilent
+
+      - alert: PaykeelSweeperSilent
+        expr: |
+          min(paykeel_heartbeat_age_seconds{loop="sweep_expired"}) > 120
+          or (max(paykeel_outbox_pauses) unless min(paykeel_heartbeat_age_seconds{loop="sweep_expired"}))
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No sweeper is running."
+          runbook: docs/monitoring.md#paykeelsweepersilent
+
+      - alert: PaykeelProviderErrors
+        expr: |
+          sum by (driver) (rate(paykeel_provider_errors_total[5m]))
+          / sum by (driver) (rate(paykeel_provider_seconds_count[5m])) > 0.2
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Over a fifth of the calls through {{ $labels.driver }} get no answer."
+          runbook: docs/monitoring.md#paykeelprovidererrors
+
+      - alert: PaykeelServerErrors
+        expr: |
+          sum(rate(paykeel_requests_total{status=~"5.."}[5m]))
+          / sum(rate(paykeel_requests_total[5m])) > 0.05
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Over 5% of requests fail."
+          runbook: docs/monitoring.md#paykeelservererrors
+
+      - alert: PaykeelPaused
+        expr: max(paykeel_outbox_pauses{scope="everything"}) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "All work has been paused for half an hour."
+          runbook: docs/monitoring.md#paykeelpaused
+
+      - alert: PaykeelUnreachable
+        expr: absent(paykeel_outbox_pauses)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Paykeel or its database does not answer."
+          runbook: docs/monitoring.md#paykeelunreachable
