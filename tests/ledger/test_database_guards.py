@@ -40,3 +40,10 @@ def test_the_database_refuses_whatever_would_break_the_books(shop, wallets):
             cursor.execute(sql)
 
     assert (wallets.balance(ada), wallets.available(ada)) == (5000, 4000)
+
+
+def test_incoming_rows_are_vacuumed_often(transactional_db):
+    """`makemigrations` cannot write this setting, so a new migration could lose it."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT reloptions FROM pg_class WHERE relname = 'ledger_incoming'")
+        assert "autovacuum_vacuum_scale_factor=0" in cursor.fetchone()[0]
