@@ -63,10 +63,13 @@ def repay(unit: Unit, key: str, result: Result, *, reason: str) -> Entry:
 
 
 def discard(unit: Unit, key: str, *, reason: str) -> Entry:
-    entry, _ = _take(unit, key, "discard", reason)
-    if handlers.registry[entry.action].moves_money(entry):
+    entry, subjects = _take(unit, key, "discard", reason)
+    handler = handlers.registry[entry.action]
+    if handler.moves_money(entry):
         raise NotApplicable("It moves money, so it has to be replayed or resolved.")
     entry.end(State.DISCARDED, unit.now)
+    if (subject := subjects[key]) is not None:
+        handler.do_without(unit, subject, entry)
     return entry
 
 

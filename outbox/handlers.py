@@ -61,6 +61,9 @@ class Handler(ABC, Generic[S]):
     def give_up(self, unit: Unit, subject: S, entry: Entry) -> None:
         """Hears that the entry has just become a dead letter."""
 
+    def do_without(self, unit: Unit, subject: S, entry: Entry) -> None:
+        """Hears that the entry was discarded, so that nothing goes on waiting for its answer."""
+
     def moves_money(self, entry: Entry) -> bool:
         """Work that moves money is never discarded."""
         return True

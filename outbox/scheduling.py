@@ -19,7 +19,7 @@ def conclude(entry: Entry, result: Result, now: datetime, *, hinted: bool = Fals
     if entry.state == State.DONE and not _takes_back(entry, result):
         _keep_watching(entry, result, now)
         news = False
-    elif entry.state == State.DEAD and result.verdict is Verdict.RETRY:
+    elif entry.state == State.DEAD and _changes_nothing(entry, result):
         entry.due_at = None
         news = False
     else:
@@ -72,6 +72,11 @@ def _next_retry(entry: Entry, result: Result, now: datetime) -> datetime | None:
     return now + timedelta(seconds=max(seconds, asked))
 
 
+def _changes_nothing(dead: Entry, result: Result) -> bool:
+    refused_again = result.verdict is Verdict.DEAD and dead.cause == result.cause == Cause.REFUSED
+    return refused_again or result.verdict is Verdict.RETRY
+
+
 def _takes_back(entry: Entry, result: Result) -> bool:
     return result.verdict in (Verdict.DONE, Verdict.DEAD) and result.outcome != entry.outcome
 
@@ -81,4 +86,7 @@ def _keep_watching(entry: Entry, result: Result, now: datetime) -> None:
     looks = [(entry.ended_at or now) + age for age in WATCH]
     if entry.failures and (retry := _next_retry(entry, result, now)):
         looks.append(retry)
+    elif entry.failures and now < looks[-1] + WATCH[-1]:
+        # An outage longer than the retries must not hide that the money came back.
+        looks.append(now + WATCH[0])
     entry.due_at = min((look for look in looks if look > now), default=None)

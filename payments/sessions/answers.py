@@ -21,6 +21,11 @@ def of_balance(unit: Unit, session: Session, leg: Leg, balance: Balance | None) 
         leg.awaiting, leg.balance = "", min(balance.amount, session.amount)
 
 
+def of_no_balance(unit: Unit, session: Session, leg: Leg) -> None:
+    """Support gave up asking. A leg that cannot be sized cannot pay."""
+    _fail(unit, session, leg, Answer(Status.DECLINED))
+
+
 def of_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     leg.provider_reference = answer.reference or None
     if answer.status is Status.SUCCEEDED:

@@ -36,7 +36,7 @@ class SessionHandler(ProviderHandler[Session]):
 
     def record(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
         session, answer = subject, result.answer
-        (leg,) = [leg for leg in session.legs if leg.id == entry.payload["leg"]]
+        leg = _leg_of(session, entry)
         action_url = session.action_url
         if entry.action == Action.CHECK_BALANCE:
             if result.verdict is Verdict.DONE:
@@ -50,6 +50,15 @@ class SessionHandler(ProviderHandler[Session]):
             history.announce(unit, events.ACTION_REQUIRED, session)
         if _is_refused_undo(entry, answer):
             history.announce(unit, events.RETURN_FAILED, session)
+
+    def do_without(self, unit: Unit, subject: Session, entry: Entry) -> None:
+        answers.of_no_balance(unit, subject, _leg_of(subject, entry))
+        progress.advance(unit, subject)
+
+
+def _leg_of(session: Session, entry: Entry) -> Leg:
+    (leg,) = [leg for leg in session.legs if leg.id == entry.payload["leg"]]
+    return leg
 
 
 def _tender(leg: Leg) -> Tender:
