@@ -1,0 +1,78 @@
+"""The record is whole: what the merchant was told is consistent, complete and its own."""
+
+import json
+from collections import Counter, defaultdict
+
+from tests.simulation.auditor.sessions import ENDED, PAID
+from tests.simulation.auditor.wallets import FINAL
+
+# Each of these is announced exactly once, if and only if its object ends in such a status.
+_ENDINGS = {
+    "session.completed": PAID,
+    "session.failed": ("FAILED",),
+    "session.expired": ("EXPIRED",),
+    "session.canceled": ("CANCELED",),
+    "intent.settled": ("SETTLED",),
+    "intent.failed": ("FAILED",),
+    "intent.expired": ("EXPIRED",),
+    "intent.canceled": ("CANCELED",),
+}
+
+
+def check(evidence):
+    final = {it["id"]: it for it in (*evidence.sessions, *evidence.refunds, *evidence.intents)}
+    yield from _deliveries(evidence)
+    yield from _announcements(evidence, final)
+    yield from _versions(evidence, final)
+
+
+def _deliveries(evidence):
+    feed = {event["id"]: event for event in evidence.feed}
+    delivered = [json.loads(body) for body in dict.fromkeys(evidence.deliveries)]
+    times = Counter(event["id"] for event in delivered)
+    for event in delivered:
+        if feed.get(event["id"]) != event or times[event["id"]] > 1:
+            yield f"{event['id']} was delivered, but the feed has no such event"
+    for event_id in feed:
+        if event_id not in times and event_id not in evidence.discarded:
+            yield f"{event_id} was never delivered"
+
+
+def _announcements(evidence, final):
+    times = Counter((event["data"]["id"], event["type"]) for event in evidence.feed)
+    for object_id, obj in final.items():
+        for type_, statuses in _ENDINGS.items():
+            due = type_[:3] == object_id[:3] and obj["status"] in statuses
+            if times[object_id, type_] != due:
+                yield f"{object_id} is {obj['status']}, with {times[object_id, type_]} of {type_}"
+    for refund in evidence.refunds:
+        failed = sum(part["status"] == "FAILED" for part in refund["parts"])
+        succeeded = times[refund["id"], "refund.succeeded"]
+        if times[refund["id"], "refund.failed"] != failed or not (not failed) <= succeeded <= 1:
+            yield f"{refund['id']} is {refund['status']}, which its events do not tell"
+    for intent in evidence.intents:
+        if times[intent["id"], "intent.returned"] != bool(intent["returned_at"]):
+            yield f"{intent['id']} and its events disagree on whether it was returned"
+    newest = {}
+    for event in evidence.feed:
+        obj = event["data"]
+        if obj["version"] <= newest.get(obj["id"], 0):
+            yield f"{event['id']} is out of order in the feed"
+        newest[obj["id"]] = obj["version"]
+
+
+def _versions(evidence, final):
+    statuses = defaultdict(set)
+    for obj in (*evidence.told, *final.values()):
+        last = final.get(obj["id"])
+        if last is None:
+            yield f"{obj['id']} was shown to the merchant, but is not among its own"
+            continue
+        statuses[obj["id"], obj["version"]].add(obj["status"])
+        unpaid = obj["status"] in PAID and last["status"] not in PAID
+        revived = obj["status"] in ENDED + FINAL and last["status"] != obj["status"]
+        if unpaid or revived or obj["version"] > last["version"]:
+            yield f"{obj['id']} was shown as {obj['status']}, and ended {last['status']}"
+    for (object_id, version), seen in statuses.items():
+        if len(seen) > 1:
+            yield f"Version {version} of {object_id} was shown as each of {sorted(seen)}"

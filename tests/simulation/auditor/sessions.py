@@ -1,0 +1,105 @@
+"""All or nothing: each session against the books."""
+
+from datetime import datetime
+
+PAID = ("COMPLETED", "PARTIALLY_REFUNDED", "FULLY_REFUNDED")
+ENDED = ("FAILED", "EXPIRED", "CANCELED")
+TAKEN = ("CAPTURED", "PARTIALLY_REFUNDED", "REFUNDED")
+UNDONE = ("FAILED", "CANCELED", "RELEASED")
+
+
+def check(evidence):
+    references = sorted(session["reference"] for session in evidence.sessions)
+    wanted = sorted(name for name, order in evidence.orders.items() if "tenders" in order)
+    if references != wanted:
+        yield f"The sessions are {references}, but the orders were {wanted}"
+        return
+    for session in evidence.sessions:
+        order = evidence.orders[session["reference"]]
+        refunds = [it for it in evidence.refunds if it["session"] == session["id"]]
+        for breach in (
+            *_totals(session, order),
+            *_money(evidence, session, order),
+            *_refunds(session, order, refunds),
+        ):
+            yield f"{session['id']} ({session['reference']}, {session['status']}) {breach}"
+    for event in evidence.feed:
+        yield from _true_when_told(evidence, event)
+
+
+def _totals(session, order):
+    paid, refunded = session["status"] in PAID, session["amount_refunded"]
+    taken = sum(leg["amount"] for leg in session["legs"] if leg["status"] in TAKEN)
+    if session["status"] not in PAID + ENDED or session["amount_to_return"]:
+        yield "is stranded"
+    if not taken == session["amount_captured"] == (order["amount"] if paid else 0):
+        yield f"shows {taken} taken of {order['amount']}"
+    if paid and session["status"] != PAID[(refunded > 0) + (refunded == taken)]:
+        yield f"has refunded {refunded} of {taken}"
+    for leg in session["legs"]:
+        if leg["status"] not in TAKEN + UNDONE:
+            yield f"has left {leg['id']} {leg['status']}"
+
+
+def _money(evidence, session, order):
+    name, legs = session["reference"], _outside_legs(session)
+    shown = sum(leg["amount"] - leg["amount_refunded"] for leg in legs if leg["status"] in TAKEN)
+    kept = evidence.performed(name, "debit", "capture")
+    kept -= evidence.performed(name, "cancel", "refund")
+    if kept != shown:
+        yield f"shows {shown} kept, but the providers kept {kept}"
+    if len(session["legs"]) != len(order["tenders"]):
+        yield f"has {len(session['legs'])} legs for {len(order['tenders'])} tenders"
+    for leg, tender in zip(session["legs"], order["tenders"], strict=False):
+        if "amount" in tender and leg["amount"] > tender["amount"]:
+            yield f"asked {leg['amount']} of a tender that offered {tender['amount']}"
+    for leg in legs:
+        if leg["status"] in TAKEN and _kept_of(evidence, leg) != _net(leg):
+            yield f"shows {_net(leg)} kept by {leg['id']}, which kept {_kept_of(evidence, leg)}"
+
+
+def _kept_of(evidence, leg):
+    """Follows the reference that the merchant was given, so a refund to the wrong card shows."""
+    found = [it for it in evidence.operations if it.reference == leg["provider_reference"]]
+    if leg["type"] == "card":
+        found = [capture for hold in found for capture in hold.followed_by("capture")]
+    returned = [back for it in found for back in it.followed_by("cancel", "refund")]
+    return sum(it.amount for it in found) - sum(it.amount for it in returned)
+
+
+def _refunds(session, order, refunds):
+    asked = dict(order["refunds"])
+    if sorted(asked) != sorted(refund["id"] for refund in refunds):
+        yield f"has {len(refunds)} refunds, but {len(asked)} were accepted"
+    given = 0
+    for refund in refunds:
+        parts = refund["parts"]
+        paid = sum(part["amount"] for part in parts if part["status"] == "SUCCEEDED")
+        amount, given = asked.get(refund["id"]) or refund["amount"], given + paid
+        status = {0: "FAILED", amount: "SUCCEEDED"}.get(paid, "PARTIALLY_SUCCEEDED")
+        if refund["status"] != status or sum(part["amount"] for part in parts) != amount:
+            yield f"has {refund['id']} {refund['status']} with {paid} of {amount} paid"
+    if given != session["amount_refunded"]:
+        yield f"shows {session['amount_refunded']} refunded, but its refunds paid {given}"
+
+
+def _true_when_told(evidence, event):
+    """Unknown is not failed, nor is it paid: no news may run ahead of the books."""
+    session, at = event["data"], datetime.fromisoformat(event["timestamp"]).timestamp()
+    if event["type"] == "session.completed":
+        shown = sum(leg["amount"] for leg in _outside_legs(session) if leg["status"] in TAKEN)
+        if evidence.performed(session["reference"], "debit", "capture", by=at) < shown:
+            yield f"{session['id']} was announced as completed before it was paid"
+    elif event["type"].startswith("session.") and session["status"] in ENDED:
+        taken = evidence.performed(session["reference"], "debit", "capture")
+        returned = evidence.performed(session["reference"], "cancel", "refund", by=at)
+        if taken - returned > session["amount_to_return"]:
+            yield f"{session['id']} owed {taken - returned}, which {event['id']} did not show"
+
+
+def _outside_legs(session):
+    return [leg for leg in session["legs"] if leg["provider"] != "house"]
+
+
+def _net(leg):
+    return leg["amount"] - leg["amount_refunded"]

@@ -1,0 +1,105 @@
+"""One seed's history: two merchants and some dozens of payments, played until all is at rest."""
+
+import traceback
+
+from django.db.models import Q
+
+from config.ops.audit import runner as audit
+from outbox.models import Entry, State
+from tests.simulation import auditor, stage, workers
+from tests.simulation.auditor.evidence import Evidence
+from tests.simulation.merchant import Merchant
+from tests.simulation.network import Network
+from tests.simulation.purchases import Purchase
+from tests.simulation.report import Outcome
+from tests.simulation.support import Support
+from tests.simulation.transfers import House
+from tests.simulation.world import DAY, PAYMENTS, World
+from tests.support.database import empty_tables
+
+_LONGEST_SESSION = 14 * DAY  # To authorize on the last day, and then wait for a manual capture.
+_PATIENCE = 500 * DAY
+_MOST_STEPS = 200_000
+
+
+def play(seed, payments=PAYMENTS):
+    """Needs empty tables, and leaves them so."""
+    world = World(seed)
+    network, outcome = Network(world), Outcome(seed, journal=world.journal)
+    retries = world.random.choice([[1, 5, 15, 60, 300, 1800, 7200, 43200, 86400], [1, 5, 15]])
+    with stage.staged(world, network, OUTBOX_RETRY_SCHEDULE=retries) as errors:
+        try:
+            _play(world, network, payments, outcome, errors)
+        except Exception:
+            errors.append(f"The episode crashed: {traceback.format_exc()}")
+    outcome.breaches[:0] = errors
+    empty_tables()
+    return outcome
+
+
+def _play(world, network, payments, outcome, errors):
+    merchants = [Merchant(world, network, name) for name in ("north", "south")]
+    houses = [House(merchant) for merchant in merchants]
+    support = Support(world, merchants[0].providers | merchants[1].providers)
+    for number in range(payments):
+        (house, other), name = world.random.sample(houses, 2), f"order-{number}"
+        buys = world.chance(0.75)
+        story = Purchase(house, other.merchant, name).live() if buys else house.transfer(name)
+        world.start(story, after=world.random.uniform(0, 5))
+    crew = [workers.worker(world) for _ in range(world.random.randint(2, 3))]
+    for actor in (*crew, workers.sweeper(world), support.work()):
+        world.start(actor, forever=True)
+
+    world.roughness = world.random.choice([0.3, 1, 1, 2])
+    if not _run_to_rest(world, errors) and not errors:
+        outcome.breaches.append(f"Work never ended: {list(_unfinished()[:5])}")
+    world.roughness = 0
+
+    for house in houses:
+        evidence = _gather(house, support)
+        outcome.breaches += auditor.judge(evidence)
+        asked = [it for it in evidence.intents if it["reference"] not in house.wallets]
+        ends = {"sessions": evidence.sessions, "refunds": evidence.refunds, "intents": asked}
+        outcome.counts.update((name, it["status"]) for name in ends for it in ends[name])
+    audit.run(outcome.breaches.append)  # At rest, even a line about unfinished work is a breach.
+    outcome.counts.update(("support", action) for action in support.actions)
+    outcome.counts["support", "payments that needed it"] = len(support.helped)
+    outcome.counts.update({("faults", name): times for name, times in world.faults.items()})
+
+
+def _run_to_rest(world, errors):
+    next_look = _LONGEST_SESSION + 10 * DAY
+    for _ in range(_MOST_STEPS):
+        world.step()
+        if errors or world.age > _PATIENCE:
+            break
+        if world.age > next_look and not world.busy:
+            if not _unfinished().exists():
+                return True
+            next_look = world.age + 3 * DAY
+    return False
+
+
+def _unfinished():
+    return Entry.objects.filter(Q(due_at__isnull=False) | Q(state=State.DEAD)).order_by("key")
+
+
+def _gather(house, support):
+    merchant = house.merchant
+    parties = [merchant, merchant.receiver, *merchant.providers.values()]
+    return Evidence(
+        orders=merchant.orders,
+        fees=house.fees,
+        issued=[house.gift_card],
+        operations=[it for p in merchant.providers.values() for it in p.operations.values()],
+        sessions=merchant.everything("sessions"),
+        refunds=merchant.everything("refunds"),
+        intents=merchant.everything("intents"),
+        accounts=merchant.everything("accounts"),
+        gift_cards=merchant.everything("gift-cards"),
+        feed=merchant.feed(),
+        told=merchant.told,
+        deliveries=merchant.receiver.log,
+        discarded=support.discarded,
+        complaints=[complaint for party in parties for complaint in party.complaints],
+    )

@@ -1,0 +1,122 @@
+"""A merchant's own system. It knows only what the API and its webhooks tell it."""
+
+from functools import cache
+from io import BytesIO
+from itertools import count
+from urllib.parse import urlsplit
+
+import orjson
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
+
+from tests.simulation.provider import Provider
+from tests.simulation.receiver import Receiver
+from tests.simulation.world import DAY, HOUR
+from tests.support.shop import Shop
+
+_SECRET = "simulated"
+
+
+class Merchant:
+    def __init__(self, world, network, name):
+        self.world, self.name = world, name
+        self.told = []  # Every object in every answer and webhook.
+        self.latest = {}  # The newest version of each, by id.
+        self.orders = {}  # What it asked for, by its own reference.
+        self.complaints = []
+        self.providers = {}  # By Paykeel's id for them.
+        self._shop, self._keys = Shop(name), count()
+        for kind in ("gift_card", "card", "payout"):
+            self._add_provider(network, kind)
+        self.receiver = Receiver(self._learn)
+        endpoint = {"url": network.add(name, self.receiver)}
+        self.receiver.secret = self.create("/v1/webhook-endpoints", endpoint)["secret"]
+
+    def ask(self, method, path, body=None):
+        """Asks until there is an answer, with one key. Returns the object, or None if refused."""
+        key, world = next(self._keys), self.world
+        status, answer = self.send(method, path, body, key=key)
+        while status == 503 or world.fault("merchant misses the answer", 0.03):
+            yield world.span(0.01, 60)
+            first = status, answer.get("id")
+            status, answer = self.send(method, path, body, key=key)
+            if first[0] < 300 and status != 503 and (status, answer.get("id")) != first:
+                self.complaints.append(f"{path} answered {first}, and then {status}: {answer}")
+        return answer if status < 300 else None
+
+    def create(self, path, body):
+        """For setting up, when nothing can go wrong."""
+        status, answer = self.send("POST", path, body, key=next(self._keys))
+        assert status == 201, answer
+        return answer
+
+    def send(self, method, path, body=None, *, key=None):
+        status, content = visit(method, path, body, secret=self._shop.api_key, key=key)
+        answer = orjson.loads(content) if status != 500 else {}
+        self.world.note(self.name, method, path, body, status, answer.get("code", answer.get("id")))
+        if status in (400, 401, 500):
+            self.complaints.append(f"{method} {path} {body} answered {status}: {answer}")
+        elif status < 300:
+            self._learn(answer)
+        return status, answer
+
+    def everything(self, collection):
+        found, path = [], f"/v1/{collection}?limit=100"
+        while path:
+            _, page = self.send("GET", path)
+            found, path = found + page["results"], page["next"]
+        return found
+
+    def feed(self):
+        events, query = [], ""
+        while (page := self.send("GET", f"/v1/events?limit=1000{query}")[1])["results"]:
+            events, query = events + page["results"], f"&cursor={page['cursor']}"
+        return events
+
+    def _learn(self, obj):
+        if "version" in obj:
+            self.told.append(obj)
+            if obj["version"] >= self.latest.get(obj["id"], obj)["version"]:
+                self.latest[obj["id"]] = obj
+
+    def _add_provider(self, network, kind):
+        lifetime = self.world.random.choice([0, HOUR, DAY])
+        provider = Provider(self.world, f"{self.name}-{kind[:4]}", key_lifetime=lifetime)
+        settings = {
+            "base_url": network.add(provider.name, provider),
+            "secret": _SECRET,
+            "key_lifetime_seconds": lifetime,
+            **({"minimum_amount": {"EUR": 50}} if kind == "card" else {}),
+        }
+        self.providers[self._shop.add_provider(kind, kind, settings).id] = provider
+        provider.notify = self._notify
+
+    def _notify(self, operation):
+        """A provider's notification, which Paykeel cannot count on."""
+        if self.world.chance(0.5):
+            hint = {"key": operation.key}
+            delay = self.world.span(0.1, 60)
+            self.world.later(delay, visit, "POST", operation.notify_url, hint, _SECRET)
+
+
+def visit(method, url, body=None, secret="", key=None):
+    """One request through the whole of Django, without the cost of its test client."""
+    address, content = urlsplit(url), b"" if body is None else orjson.dumps(body)
+    request = WSGIRequest(
+        {
+            "REQUEST_METHOD": method,
+            "PATH_INFO": address.path,
+            "QUERY_STRING": address.query,
+            "CONTENT_TYPE": "application/json",
+            "CONTENT_LENGTH": str(len(content)),
+            "HTTP_HOST": "localhost",
+            "HTTP_AUTHORIZATION": f"Bearer {secret}",
+            "HTTP_IDEMPOTENCY_KEY": "" if key is None else f"key-{key}",
+            "wsgi.input": BytesIO(content),
+            "wsgi.url_scheme": "http",
+        }
+    )
+    response = _application().get_response(request)
+    return response.status_code, response.content
+
+
+_application = cache(WSGIHandler)

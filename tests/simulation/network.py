@@ -1,0 +1,71 @@
+"""Stands in for `outbox.http.request`, so the real driver and signing run with no socket."""
+
+import orjson
+from django.db import connection
+
+from outbox import http
+from tests.simulation.world import DAY, MINUTE
+
+
+class Network:
+    def __init__(self, world):
+        self.world = world
+        self.hosts = {}  # A `Provider` or a `Receiver`, by name.
+        self._down_until = {}
+
+    def add(self, name, host):
+        self.hosts[name] = host
+        return f"https://{name}.invalid"
+
+    def request(self, method, url, *, headers, body=None, **limits):
+        assert not connection.in_atomic_block, "A call was made inside a transaction."
+        name, _, path = url.removeprefix("https://").partition(".invalid")
+        host, world = self.hosts[name], self.world
+        if http.time_left(1) <= 0:
+            raise http.Failure("timed out", sent=False)
+        if hasattr(host, "receive"):
+            return self._carry(headers["webhook-id"], lambda: host.receive(headers, body))
+        if method == "GET":
+            key = path.removeprefix("/operations/")
+            reply = self._carry(key, lambda: host.look_up(key))
+            if world.fault("worker freezes between look-up and send", 0.002):
+                world.pass_time(world.span(10, 3 * MINUTE))
+            return reply
+        request = orjson.loads(body)
+        if path == "/balance":
+            return self._carry(request["token"], lambda: host.balance(request["token"]))
+        if world.fault("request arrives late", 0.04):
+            world.later(world.span(0.5, _longest_flight(host)), host.perform, request)
+            raise http.Failure("timed out", sent=True)
+        return self._carry(request["key"], lambda: host.perform(request))
+
+    def _carry(self, topic, serve):
+        world = self.world
+        world.pass_time(0)
+        if self._down_until.get(topic, 0) > world.now:
+            return self._no_answer()
+        if world.fault("request is lost", 0.04):
+            return self._no_answer(topic)
+        answer = serve()
+        world.note("call", topic, answer.get("status"))
+        if world.fault("reply is lost", 0.04):
+            return self._no_answer(topic, arrived=True)
+        return http.Reply(200, {}, orjson.dumps(answer))
+
+    def _no_answer(self, topic=None, *, arrived=False):
+        world = self.world
+        if topic and world.fault("outage follows", 0.15):
+            self._down_until[topic] = world.now + world.span(MINUTE, 20 * DAY)
+        match world.random.randrange(5):
+            case 0:
+                return http.Reply(503, {"Retry-After": "30"}, b"")
+            case 1:
+                return http.Reply(404, {}, b'{"status": "not_found"}')  # From a proxy.
+            case 2 if not arrived:
+                raise http.Failure("connection refused", sent=False)
+        raise http.Failure("timed out", sent=True)
+
+
+def _longest_flight(provider):
+    """What Paykeel assumes: no request outlasts a day, or a key that is kept for less."""
+    return min(provider.key_lifetime or DAY, DAY) - MINUTE

@@ -1,0 +1,153 @@
+"""A provider's books, which do whatever they are asked, as a real provider's would.
+
+A key that is unknown, forgotten or never kept is performed again, so a careless resend shows as
+money. The sandbox is not used here: its tokens choose its behaviour, and here the seed has to.
+"""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from tests.simulation.world import DAY, HOUR
+
+WAITING = ("pending", "requires_action")
+
+
+@dataclass(eq=False)
+class Operation:
+    request: dict
+    reference: str
+    order: str  # The merchant's own name for the payment, read from the token.
+    original: "Operation | None"
+    received_at: float
+    status: str = "pending"
+    succeeded_at: float | None = None  # It stays set if the money is taken back.
+    lapses_at: float | None = None
+    followers: list["Operation"] = field(default_factory=list)
+
+    def __getattr__(self, name):
+        return self.request.get(name)
+
+    def followed_by(self, *types):
+        return [it for it in self.followers if it.type in types and it.status == "succeeded"]
+
+
+class Provider:
+    def __init__(self, world, name, *, key_lifetime):
+        self.world, self.name, self.key_lifetime = world, name, key_lifetime
+        self.operations = {}  # By reference.
+        self.complaints = []  # Requests that no correct caller would make.
+        self.notify = lambda operation: None
+        self._by_key = {}
+
+    def perform(self, request):
+        known = self._by_key.get(request["key"])
+        if known and known.request != request:
+            self.complaints.append(f"{known.key} came again with other parameters")
+        if known and self.world.now - known.received_at < self.key_lifetime:
+            return _answer(known)
+        operation = self._receive(request)
+        challenged = operation.type == "authorize" and self.world.chance(0.15)
+        if challenged or (operation.type == "authorize" and operation.token is None):
+            operation.status = "requires_action"
+        elif self.world.fault("provider leaves it pending", 0.05):
+            self.world.later(self.world.span(1, 20 * DAY), self.conclude, operation)
+        else:
+            self._decide(operation)
+        return _answer(operation)
+
+    def look_up(self, key):
+        return _answer(self._by_key[key]) if key in self._by_key else {"status": "not_found"}
+
+    def balance(self, token):
+        if not token.startswith("gift/"):
+            return {"status": "not_found"}
+        return {"status": "succeeded", "amount": self._left_on(token), "currency": "EUR"}
+
+    def conclude(self, operation, *, abandoned=False):
+        """Ends a wait or a challenge, unless a release got there first."""
+        if operation.status in WAITING:
+            self._decide(operation, refuse=abandoned)
+            self.notify(operation)
+
+    def do_by_hand(self, request):
+        """What support arranges when the provider's API has refused to undo something."""
+        self._succeed(self._receive(request))
+
+    def _receive(self, request):
+        original = self.operations.get(request.get("original_reference"))
+        named = request.get("token") or request.get("options", {}).get("token", "/")
+        order = original.order if original else named.split("/")[1]
+        reference = f"{self.name}-{len(self.operations)}"
+        operation = Operation(request, reference, order, original, self.world.now)
+        self.operations[reference] = operation
+        self._by_key.setdefault(operation.key, operation)
+        if original:
+            original.followers.append(operation)
+        return operation
+
+    def _decide(self, operation, *, refuse=False):
+        if mistake := _mistake_in(operation):
+            self.complaints.append(f"{operation.key} {mistake}")
+        impossible = mistake or refuse or self._cannot(operation)
+        if impossible or self.world.fault(f"provider declines: {operation.type}", 0.06):
+            operation.status = "declined"
+        else:
+            self._succeed(operation)
+
+    def _cannot(self, operation):
+        if operation.type == "debit":
+            return operation.amount > self.balance(operation.token).get("amount", 0)
+        lapsed = operation.type == "capture" and operation.original.lapses_at <= self.world.now
+        self.world.faults["hold lapses before its capture"] += lapsed
+        return lapsed
+
+    def _succeed(self, operation):
+        world = self.world
+        operation.status, operation.succeeded_at = "succeeded", world.now
+        if operation.type == "authorize":
+            short = world.fault("provider gives a short hold", 0.1)
+            operation.lapses_at = world.now + (world.span(1, HOUR) if short else 7 * DAY)
+        elif operation.type == "release" and operation.original.status in WAITING:
+            operation.original.status = "declined"
+        revocable = operation.type in ("refund", "payout") and not operation.by_hand
+        if revocable and world.fault(f"provider takes back: {operation.type}", 0.1):
+            delay = world.random.choice([world.span(1, DAY), world.span(DAY, 34 * DAY)])
+            world.later(delay, self._take_back, operation)
+
+    def _take_back(self, operation):
+        operation.status = "declined"
+        self.notify(operation)
+
+    def _left_on(self, token):
+        debits = [it for it in self.operations.values() if it.token == token]
+        spent = sum(kept(debit) for debit in debits if debit.status == "succeeded")
+        return int(token.rpartition("/")[2]) - spent
+
+
+def kept(taking):
+    """What is left of a debit or a capture, after all that was given back."""
+    return taking.amount - sum(it.amount for it in taking.followed_by("cancel", "refund"))
+
+
+def _mistake_in(operation):
+    original = operation.original
+    if operation.original_key is None:
+        return None
+    if original is None or original.key != operation.original_key:
+        return "names an operation that does not exist"
+    if operation.type == "release":
+        return "releases a captured hold" if original.followed_by("capture") else None
+    if original.status != "succeeded":
+        return f"follows an operation that is {original.status}"
+    if operation.type == "capture" and original.followed_by("capture", "release"):
+        return "captures a hold that has ended"
+    return "asks for more than there is" if operation.amount > kept(original) else None
+
+
+def _answer(operation):
+    answer = {"status": operation.status, "reference": operation.reference}
+    if operation.status == "requires_action":
+        answer["action_url"] = f"https://challenge.invalid/{operation.reference}"
+    if operation.lapses_at:
+        answer["expires_at"] = datetime.fromtimestamp(operation.lapses_at, UTC).isoformat()
+    return answer

@@ -1,0 +1,100 @@
+"""The staff who work through dead letters and reviews.
+
+They press any button, wrong ones too, and rely on Paykeel to refuse those. What they never do is
+lie: an answer that they enter is the provider's own.
+"""
+
+from contextlib import suppress
+
+from django.db import OperationalError
+
+from intents import operations
+from intents.models import Intent
+from outbox import dead_letters, rows, units
+from outbox.dead_letters import NotApplicable
+from outbox.models import Entry, State
+from payments.base.errors import Refusal
+from payments.providers import resolutions
+from tests.simulation.provider import WAITING
+from tests.simulation.world import DAY
+
+_REASON = "Asked the provider."
+_UNDOING = {"CANCEL_GIFT": "cancel", "RELEASE_HOLD": "release", "REFUND": "refund"}
+
+
+class Support:
+    def __init__(self, world, providers):
+        self.world = world
+        self.providers = providers  # The outside ones, by Paykeel's id for them.
+        self.helped = set()  # The sessions and intents that could not finish alone.
+        self.discarded = set()  # The events that were given up on.
+        self.actions = []
+
+    def work(self):
+        acts = [self._replay, self._resolve] * 2 + [self._check, self._repay, self._discard]
+        while True:
+            yield self.world.pause()
+            for entry in rows.select(Entry, state=State.DEAD):
+                if "event" not in entry.payload:
+                    self.helped.add(entry.subject)
+                for act in self.world.random.sample(acts, 3):
+                    if self._try(act, entry):
+                        break
+            for intent in rows.select(Intent, status="MANUAL_REVIEW"):
+                self._review(intent)
+
+    def _review(self, intent):
+        decide = self.world.random.choice([operations.approve] * 2 + [operations.reject])
+        self.helped.add(intent.id)
+        with suppress(Refusal, OperationalError):
+            with units.begin("staff") as unit:
+                decide(unit, intent.merchant_id, intent.id, reason="Looked into it.")
+            self._count(decide.__name__, intent.id)
+
+    def _try(self, act, entry):
+        name = act.__name__.removeprefix("_")
+        with suppress(NotApplicable, OperationalError), units.begin("staff") as unit:
+            act(unit, entry)
+        # After a failed commit, only looking again tells whether it went through.
+        after = rows.first(Entry, key=entry.key)
+        if after.state == State.REPAID:
+            self._hand_over(entry)
+        elif after.state == State.DISCARDED:
+            self.discarded.add(entry.payload.get("event"))
+        done = (after.state, after.cause, after.hinted) != (entry.state, entry.cause, entry.hinted)
+        if done:
+            self._count(name, entry.key)
+        return done
+
+    def _count(self, action, target):
+        self.actions.append(action)
+        self.world.note("support", action, target)
+
+    def _replay(self, unit, entry):
+        dead_letters.replay(unit, entry.key, reason=_REASON)
+
+    def _check(self, unit, entry):
+        dead_letters.check(unit, entry.key, reason=_REASON)
+
+    def _discard(self, unit, entry):
+        dead_letters.discard(unit, entry.key, reason=_REASON)
+
+    def _repay(self, unit, entry):
+        if entry.destination in self.providers:
+            resolutions.repay(unit, entry.key, reference="by hand", reason=_REASON)
+
+    def _resolve(self, unit, entry):
+        if entry.destination not in self.providers:
+            return
+        truth = self.providers[entry.destination].look_up(entry.key)
+        in_flight = entry.last_sent_at and self.world.now - entry.last_sent_at.timestamp() < DAY
+        if truth["status"] in WAITING or (truth["status"] == "not_found" and in_flight):
+            return
+        succeeded, reference = truth["status"] == "succeeded", truth.get("reference", "")
+        resolutions.resolve(
+            unit, entry.key, succeeded=succeeded, reference=reference, reason=_REASON
+        )
+
+    def _hand_over(self, entry):
+        request = {"key": f"hand:{entry.key}", "type": _UNDOING[entry.action], "by_hand": True}
+        self.providers[entry.destination].do_by_hand({**entry.payload, **request})

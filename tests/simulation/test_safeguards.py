@@ -1,0 +1,90 @@
+"""Takes out each safeguard in turn, and shows that its absence is caught.
+
+The two locks need real threads, and are in `test_locks.py`.
+"""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from outbox import recording
+from payments.providers import tries, work
+from payments.sessions import calls, loading, refunds
+from tests.simulation import episode
+
+TWICE = r"was performed \d times"
+
+
+@pytest.fixture
+def caught(transactional_db):
+    """Whether a short episode shows the symptom.
+
+    The seed given is one that does. Any change to the product deals the faults anew, so the seeds
+    after it get their turn before the safeguard is called untested.
+    """
+
+    def search(symptom, *, seed):
+        for tried in range(seed, seed + 60):
+            if re.search(symptom, "\n".join(episode.play(tried, payments=16).breaches)):
+                return True
+        return False
+
+    return search
+
+
+def test_without_the_lease_check_a_stalled_worker_records_a_stale_answer(monkeypatch, caught):
+    monkeypatch.setattr(recording, "holds", lambda claim, entry: True)
+
+    assert caught("TransitionNotAllowed|is stranded|providers kept", seed=2)
+
+
+def test_without_the_look_up_a_resend_moves_money_twice(monkeypatch, caught):
+    def send_blindly(driver, operation, entry):
+        first_try = type(entry)(key=entry.key, action=entry.action, payload=entry.payload, claims=1)
+        return attempt(driver, operation, first_try if entry.state == "LIVE" else entry)
+
+    attempt = tries.attempt
+    monkeypatch.setattr(tries, "attempt", send_blindly)
+
+    assert caught(TWICE, seed=2)
+
+
+def test_if_absent_were_reason_enough_to_resend_a_late_request_would_pay_twice(monkeypatch, caught):
+    monkeypatch.setattr(tries, "may_send_again", lambda driver, operation, entry: True)
+
+    assert caught(TWICE, seed=3)
+
+
+def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch, caught):
+    def renamed(entry, *tender):
+        key = entry.key if entry.claims == 1 else f"{entry.key}:try{entry.claims}"
+        return replace(operation(entry, *tender), key=key)
+
+    operation = work.operation
+    monkeypatch.setattr(work, "operation", renamed)
+
+    assert caught("but the providers kept|the bank paid out", seed=1)
+
+
+def test_without_the_reservation_refunds_exceed_the_capture(monkeypatch, caught):
+    def unreserved(step):
+        def forgetting(unit, session, leg, *more):
+            step(unit, session, leg, *more)
+            leg.amount_refunding = 0
+
+        return forgetting
+
+    monkeypatch.setattr(calls, "refund", unreserved(calls.refund))
+    monkeypatch.setattr(refunds, "record", unreserved(refunds.record))
+
+    assert caught("asks for more than there is", seed=1)
+
+
+def test_without_the_merchant_filter_a_stranger_reaches_a_session(monkeypatch, caught):
+    def lock_anyones(unit, session_id, *, merchant_id):
+        return loading.lock(unit, id=session_id)[0]
+
+    monkeypatch.setattr(loading, "lock_one", lock_anyones)
+
+    assert caught("A stranger got 20", seed=6)

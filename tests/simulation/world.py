@@ -1,0 +1,86 @@
+"""Simulated time, chance, and the order in which things happen.
+
+Every actor is a generator that yields how many seconds it waits. One runs at a time, so a seed
+fixes the whole history.
+"""
+
+import heapq
+import math
+import random
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import count
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+PAYMENTS = 80  # In one episode.
+
+# Past the last look at a refund, so that it too meets faults. Then the world lets things settle.
+STORM = 50 * DAY
+
+
+class World:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.began = datetime(2030, 1, 1, tzinfo=UTC).timestamp() + self.random.randrange(365 * DAY)
+        self.age = 0.0
+        self.roughness = 0  # Scales the chance of every fault. There are none while setting up.
+        self.faults = Counter()
+        self.journal = []
+        self.busy = 0  # How many actors have yet to finish. Those that never do are not counted.
+        self.on_tick = lambda: None
+        self._agenda = []
+        self._turns = count()
+
+    @property
+    def now(self):
+        return self.began + self.age
+
+    def start(self, actor, *, after=0, forever=False):
+        self.busy += not forever
+        self._schedule(actor, after, forever)
+
+    def later(self, seconds, function, *arguments):
+        def once():
+            function(*arguments)
+            yield from ()
+
+        self.start(once(), after=seconds)
+
+    def step(self):
+        at, _, actor, forever = heapq.heappop(self._agenda)
+        self.pass_time(at - self.age)
+        try:
+            self._schedule(actor, next(actor), forever)
+        except StopIteration:
+            self.busy -= not forever
+
+    def pass_time(self, seconds):
+        """No two moments are the same, so nothing that is sorted by time can tie."""
+        self.age += max(seconds, 0.0001)
+        self.on_tick()
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def fault(self, name, probability):
+        """Whether to inject this fault now."""
+        if self.age > STORM or not self.chance(probability * self.roughness):
+            return False
+        self.faults[name] += 1
+        self.note("fault", name)
+        return True
+
+    def span(self, shortest, longest):
+        """A duration that is as likely to be seconds as minutes or hours."""
+        return math.exp(self.random.uniform(math.log(shortest), math.log(longest)))
+
+    def pause(self):
+        """How long an idle loop rests: longer as the episode ages, so that weeks pass quickly."""
+        return min(max(1, self.age), 6 * DAY) * self.random.uniform(0.3, 1.5)
+
+    def note(self, *words):
+        self.journal.append((self.age, *words))
+
+    def _schedule(self, actor, seconds, forever):
+        heapq.heappush(self._agenda, (self.age + seconds, next(self._turns), actor, forever))
