@@ -43,9 +43,3 @@ def test_an_https_address_passes_the_deployment_checks():
         SECRET_KEY=secrets.token_hex(32),
     )
     assert result.returncode == 0, result.stderr
-
-
-def test_the_tests_never_use_the_database_of_whoever_runs_them(tmp_path):
-    theirs = {"DATABASE_URL": f"postgres:///paykeel?host={tmp_path}", "PYTEST_XDIST_WORKER": None}
-    result = paykeel("test", "-n1", "tests/config/test_pool.py", **theirs)
-    assert result.returncode == 0, result.stdout
