@@ -1,0 +1,16 @@
+"""One module a scenario. Its `run(bench)` yields findings, and its name is in a list here."""
+
+DEFAULT = [
+    "payments",
+    "webhooks",
+    "transfers",
+    "sessions",
+    "idle",
+    "batching",
+    "fee_account",
+    "balance",
+]
+LONG = [
+    "million",
+    "steady",
+]

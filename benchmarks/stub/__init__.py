@@ -1,0 +1,1 @@
+"""A provider and a webhook receiver in one process, which do little but count."""

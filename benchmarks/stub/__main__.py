@@ -1,0 +1,64 @@
+"""Serves the connector protocol, on which everything succeeds, and takes webhooks.
+
+Whatever is sent under /hang is never answered, and under /down gets a 503. Neither is counted.
+"""
+
+import asyncio
+import gc
+import sys
+import time
+
+import orjson
+
+from benchmarks import wire
+from benchmarks.stub.books import Journal
+
+
+class Stub(wire.Connection):
+    journal = Journal()
+    delay = 0.0
+
+    def receive(self, message: wire.Message) -> None:
+        path, journal = message.subject, Stub.journal
+        if path == b"/operations":
+            journal.operations.append(message.body)
+            self._count(b'{"status":"succeeded","reference":"op_%d"}' % len(journal.times))
+        elif path == b"/webhooks":
+            journal.webhooks.append(message)
+            self._count(b"{}")
+        elif path.startswith(b"/control/"):
+            self._answer(orjson.dumps(self._control(path, message.body)))
+        elif not path.startswith(b"/hang"):
+            self._answer(b"{}", 503 if path.startswith(b"/down") else 404)
+
+    def _control(self, path: bytes, argument: bytes) -> object:
+        journal = Stub.journal
+        if path == b"/control/webhooks":
+            return len(journal.webhooks)
+        if path == b"/control/calls":
+            return len(journal.times)
+        if path == b"/control/books":
+            return journal.books(argument.decode())
+        Stub.journal, Stub.delay = Journal(), float(argument)
+        return None
+
+    def _count(self, answer: bytes) -> None:
+        Stub.journal.times.append(time.monotonic())
+        if Stub.delay:
+            asyncio.get_running_loop().call_later(Stub.delay, self._answer, answer)
+        else:
+            self._answer(answer)
+
+    def _answer(self, body: bytes, status: int = 200) -> None:
+        head = b"HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+        self.transport.write(head % (status, len(body)) + body)
+
+
+async def serve(port: int) -> None:
+    server = await asyncio.get_running_loop().create_server(Stub, "127.0.0.1", port, backlog=4096)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    gc.disable()  # It makes no cycles, and a pause would count against a side.
+    asyncio.run(serve(int(sys.argv[1])))
