@@ -6,7 +6,7 @@ into one sentence each.
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 import django
@@ -32,6 +32,8 @@ Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
   audit             Check the promises against the database
   reconcile         Compare operations with the providers' records
   purge             Delete finished work that is past its retention
+  reencrypt         Move the stored secrets to the newest key
+  recover           Catch up with the providers after restoring a backup
 
   create_merchant   Add a merchant, and print its API key
   add_provider      Give a merchant an account with a provider
@@ -87,33 +89,43 @@ def _manage(command: str, arguments: list[str]) -> None:
         os.environ.setdefault("DATABASE_POOL_SIZE", "3")
         os.environ.setdefault("DATABASE_WAIT_SECONDS", "10")
     django.setup()
-    _check_database(command, arguments)
+    _execute(command, reachable=_check_database(command, arguments))
+
+
+def _execute(command: str, *, reachable: bool) -> None:
+    # These need Django to be set up.
+    from config.ops.keys import fit
+    from config.ops.metrics import reporting
+    from payments.base.encryption import WrongKey
+
     try:
-        with _reporting(command):
+        if command == "run_outbox" and reachable:
+            fit.require()
+        with reporting.as_loop(command) if command in LOOPS else nullcontext():
             execute_from_command_line()
     except OperationalError as error:
         raise database.Unreachable(error) from None
+    except WrongKey as error:
+        raise CannotRun(str(error)) from None
 
 
-def _reporting(command: str) -> AbstractContextManager[None]:
-    from config.ops.metrics import reporting  # It needs the models loaded.
+def _check_database(command: str, arguments: list[str]) -> bool:
+    """Stop a command that cannot work. The server and the loops outlast an outage instead.
 
-    return reporting.as_loop(command) if command in LOOPS else nullcontext()
-
-
-def _check_database(command: str, arguments: list[str]) -> None:
-    """Stop a command that cannot work. The server and the loops outlast an outage instead."""
+    Returns whether the database was seen to answer.
+    """
     app = get_commands().get(command)
     if app in (None, "django.contrib.staticfiles") or command in ("check", "serve"):
-        return
+        return False
     try:
         database.require_reachable()
     except database.Unreachable:
         if command in LOOPS and "--once" not in arguments:
-            return
+            return False
         raise
     if app != "django.core":
         database.require_migrated()
+    return True
 
 
 def _test(arguments: list[str]) -> None:

@@ -143,3 +143,16 @@ class Pause(models.Model):
 
     def __str__(self) -> str:
         return self.destination
+
+
+class Doubt(models.Model):
+    """A subject that was unfinished in a restored backup.
+
+    Any of its calls may have been made already, even one that is queued only later.
+    """
+
+    subject = KeyField(primary_key=True)
+    since = models.DateTimeField(help_text="The backup's last change.")
+
+    def __str__(self) -> str:
+        return self.subject

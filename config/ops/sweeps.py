@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from intents import invoices
+from outbox.models import Pause
 from payments.ledger import folding
 from payments.sessions import expiry
 
@@ -17,4 +18,6 @@ SWEEPS: list[Callable[[int], Counter[str]]] = [
 
 def sweep(batch_size: int) -> Counter[str]:
     """One batch of each kind, so that a backlog of one kind delays no other."""
+    if Pause.objects.filter(destination=Pause.EVERYTHING).exists():
+        return Counter()  # After a restore, what looks overdue may have been paid.
     return sum((each(batch_size) for each in SWEEPS), Counter())

@@ -10,6 +10,7 @@ from django.views import defaults
 from config.ops import database
 from config.web.middleware import is_api
 from payments.api import problems
+from payments.base.encryption import WrongKey
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -35,7 +36,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if isinstance(sys.exception(), database.ERRORS):
+    if isinstance(sys.exception(), (*database.ERRORS, WrongKey)):
         response = _answer(request, 503, "unavailable", "Paykeel is unavailable. Try again soon.")
         response["Retry-After"] = "1"
         return response

@@ -3,8 +3,10 @@
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from config.ops import database
+from config.ops.keys import fit
 from config.ops.metrics import page
 from config.web.middleware import Handler
+from payments.base.encryption import WrongKey
 
 
 def answer_probes(get_response: Handler) -> Handler:
@@ -26,6 +28,10 @@ def answer_probes(get_response: Handler) -> Handler:
                 database.ping()
             else:
                 migrated = database.is_migrated()
+            if migrated:
+                fit.require()
+        except WrongKey:
+            return _answer("wrong_encryption_key")
         except database.ERRORS:
             return _answer("database_unreachable")
         return _answer("ok" if migrated else "database_not_migrated")

@@ -11,6 +11,7 @@ from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
 
+from payments.base.encryption import WrongKey
 from payments.base.errors import Code, Refusal
 from payments.base.text import storable
 
@@ -67,6 +68,9 @@ def answer(error: Exception, context: object = None) -> Response | None:
             log.warning("database unavailable", error=str(error).partition("\n")[0])
             detail = "The database is busy or unreachable. Send the same request again."
             return _problem(Code.UNAVAILABLE, detail)
+        case WrongKey():
+            log.error("wrong encryption key", error=str(error))
+            return _problem(Code.UNAVAILABLE, "Paykeel is misconfigured. Send it again later.")
     return None
 
 

@@ -12,6 +12,10 @@ from django.db import models
 from outbox.fields import Get, Set
 
 
+class WrongKey(ImproperlyConfigured):
+    """It says nothing about a payment, so nothing may fail or use up a retry because of it."""
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Secret:
     stored: str  # The ciphertext.
@@ -25,9 +29,18 @@ class Secret:
         try:
             return _cipher(*settings.ENCRYPTION_KEYS).decrypt(self.stored).decode()
         except InvalidToken:
-            raise ImproperlyConfigured(
+            raise WrongKey(
                 "No key in ENCRYPTION_KEYS opens the stored secrets. Put the old key back."
             ) from None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the newest key alone opens it."""
+        try:
+            _cipher(settings.ENCRYPTION_KEYS[0]).decrypt(self.stored)
+        except InvalidToken:
+            return False
+        return True
 
     def __repr__(self) -> str:
         return "<secret>"

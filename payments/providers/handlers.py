@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from outbox import rows
 from outbox.handlers import Call, Handler, S
-from outbox.models import Entry
+from outbox.models import Doubt, Entry
 from payments.providers import drivers, tries, work
 from payments.providers.contract import Driver, Operation
 from payments.providers.models import Provider
@@ -28,25 +29,39 @@ class ProviderHandler(Handler[S]):
         """One for each entry, in order."""
 
     def prepare(self, entries: list[Entry]) -> list[Call]:
-        return [_call(*equipped) for equipped in self._equip(entries)]
+        return [equipped.call() for equipped in self._equip(entries)]
 
     def operations(self, entries: list[Entry]) -> list[tuple[Driver, Operation]]:
         """The entries as their providers know them, for looking them up outside the worker."""
-        return [(driver, work.operation(e, *tender)) for e, driver, tender in self._equip(entries)]
+        return [(equipped.driver, equipped.operation()) for equipped in self._equip(entries)]
 
     def moves_money(self, entry: Entry) -> bool:
         return entry.action != work.Action.CHECK_BALANCE
 
-    def _equip(self, entries: list[Entry]) -> list[tuple[Entry, Driver, Tender]]:
+    def _equip(self, entries: list[Entry]) -> list["_Equipped"]:
         providers = rows.by_id(Provider, (entry.destination for entry in entries))
+        doubts = rows.by_id(Doubt, (entry.subject for entry in entries))
         return [
-            (entry, drivers.of(providers[entry.destination]), tender)
-            for entry, tender in zip(entries, self.tenders(entries), strict=True)
+            _Equipped(e, drivers.of(providers[e.destination]), tender, doubts.get(e.subject))
+            for e, tender in zip(entries, self.tenders(entries), strict=True)
         ]
 
 
-def _call(entry: Entry, driver: Driver, tender: Tender) -> Call:
-    if entry.action == work.Action.CHECK_BALANCE:
-        wallet = tender.options.get("tender") == "wallet"
-        return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)
-    return partial(tries.attempt, driver, work.operation(entry, *tender), entry)
+class _Equipped(NamedTuple):
+    entry: Entry
+    driver: Driver
+    tender: Tender
+    doubt: Doubt | None
+
+    def call(self) -> Call:
+        entry, driver, tender, doubt = self
+        if entry.action == work.Action.CHECK_BALANCE:
+            wallet = tender.options.get("tender") == "wallet"
+            return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)
+        return partial(tries.attempt, driver, self.operation(), entry, in_doubt=bool(doubt))
+
+    def operation(self) -> Operation:
+        operation = work.operation(self.entry, *self.tender)
+        if self.doubt:  # Drivers search from this time on, and the first copy is older.
+            return replace(operation, created_at=min(operation.created_at, self.doubt.since))
+        return operation

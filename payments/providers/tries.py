@@ -20,8 +20,11 @@ _TRUSTED_SHARE_OF_KEY_LIFE = 0.75
 _LONGEST_FLIGHT = timedelta(days=1)
 
 
-def attempt(driver: Driver, operation: Operation, entry: Entry) -> Result:
-    if entry.claims > 1 or entry.state != State.LIVE:
+def attempt(
+    driver: Driver, operation: Operation, entry: Entry, *, in_doubt: bool = False
+) -> Result:
+    """`in_doubt` says that a restored backup may have forgotten an earlier try."""
+    if in_doubt or entry.claims > 1 or entry.state != State.LIVE:
         try:
             answer = driver.look_up(operation)
             if answer.status is not Status.ABSENT:

@@ -7,9 +7,8 @@ import pytest
 from config.ops.audit.checks import intents, ledger
 from intents import invoices
 from outbox import calling, recording
-from tests.ops.test_audit import found_after
 from tests.support.driving import claim, drain
-from tests.support.operating import breaches, run
+from tests.support.operating import breaches, found_after, run
 from tests.support.shop import card, gift
 from tests.support.wallets import invoice, p2p, payout, wallet
 

@@ -3,16 +3,14 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 
-from config.ops.audit import runner
 from config.ops.audit.checks import amounts, merchants, record, work
 from outbox import dead_letters, units
 from outbox.models import Entry, State
 from payments.providers import resolutions
 from payments.sessions import expiry
 from tests.support.driving import claim, drain, race, step
-from tests.support.operating import breaches, corrupt, run
+from tests.support.operating import breaches, corrupt, found_after, run
 from tests.support.shop import card, gift
 
 SESSION, LEG = "payment_sessions_session", "payment_sessions_leg"
@@ -46,19 +44,6 @@ DAMAGE = {
     f"UPDATE {LEG} SET merchant_id = 'mer_other'": "belongs to mer_other, but names prv_",
     "UPDATE outbox_entry SET merchant_id = 'mer_other'": "belongs to mer_other, but names prv_",
 }
-
-
-def found_after(damage):
-    """What each check says of the damage, which is then rolled back."""
-    with connection.cursor() as cursor:
-        cursor.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {damage}")
-        try:
-            return {
-                check: [check.problem.format(*row[1:]) for row in cursor.execute(check.sql)]
-                for check in runner.gather("CHECKS")
-            }
-        finally:
-            cursor.execute("ROLLBACK")
 
 
 def test_every_check_catches_the_damage_that_it_is_for(shop, receiver):

@@ -34,3 +34,16 @@ def corrupt(sql):
     """Changes rows behind the back of the code, and of the triggers."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(f"SET LOCAL session_replication_role = replica; {sql}")
+
+
+def found_after(damage):
+    """What each check says of the damage, which is then rolled back."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {damage}")
+        try:
+            return {
+                check: [check.problem.format(*row[1:]) for row in cursor.execute(check.sql)]
+                for check in runner.gather("CHECKS")
+            }
+        finally:
+            cursor.execute("ROLLBACK")

@@ -6,6 +6,7 @@ Every query goes through a partial index of what is unfinished, so finished work
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, Sum
 from django.utils import timezone
@@ -53,7 +54,7 @@ def _outbox(now: datetime) -> Iterator[GaugeMetricFamily]:
     # Every known action has its series, so that an empty queue reads 0 and not "no data".
     actions: dict[str, Counter[str]] = {action: Counter() for action in handlers.registry}
     for group in (*live, *late, *dead):
-        figures = dict(group)
+        figures: dict[str, Any] = dict(group)
         figures["lag"] = _age(figures.pop("oldest", now), now)
         actions.setdefault(figures.pop("action"), Counter()).update(figures)
 
