@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from rest_framework.exceptions import ValidationError
+
 from payments.api import fields
 from payments.base.failures import Failure
 from payments.providers import contract
@@ -20,6 +22,8 @@ class Settings(contract.Settings):
     location_id = fields.Text()
 
     def validate_location_id(self, location_id: str) -> str:
+        if not rest.word(location_id.strip()):
+            raise ValidationError("Must be the id of one of the seller's locations.")
         return location_id.strip()
 
 

@@ -18,7 +18,8 @@ def read(api: Api, headers: Mapping[str, str], body: bytes) -> list[str]:
     signature, secret = headers.get("Stripe-Signature"), api.settings.get("webhook_secret")
     try:
         stripe.WebhookSignature.verify_header(body, signature, secret, _TOLERANCE_SECONDS)
-    except (stripe.SignatureVerificationError, ValueError):
+    except (stripe.SignatureVerificationError, ValueError, TypeError):
+        # The last two come of a body that is not UTF-8, and of a signature that is not ASCII.
         raise Forged from None
     if (event := replies.json_object(body)) is None:
         raise Forged
