@@ -1,17 +1,22 @@
 """Settings, what each provider is known not to take, and drivers from other packages."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from payments.base.errors import Refusal
+from payments.base.failures import Failure
 from payments.providers import accounts, drivers
 from payments.providers.contract import Unsupported
 from payments.providers.models import Provider
 from tests.support.driving import drain
 from tests.support.fakes.payplug import ADDRESS, OPTIONS
+from tests.support.fakes.rigs import Rig
+from tests.support.fakes.server import Reply
 from tests.support.shop import gift
 
 
@@ -116,3 +121,33 @@ def test_another_package_adds_a_driver_but_cannot_replace_one(package, bare_shop
     assert drivers.load("square").__name__ == "Square"
     with pytest.raises(Refusal, match="Choose from: acme, connector, payplug, square, stripe"):
         drivers.load("adyen")
+
+
+def test_the_manual_lists_every_failure_code():
+    assert (
+        re.findall(r"^\| `(\w+)` \| [^|]+\. \|$", section("Failure codes"), re.MULTILINE)
+        == Failure.values
+    )
+
+
+def test_the_manuals_example_driver_pays_once_though_its_reply_is_lost(serve, clock, monkeypatch):
+    example, paid = {}, {}
+    exec(re.search(r"```python\n(.*?)```", section("Write a driver"), re.DOTALL)[1], example)
+    monkeypatch.setattr(drivers, "load", lambda name: example["Acme"])
+
+    def acme(request):
+        if request.method == "GET":
+            return Reply(
+                200, {"payouts": [paid[key] for key in paid if key == request.query["key"]]}
+            )
+        return Reply(200, paid.setdefault(request.json()["key"], {"id": "po_1", "state": "paid"}))
+
+    rig = Rig("acme", serve(acme), None, {"secret": "s"}, {"payout": ["iban"]}, clock)
+    rig.server.spoil("drop_after")
+    assert rig.done("payout").reference == "po_1"
+    assert len(rig.server.calls("POST")) == 1
+
+
+def section(title):
+    manual = (Path(__file__).parents[2] / "docs/providers.md").read_text()
+    return manual.split(f"\n## {title}\n")[1].split("\n## ")[0]
