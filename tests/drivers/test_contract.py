@@ -168,6 +168,8 @@ def test_a_page_that_waits_for_the_shopper_is_closed_by_a_release(rig):
     rig.server.spoil("drop_after")
     assert page.finish() == "requires_action"
     assert page.answer.action_url.endswith(page.reference)
+    for type in ("capture", "release"):
+        assert rig.job(type, of=page).look_up().status is Status.ABSENT
 
     rig.done("release", of=page)
 

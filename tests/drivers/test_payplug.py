@@ -59,6 +59,12 @@ def test_a_partial_capture_never_takes_the_whole_hold(payplug):
     assert payplug.books.taken() == 0
 
 
+def test_an_aborted_hold_reads_as_ended_and_not_as_a_refused_capture(payplug):
+    hold = payplug.done("authorize")
+    payplug.done("release", of=hold)
+    assert payplug.job("capture", of=hold).look_up().failure == Failure.HOLD_EXPIRED
+
+
 def test_a_hold_that_cannot_be_aborted_is_pending_until_it_lapses(payplug):
     payplug.books.aborts_holds = False
     hold = payplug.done("authorize")

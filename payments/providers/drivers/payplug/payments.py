@@ -110,6 +110,8 @@ def _authorization(payment: Document) -> Answer:
 def _capture(payment: Document) -> Answer:
     if _is_captured(payment):
         return Answer(Status.SUCCEEDED, payment["id"])
+    if dig(payment, "failure", "code") == "aborted":
+        return Answer(Status.DECLINED, payment["id"], Failure.HOLD_EXPIRED, "aborted")
     if payment.get("failure"):
         return _failed(payment)
     if _has_lapsed(payment):

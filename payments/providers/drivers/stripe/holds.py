@@ -17,7 +17,7 @@ def capture(api: Api, operation: Operation) -> Answer:
 
 
 def look_up_capture(api: Api, operation: Operation) -> Answer:
-    return _capture(operation, objects.read(api, operation.original_reference))
+    return _capture(operation, _read_hold(api, operation))
 
 
 def release(api: Api, operation: Operation) -> Answer:
@@ -31,10 +31,12 @@ def release(api: Api, operation: Operation) -> Answer:
 
 
 def look_up_release(api: Api, operation: Operation) -> Answer:
+    return _release(_read_hold(api, operation))
+
+
+def _read_hold(api: Api, operation: Operation) -> Document:
     held = objects.read(api, operation.original_reference)
-    if held["status"] == "complete":
-        held = objects.read(api, held.get("payment_intent"))
-    return _release(held)
+    return objects.read(api, held.get("payment_intent")) if held["status"] == "complete" else held
 
 
 def _end(api: Api, reference: object, key: str) -> Document:
@@ -56,9 +58,9 @@ def _capture(operation: Operation, intent: Document) -> Answer:
             return Answer(Status.SUCCEEDED, intent["id"])
         case "processing":
             return Answer(Status.PENDING, intent["id"])
-        case "canceled":
-            return Answer(Status.DECLINED, intent["id"], Failure.HOLD_EXPIRED, "canceled")
-        case "requires_capture" | "requires_payment_method":
+        case "canceled" | "expired" as status:
+            return Answer(Status.DECLINED, intent["id"], Failure.HOLD_EXPIRED, status)
+        case "requires_capture" | "requires_payment_method" | "requires_action" | "open":
             return Answer(Status.ABSENT)
     raise Unknown("The PaymentIntent has a status that this driver does not expect.")
 
