@@ -20,7 +20,7 @@ def sweep_once(*arguments):
     return output.getvalue().strip()
 
 
-def test_each_kind_takes_its_turn_until_nothing_is_due(monkeypatch):
+def test_each_kind_takes_its_turn_until_nothing_is_due(transactional_db, monkeypatch):
     due, turns = Counter(sessions=5, invoices=1), []
 
     def sweep_of(kind):

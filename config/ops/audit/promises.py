@@ -50,12 +50,12 @@ def announced(table: str, events: dict[str, str]) -> Check:
         Promise.RECORD_IS_WHOLE,
         "became {} with no {} event",
         f"""
-        SELECT DISTINCT it.id, due.status, due.type FROM {table} it
-        JOIN events_transition step ON step.object_id = it.id
-        JOIN (VALUES {due}) due(status, type) ON due.status = step.target
-        WHERE step.id IN (SELECT min(id) FROM events_transition GROUP BY object_id, target)
-          AND {unpurged("step.created_at", "events")}
-          AND NOT EXISTS (SELECT FROM events_event WHERE object_id = it.id AND type = due.type)
+        SELECT it.id, reached.status, reached.type FROM {table} it JOIN (
+            SELECT object_id, due.status, due.type, min(created_at) AS first_at
+            FROM events_transition JOIN (VALUES {due}) due(status, type) ON due.status = target
+            GROUP BY 1, 2, 3) reached ON reached.object_id = it.id
+        WHERE {unpurged("first_at", "events")} AND NOT EXISTS (
+            SELECT FROM events_event WHERE object_id = it.id AND type = reached.type)
         """,
     )
 
