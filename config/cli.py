@@ -37,6 +37,7 @@ Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
 
   create_merchant   Add a merchant, and print its API key
   add_provider      Give a merchant an account with a provider
+  change_provider   Replace some of a provider's settings
   createsuperuser   Add a member of staff
 
 `paykeel help --commands` lists every command.

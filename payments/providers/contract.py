@@ -174,7 +174,9 @@ class Driver(ABC):
             raise Unsupported("amount", detail, Failure.AMOUNT_TOO_SMALL)
         step = self.amount_step(currency)
         if amount is not None and amount % step:
-            detail = f"{self.provider.name} takes only multiples of {step} {currency} minor units."
+            detail = (
+                f"{self.provider.name} takes only multiples of {step} in {currency}, not {amount}."
+            )
             raise Unsupported("amount", detail)
 
     def check_option_names(self, options: Mapping[str, Any], known: Collection[str]) -> None:

@@ -5,6 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from payments.merchants.models import Merchant
+from payments.providers import drivers
 from payments.providers.models import Provider
 
 SETTINGS = {"base_url": "https://gifts.example/api/", "secret": "hush-hush"}
@@ -68,3 +69,14 @@ def test_what_is_wrong_is_named(add_provider, wrong, message):
     with pytest.raises(CommandError, match=message):
         add_provider(**wrong)
     assert not Provider.objects.exists()
+
+
+def test_a_changed_secret_is_used_from_the_next_call(add_provider, monkeypatch):
+    added = add_provider()
+    assert drivers.of(Provider.objects.get()).settings["secret"] == "hush-hush"
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b'{"secret": "new"}')))
+    assert run("change_provider", added["id"]) == added
+
+    settings = drivers.of(Provider.objects.get()).settings
+    assert (settings["secret"], settings["base_url"]) == ("new", "https://gifts.example/api")

@@ -1,12 +1,11 @@
-import sys
 from argparse import ArgumentParser
 from typing import Any
 
 from outbox import units
-from payments.api import wire
 from payments.base.commands import JsonCommand
 from payments.merchants import operations as merchants
 from payments.providers import accounts
+from payments.providers.management.settings_input import read_settings
 from payments.providers.models import Kind
 
 
@@ -23,9 +22,7 @@ class Command(JsonCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         merchant = merchants.get(options["merchant_id"])
-        if sys.stdin.isatty():
-            self.stderr.write("Type the driver's settings as JSON, and then Ctrl-D.")
-        settings = wire.parse(sys.stdin.buffer.read())
+        settings = read_settings()
         with units.begin("operator") as unit:
             provider = accounts.add(
                 unit,
