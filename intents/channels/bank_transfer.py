@@ -45,6 +45,3 @@ def _require_payable(driver: Driver, intent: Intent, destination: str) -> None:
         driver.check(intent.received, intent.currency, token=destination, options={})
     except Unsupported as error:
         raise invalid(_OUR_FIELDS.get(error.field, error.field), str(error)) from None
-    if intent.received % (step := driver.amount_step(intent.currency)):
-        detail = f"{driver.provider} pays out multiples of {step}, not {intent.received}."
-        raise invalid("amount", detail)

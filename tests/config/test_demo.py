@@ -1,6 +1,8 @@
 import json
 import os
+import re
 import signal
+import socket
 import subprocess
 from itertools import takewhile
 from pathlib import Path
@@ -26,6 +28,14 @@ def test_a_newcomer_runs_the_demo_pays_stops_it_and_runs_it_again(home):
         assert json.loads(paid)["status"] == "COMPLETED"
         assert "api_key" in paykeel("create_merchant", "Second shop", **settings).stdout
 
+        assert follow_the_quick_start(tour, home) >= {
+            "COMPLETED",
+            "FAILED",
+            "3000",
+            "SUCCEEDED",
+            "verified session.completed",
+        }
+
         demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
 
@@ -34,6 +44,23 @@ def test_a_newcomer_runs_the_demo_pays_stops_it_and_runs_it_again(home):
     assert (home / "demo.json").stat().st_mode & 0o077 == 0
     again = paykeel("demo", "--exit", "--port=0", **settings)
     assert again.returncode == 0, again.stderr
+
+
+def follow_the_quick_start(tour, folder):
+    """Runs the page's commands against the demo, and returns the lines that they print."""
+    page = (Path(__file__).parents[2] / "docs/quick-start.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    given = {
+        "PATH": os.environ["PATH"],
+        "PAYKEEL_URL": re.search(r"(\S+)/docs", tour)[1],
+        "API_KEY": re.search(r"paykeel_sk_\w+", tour)[0],
+    }
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = script.replace("8123", str(free.getsockname()[1]))
+    # A person is slower than this script, so their receiver is up, and has time to print.
+    script = script.replace("RECEIVER=$!", "RECEIVER=$!; sleep 0.5") + "sleep 1.5; kill $RECEIVER"
+    printed = subprocess.check_output(script, shell=True, env=given, cwd=folder, text=True)
+    return set(printed.splitlines())
 
 
 def processes_of(home):

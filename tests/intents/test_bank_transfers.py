@@ -8,7 +8,7 @@ from outbox import entries, units
 from outbox.models import Entry
 from payments.base.errors import Refusal
 from payments.providers import resolutions
-from payments.providers.contract import Unsupported
+from payments.providers.contract import Driver, Unsupported
 from payments.providers.drivers.connector import Connector
 from tests.support.driving import drain, drain_with_retries
 from tests.support.wallets import payout
@@ -141,6 +141,7 @@ def test_a_payout_that_the_driver_cannot_make_is_refused_at_once(wallets, ada, m
     def check(self, amount, currency, *, token, options):
         if token == "nonsense":
             raise Unsupported("token", "This is not a bank account.")
+        Driver.check(self, amount, currency, token=token, options=options)
 
     monkeypatch.setattr(Connector, "check", check)
     monkeypatch.setattr(Connector, "amount_step", lambda self, currency: 100)
