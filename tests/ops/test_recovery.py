@@ -1,13 +1,10 @@
 """A backup is restored behind its providers. Their books say whether money moved twice."""
 
-import subprocess
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.test import Client
 
-from config.embedded import programs
 from config.ops import sweeps
 from intents import operations as intents
 from outbox import dead_letters, units
@@ -19,27 +16,6 @@ from tests.support.shop import card, gift
 from tests.support.wallets import payout, wallet
 
 ORDER = 10000
-
-
-@pytest.fixture
-def back_up(postgres, clock):
-    """Takes a dump. The function that it returns loses everything since, two hours later."""
-
-    def take():
-        dump = [programs.find() / "pg_dump", "--data-only", "--disable-triggers", postgres.url()]
-        rows = subprocess.run(dump, capture_output=True, check=True).stdout
-
-        def restore():
-            tables = connection.introspection.table_names()
-            empty = "".join(f'DELETE FROM "{table}";' for table in tables)
-            script = f"SET session_replication_role = replica; {empty}\n".encode() + rows
-            psql = [programs.find() / "psql", "-1qX", "-vON_ERROR_STOP=1", postgres.url()]
-            subprocess.run(psql, input=script, stdout=subprocess.DEVNULL, check=True)
-            clock.shift(timedelta(hours=2))
-
-        return restore
-
-    return take
 
 
 @pytest.fixture(params=["keys", "no keys"])

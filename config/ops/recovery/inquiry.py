@@ -1,5 +1,6 @@
 """Asks about one payment's operations, queued or not, and records what was performed."""
 
+from dataclasses import replace
 from typing import Any
 
 from config.ops import lookups
@@ -29,7 +30,9 @@ class Inquiry:
     def ask(self, entry: Entry) -> Answer:
         """Absent if the provider would not say, which is reported."""
         if entry.key not in self._answers:
-            answer = self._asker.look_up(*lookups.operations([entry])[0])
+            ((driver, operation),) = lookups.operations([entry])
+            # We have only just counted it as sent, and a driver would wait for that to show.
+            answer = self._asker.look_up(driver, replace(operation, last_sent_at=None))
             if isinstance(answer, Unknown):
                 self.unanswered = True
                 self.report(f"{entry.key} could not be looked up. {answer} Run recover again.")
