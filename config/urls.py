@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
@@ -20,5 +19,5 @@ urlpatterns = [
     path("v1/openapi.json", schema.document, name="openapi"),
     path("docs", schema.page, name="docs"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("admin/", admin.site.urls),
+    path("", include("config.backoffice.urls")),
 ]

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from payments.base import guards, ids
@@ -96,6 +97,16 @@ class Intent(Versioned):
             ),
             models.Index(
                 name="intent_deadline", fields=["expires_at"], condition=Q(status="CREATED")
+            ),
+            # For the back-office's lists and search, which span merchants.
+            models.Index(name="intent_newest", fields=["created_at"]),
+            models.Index(
+                Lower("reference"), name="intent_search", condition=Q(reference__isnull=False)
+            ),
+            models.Index(
+                Lower("provider_reference"),
+                name="intent_search_provider",
+                condition=Q(provider_reference__isnull=False),
             ),
         ]
         constraints = [

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Lower
 
 from outbox.fields import KeyField
 
@@ -67,6 +68,7 @@ class Entry(models.Model):
             models.Index(name="entry_by_destination", fields=["destination", "created_at"]),
             models.Index(name="entry_by_subject", fields=["subject"]),
             models.Index(name="entry_dead", fields=["ended_at"], condition=Q(state=State.DEAD)),
+            models.Index(Lower("reference"), name="entry_search", condition=~Q(reference="")),
         ]
         constraints = [
             models.CheckConstraint(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from config.backoffice import tallies
 from intents import invoices
 from outbox.models import Pause
 from payments.ledger import folding
@@ -13,6 +14,7 @@ SWEEPS: list[Callable[[int], Counter[str]]] = [
     expiry.sweep,
     invoices.sweep,
     folding.sweep,
+    tallies.sweep,
 ]
 
 

@@ -3,6 +3,7 @@
 import django_stubs_ext
 
 from config.settings.apps import *
+from config.settings.backoffice import *
 from config.settings.database import *
 from config.settings.keys import *
 from config.settings.logs import *

@@ -4,9 +4,9 @@ from pathlib import Path
 
 INSTALLED_APPS = [
     "config.ops",
-    "unfold",
-    "unfold.contrib.filters",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    "config.backoffice.apps.AdminConfig",
+    "axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -28,6 +28,7 @@ INSTALLED_APPS = [
     "payments.sandbox",
     "intents",
     "webhooks",
+    "config.backoffice",  # After `auth`, which makes the permissions that its groups are given.
 ]
 
 _config = Path(__file__).resolve().parent.parent
@@ -81,5 +82,3 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
-
-UNFOLD = {"SITE_TITLE": "Paykeel", "SITE_HEADER": "Paykeel", "SITE_URL": None}

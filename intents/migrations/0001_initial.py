@@ -3,6 +3,7 @@
 import functools
 
 import django.db.models.deletion
+import django.db.models.functions.text
 import django_fsm
 import pgtrigger.compiler
 import pgtrigger.migrations
@@ -308,6 +309,26 @@ class Migration(migrations.Migration):
                     table="intents_intent",
                     when="BEFORE",
                 ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="intent",
+            index=models.Index(fields=["created_at"], name="intent_newest"),
+        ),
+        migrations.AddIndex(
+            model_name="intent",
+            index=models.Index(
+                django.db.models.functions.text.Lower("reference"),
+                condition=models.Q(("reference__isnull", False)),
+                name="intent_search",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="intent",
+            index=models.Index(
+                django.db.models.functions.text.Lower("provider_reference"),
+                condition=models.Q(("provider_reference__isnull", False)),
+                name="intent_search_provider",
             ),
         ),
     ]

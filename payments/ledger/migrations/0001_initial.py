@@ -3,6 +3,7 @@
 import functools
 
 import django.db.models.deletion
+import django.db.models.functions.text
 import django_fsm
 import pgtrigger.compiler
 import pgtrigger.migrations
@@ -639,6 +640,20 @@ class Migration(migrations.Migration):
                     when="BEFORE",
                 ),
             ),
+        ),
+        migrations.AddIndex(
+            model_name="account",
+            index=models.Index(
+                django.db.models.functions.text.Lower("owner"), name="account_search"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(fields=["created_at", "merchant"], name="journal"),
+        ),
+        migrations.AddIndex(
+            model_name="giftcard",
+            index=models.Index(fields=["last4"], name="gift_card_by_last4"),
         ),
         # Rows live here for seconds, and balances are read past the dead ones until a vacuum.
         migrations.RunSQL(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pgtrigger
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from outbox import rows
@@ -67,6 +68,7 @@ class Account(Versioned):
                 fields=["merchant", "created_at"],
                 condition=Q(status="FROZEN"),
             ),
+            models.Index(Lower("owner"), name="account_search"),
         ]
         constraints = [
             models.UniqueConstraint(

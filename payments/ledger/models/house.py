@@ -41,6 +41,7 @@ class GiftCard(Versioned):
                 fields=["merchant", "created_at"],
                 condition=Q(status="DISABLED"),
             ),
+            models.Index(name="gift_card_by_last4", fields=["last4"]),
         ]
 
     def __str__(self) -> str:

@@ -87,7 +87,10 @@ class Entry(Owned):
 
     class Meta:
         verbose_name_plural = "entries"
-        indexes = [models.Index(name="statement", fields=["account", "created_at"])]
+        indexes = [
+            models.Index(name="statement", fields=["account", "created_at"]),
+            models.Index(name="journal", fields=["created_at", "merchant"]),
+        ]
         constraints = [models.UniqueConstraint(name="posted_once", fields=["transfer", "amount"])]
         triggers = [guards.append_only()]
 

@@ -4,6 +4,7 @@ import functools
 
 import django.db.models.deletion
 import django.db.models.expressions
+import django.db.models.functions.text
 import django_fsm
 import pgtrigger.compiler
 import pgtrigger.migrations
@@ -582,6 +583,44 @@ class Migration(migrations.Migration):
                     table="payment_sessions_leg",
                     when="BEFORE",
                 ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="leg",
+            index=models.Index(
+                django.db.models.functions.text.Lower("provider_reference"),
+                condition=models.Q(("provider_reference__isnull", False)),
+                name="leg_search",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="leg",
+            index=models.Index(
+                condition=models.Q(("type", "gift_card")),
+                fields=["last4", "session"],
+                name="leg_by_last4",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="refund",
+            index=models.Index(fields=["created_at"], name="refund_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="refundpart",
+            index=models.Index(
+                django.db.models.functions.text.Lower("provider_reference"), name="part_search"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(fields=["created_at"], name="session_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(
+                django.db.models.functions.text.Lower("reference"),
+                condition=models.Q(("reference__isnull", False)),
+                name="session_search",
             ),
         ),
     ]

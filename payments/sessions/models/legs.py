@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import F, Q
+from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from payments.base import guards, ids
@@ -70,6 +71,17 @@ class Leg(Owned):
     provider_code = models.TextField(null=True)
 
     class Meta:
+        # For the back-office's search.
+        indexes = [
+            models.Index(
+                Lower("provider_reference"),
+                name="leg_search",
+                condition=Q(provider_reference__isnull=False),
+            ),
+            models.Index(
+                name="leg_by_last4", fields=["last4", "session"], condition=Q(type=Type.GIFT_CARD)
+            ),
+        ]
         constraints = [
             models.CheckConstraint(name="leg_amount_is_positive", condition=Q(amount__gt=0)),
             models.CheckConstraint(

@@ -2,6 +2,7 @@ from functools import cached_property
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from outbox import rows
@@ -41,7 +42,10 @@ class Refund(Versioned):
     created_at = models.DateTimeField()
 
     class Meta:
-        indexes = [models.Index(name="refund_by_merchant", fields=["merchant", "created_at"])]
+        indexes = [
+            models.Index(name="refund_by_merchant", fields=["merchant", "created_at"]),
+            models.Index(name="refund_by_time", fields=["created_at"]),
+        ]
 
     def __str__(self) -> str:
         return self.id
@@ -82,6 +86,7 @@ class RefundPart(Owned):
     provider_code = models.TextField(null=True)
 
     class Meta:
+        indexes = [models.Index(Lower("provider_reference"), name="part_search")]
         constraints = [
             models.CheckConstraint(name="part_amount_is_positive", condition=Q(amount__gt=0))
         ]

@@ -5,6 +5,7 @@ from functools import cached_property
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from outbox import rows
@@ -91,6 +92,11 @@ class Session(Versioned):
             models.Index(name="session_deadline", fields=["expires_at"], condition=STOPPABLE),
             models.Index(
                 name="session_owing", fields=["owed_since"], condition=Q(owed_since__isnull=False)
+            ),
+            # For the back-office's lists and search, which span merchants.
+            models.Index(name="session_by_time", fields=["created_at"]),
+            models.Index(
+                Lower("reference"), name="session_search", condition=Q(reference__isnull=False)
             ),
         ]
         constraints = [

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from config.ops.demo.scenes import split_tender, wallets
+from config.ops.demo.scenes import split_tender, support, wallets
 from config.ops.demo.stage import Stage
 
 SCENES: list[Callable[[Stage], None]] = [
     split_tender.play,
     wallets.play,
+    support.play,
 ]

@@ -1,0 +1,21 @@
+"""Amounts as staff type them: in euros and not in cents, with a point or a comma."""
+
+import re
+
+from payments.base import money
+from payments.base.errors import invalid
+
+_AMOUNT = re.compile(r"([0-9]{1,15})(?:([.,])([0-9]+))?")
+
+
+def minor_units(text: str, currency: str) -> int:
+    """Refuses what could be read in two ways, such as `1,000`."""
+    symbol = money.display(0, currency).strip("0.\N{NO-BREAK SPACE}")
+    bare = "".join(text.upper().split()).replace(currency, "").replace(symbol.upper(), "")
+    decimals = money.exponent(currency)
+    match = _AMOUNT.fullmatch(bare)
+    whole, mark, fraction = match.groups("") if match else ("", "", "")
+    if not whole or len(fraction) > decimals or (mark == "," and len(fraction) == 3):
+        example = money.to_major(1250 * 10**decimals, currency)
+        raise invalid("amount", f"Write an amount like {example}, with no thousands separator.")
+    return int(whole + fraction.ljust(decimals, "0"))

@@ -1,0 +1,41 @@
+"""The first step of logging in. django-axes counts its failures."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from unfold.forms import AuthenticationForm
+
+from payments.base.text import storable
+
+
+class LoginForm(AuthenticationForm):
+    error_messages = {
+        **AuthenticationForm.error_messages,
+        "invalid_login": "That name and password do not match a member of staff.",
+    }
+
+    def clean_username(self) -> str:
+        """The name as it is stored, whatever its letter case."""
+        typed: str = self.cleaned_data["username"]
+        names = User.objects.filter(username__iexact=typed).values_list("username", flat=True)
+        return names[0] if len(names) == 1 else typed
+
+
+def throttled_name(request: HttpRequest, credentials: Mapping[str, Any] | None) -> str:
+    """Every spelling of a name shares one count."""
+    typed = (credentials or {}).get("username") or request.POST.get("username", "")
+    return storable(unicodedata.normalize("NFKC", typed).strip().lower(), 150)
+
+
+def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
+    seconds = int(settings.AXES_COOLOFF_TIME.total_seconds())
+    context = {**admin.site.each_context(request), "title": "Locked", "minutes": seconds // 60}
+    response = render(request, "backoffice/locked.html", context, status=429)
+    response["Retry-After"] = seconds
+    return response

@@ -1,0 +1,51 @@
+"""How the outbox stands. Every query here reads only unfinished work, through a partial index."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import BigIntegerField, Count, F, Min, Q, QuerySet
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from outbox.models import Entry, State
+
+_AMOUNT = Cast(KT("payload__amount"), BigIntegerField())
+
+
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int = 0
+    failing: int = 0
+    due_since: datetime | None = None
+
+
+def ranked(cause: str) -> QuerySet[Entry]:
+    """Dead letters: the most money first, and then the oldest."""
+    dead = Entry.objects.filter(state=State.DEAD, cause=cause).alias(amount=_AMOUNT)
+    return dead.order_by(F("amount").desc(nulls_last=True), "ended_at", "key")
+
+
+def causes() -> dict[str, int]:
+    """How many dead letters each cause has."""
+    dead = Entry.objects.filter(state=State.DEAD)
+    return dict(dead.values_list("cause").annotate(Count("key")))
+
+
+def live() -> QuerySet[Entry]:
+    return Entry.objects.filter(state=State.LIVE, due_at__isnull=False)
+
+
+def backlogs(**where: object) -> dict[str, Backlog]:
+    """By destination."""
+    figures = (
+        live()
+        .filter(**where)
+        .values_list("destination")
+        .annotate(
+            waiting=Count("key"),
+            failing=Count("key", filter=Q(failures__gt=0)),
+            due_since=Min("due_at", filter=Q(due_at__lte=timezone.now())),
+        )
+    )
+    return {destination: Backlog(*rest) for destination, *rest in figures}

@@ -1,0 +1,10 @@
+// The server shows times in this zone. The login page sets it before any time is shown.
+const timeZone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+document.cookie = `time_zone=${timeZone}; path=/admin/; max-age=31536000; samesite=lax`;
+
+// The server does nothing twice, but a second click would replace the page with the secret on it.
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (event.timeStamp - event.target.dataset.sentAt < 3000) event.preventDefault();
+  else event.target.dataset.sentAt = event.timeStamp;
+});
