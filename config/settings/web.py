@@ -1,5 +1,6 @@
 """The web process. Hosts, cookies and HSTS all follow from PUBLIC_URL."""
 
+from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 from config.settings import read
@@ -29,6 +30,14 @@ SECURE_SSL_REDIRECT = _https
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _https else None
 # HSTS for subdomains and in browsers' preload lists is for the owner of the domain to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+# Whose X-Forwarded-For is believed.
+TRUSTED_PROXIES = read.setting(
+    "TRUSTED_PROXIES",
+    read.each(ip_network),
+    "networks in CIDR form, separated by commas, such as 10.0.0.0/8",
+    "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,::1/128,fc00::/7",
+)
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024
 

@@ -1,3 +1,5 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from payments.checkout import views
+
+urlpatterns = [path("checkout/<session_id>/<token>", views.checkout, name="checkout")]

@@ -1,0 +1,71 @@
+"""Limits how many gift card numbers can be tried, without one guesser shutting out the rest."""
+
+from datetime import timedelta
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from payments.api import throttles
+from payments.base import signing
+from payments.base.errors import Refusal
+from payments.checkout.notices import Notice, Setback
+from payments.sessions.models import Session
+
+WINDOW = timedelta(minutes=15)
+PER_SESSION = 15  # Enough for the most cards that a session takes, and a few slips.
+PER_ADDRESS = 40  # At one shop. A household or an office shares an address.
+# Behind a proxy that does not name its clients, everyone has the proxy's address. A guesser who
+# uses up its tries then leaves each session this many.
+SPARED = 3
+
+
+def count(request: HttpRequest, session: Session) -> None:
+    if not _has_left(f"session:{session.id}", PER_SESSION):
+        raise Setback(Notice.GIFT_THROTTLED)
+    client = client_network(request)
+    if client is None and _has_left(f"spared:{session.id}", SPARED):
+        return
+    who = signing.sign("checkout.client", f"{session.merchant_id} {client}").hex()
+    if not _has_left(f"client:{who}", PER_ADDRESS):
+        raise Setback(Notice.GIFT_THROTTLED)
+
+
+def client_network(request: HttpRequest) -> str | None:
+    """Where the request came from, or None if only a proxy is known.
+
+    Each proxy appends its caller to X-Forwarded-For. What comes before the last address that is not
+    a proxy of ours is the client's own invention.
+    """
+    forwarded = request.headers.get("X-Forwarded-For", "").split(",")
+    client = _address(request.META.get("REMOTE_ADDR", ""))
+    if client is None or _is_proxy(client):
+        client = None
+        for hop in map(_address, reversed(forwarded)):
+            client = hop or client
+            if hop is None or not _is_proxy(hop):
+                break
+    if client is None:
+        return None
+    # One IPv6 subscriber has a whole /64 to pick addresses from.
+    return str(ip_network((client, 64 if client.version == 6 else 32), strict=False))
+
+
+def _address(text: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(text.strip())
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _is_proxy(address: IPv4Address | IPv6Address) -> bool:
+    return any(address in network for network in settings.TRUSTED_PROXIES)
+
+
+def _has_left(name: str, limit: int) -> bool:
+    try:
+        throttles.spend(f"checkout:{name}", limit=limit, per=WINDOW)
+    except Refusal:
+        return False
+    return True

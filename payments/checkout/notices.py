@@ -1,0 +1,88 @@
+"""What went wrong, in a shopper's words. Only a notice's name travels in the address."""
+
+from enum import Enum
+
+from django.utils.translation import gettext_lazy as _
+
+from payments.base.failures import Failure
+from payments.sessions.models import Leg, Session
+
+
+class Notice(Enum):
+    CHANGED = _("This payment changed in the meantime. Check the amounts before you go on.")
+
+    GIFT_BLANK = _("Enter the number on your gift card.")
+    GIFT_UNKNOWN = _(
+        "We could not find that gift card. Check the number, and that the card has not expired."
+    )
+    GIFT_AMBIGUOUS = _("Enter the number exactly as it is printed, with its capitals and dashes.")
+    GIFT_EMPTY = _("There is nothing left on that gift card.")
+    GIFT_TOO_LOW = _("That gift card's balance cannot be used toward this amount.")
+    GIFT_CURRENCY = _("That gift card is in another currency, so it cannot be used here.")
+    GIFT_EXPIRED = _("That gift card has expired.")
+    GIFT_DECLINED = _("That gift card was declined. Nothing was taken from it.")
+    GIFT_ALREADY_ADDED = _("That gift card is on this payment.")
+    GIFT_RETURNING = _("We are still putting the money back on that gift card. Try again shortly.")
+    GIFT_NOT_NEEDED = _("The total is already covered, so that gift card was not used.")
+    GIFT_TOO_MANY = _("No more gift cards can be added to this payment.")
+    GIFT_THROTTLED = _("Too many gift card numbers were tried. Try again in 15 minutes.")
+    GIFT_UNAVAILABLE = _("Gift cards cannot be checked just now. Try again shortly.")
+
+    CARD_DECLINED = _("Your card was declined.")
+    CARD_FUNDS = _("Your card was declined for lack of funds.")
+    CARD_EXPIRED = _("Your card has expired.")
+    CARD_UNVERIFIED = _("Your bank could not confirm that it was you.")
+    CARD_UNSUPPORTED = _("This amount cannot be paid by card here.")
+    TENDER_DECLINED = _("Part of the payment was declined.")
+
+    @classmethod
+    def named(cls, name: str | None) -> "Notice | None":
+        return cls.__members__.get((name or "").upper())
+
+    @property
+    def is_about_a_gift(self) -> bool:
+        return self.name.startswith("GIFT_")
+
+    @property
+    def is_an_error(self) -> bool:
+        """A double click on Add ends in GIFT_ALREADY_ADDED, and the shopper did nothing wrong."""
+        return self not in (Notice.GIFT_ALREADY_ADDED, Notice.CHANGED)
+
+
+class Setback(Exception):
+    """A form that changed nothing, and why."""
+
+    def __init__(self, notice: Notice) -> None:
+        super().__init__(notice.name)
+        self.notice = notice
+
+
+_OF_GIFTS: dict[str, Notice] = {
+    Failure.INVALID_TOKEN: Notice.GIFT_UNKNOWN,
+    Failure.INSUFFICIENT_FUNDS: Notice.GIFT_TOO_LOW,
+    Failure.CURRENCY_MISMATCH: Notice.GIFT_CURRENCY,
+    Failure.EXPIRED_CARD: Notice.GIFT_EXPIRED,
+}
+_OF_CARDS: dict[str, Notice] = {
+    Failure.INSUFFICIENT_FUNDS: Notice.CARD_FUNDS,
+    Failure.EXPIRED_CARD: Notice.CARD_EXPIRED,
+    Failure.AUTHENTICATION_FAILED: Notice.CARD_UNVERIFIED,
+    Failure.AMOUNT_TOO_SMALL: Notice.CARD_UNSUPPORTED,
+    Failure.AMOUNT_TOO_LARGE: Notice.CARD_UNSUPPORTED,
+}
+
+
+def of_last_gift(session: Session) -> Notice | None:
+    """Why the gift card that was added last did not work, if it did not."""
+    leg = session.legs[-1] if session.legs else None
+    if leg is None or leg.type != Leg.Type.GIFT_CARD or not leg.failure_code:
+        return None
+    return _OF_GIFTS.get(leg.failure_code, Notice.GIFT_DECLINED)
+
+
+def of_last_attempt(session: Session) -> Notice | None:
+    if not (failure := session.failure_code):
+        return None
+    if any(leg.is_card and leg.failure_code == failure for leg in session.legs):
+        return _OF_CARDS.get(failure, Notice.CARD_DECLINED)
+    return Notice.TENDER_DECLINED

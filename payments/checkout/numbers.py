@@ -1,0 +1,69 @@
+"""Gift card numbers as people type them.
+
+Providers differ on whether dashes and letter case are part of a number, and do not say. So the
+provider is asked: first about the number as typed, and then about its other spellings.
+"""
+
+import re
+import time
+import unicodedata
+
+from outbox import http
+from payments.base.errors import Code, Refusal
+from payments.checkout.notices import Notice, Setback
+from payments.providers import balances
+from payments.providers.contract import Balance
+from payments.providers.models import Provider
+
+LONGEST = 128
+# For all the spellings together, since a shopper and one of the server's threads are waiting.
+_PATIENCE_SECONDS = 10
+
+_DASH = re.compile(r"[\u2010-\u2015\u2212]")
+_SEPARATORS = re.compile(r"[\s-]+")
+
+
+def clean(typed: str) -> str:
+    """Undoes what keyboards and mail programs do: wide digits, long dashes, invisible marks."""
+    if len(typed) > LONGEST:
+        raise Setback(Notice.GIFT_UNKNOWN)
+    plain = _DASH.sub("-", unicodedata.normalize("NFKC", typed))
+    number = "".join(c for c in plain if c.isprintable() or c.isspace()).strip()
+    if not _SEPARATORS.sub("", number):
+        raise Setback(Notice.GIFT_BLANK)
+    return number
+
+
+def are_alike(one: str, other: str) -> bool:
+    return _SEPARATORS.sub("", one).casefold() == _SEPARATORS.sub("", other).casefold()
+
+
+def look_up(provider: Provider, number: str) -> tuple[str, Balance]:
+    """The spelling that the provider knows, and that card's balance."""
+    exact, *others = spellings(number)
+    with http.deadline(time.monotonic() + _PATIENCE_SECONDS):
+        if balance := _balance(provider, exact):
+            return exact, balance
+        found = [(token, balance) for token in others if (balance := _balance(provider, token))]
+    if not found:
+        raise Setback(Notice.GIFT_UNKNOWN)
+    if len({balance for _, balance in found}) > 1:
+        raise Setback(Notice.GIFT_AMBIGUOUS)  # They are different cards, and one is a stranger's.
+    return found[0]
+
+
+def spellings(number: str) -> list[str]:
+    """As typed but for its spaces, and then with and without dashes, in each letter case."""
+    groups = list(filter(None, _SEPARATORS.split(number)))
+    shapes = ["".join(groups), "-".join(groups)]
+    cased = [case(shape) for case in (str, str.upper, str.lower) for shape in shapes]
+    return list(dict.fromkeys(["".join(number.split()), *cased]))
+
+
+def _balance(provider: Provider, token: str) -> Balance | None:
+    try:
+        return balances.check(provider, token)
+    except Refusal as refusal:
+        if refusal.code is Code.NOT_FOUND:
+            return None
+        raise Setback(Notice.GIFT_UNAVAILABLE) from None

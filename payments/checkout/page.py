@@ -1,0 +1,118 @@
+"""All that the templates are given. The session itself, with its metadata, stays out of reach."""
+
+import math
+
+from django.utils import timezone
+
+from outbox import rows
+from payments.checkout import notices, numbers, paying, stages, statement
+from payments.checkout.notices import Notice
+from payments.merchants.models import Merchant
+from payments.sessions import landing
+from payments.sessions.models import Session
+
+
+class Page:
+    longest_number = numbers.LONGEST
+
+    def __init__(self, session: Session, *, notice: str | None, go: str | None) -> None:
+        """`go` is the attempt that the shopper has just started, from this very tab."""
+        self._session = session
+        (merchant,) = rows.select(Merchant, id=session.merchant_id)
+        self.merchant, self.time_zone = merchant.name, merchant.time_zone
+        self.reference, self.expires_at = session.reference, session.expires_at
+
+        self.stage = stages.of(session)
+        self.is_open = self.stage in stages.OPEN
+        self.is_waiting = self.stage in stages.WAITING
+        self.is_unpaid = self.stage in stages.UNPAID
+        self.may_cancel = paying.may_cancel(session) and not self.is_unpaid
+        self.lines = statement.lines(session, ended=self.is_unpaid)
+
+        self.decline = notices.of_last_attempt(session)
+        told = Notice.named(notice) or notices.of_last_gift(session)
+        self.notice = told if self.is_open else None
+
+        # What the forms carry.
+        self.legs = len(session.legs)
+        self.attempt = session.attempts + 1
+        self.amount_due = paying.amount_due(session)
+
+        self.provider_url = None if self.is_unpaid else session.action_url
+        self.goes_to_provider = self.provider_url is not None and go == str(session.attempts)
+
+    @property
+    def total(self) -> str:
+        return self._display(self._session.amount)
+
+    @property
+    def due(self) -> str:
+        return self._display(self.amount_due)
+
+    @property
+    def paid(self) -> str:
+        """Less than the total, if the shop captured only part of it."""
+        return self._display(self._session.amount_captured)
+
+    @property
+    def refunded(self) -> str:
+        return self._display(self._session.amount_refunded)
+
+    @property
+    def coming_back(self) -> str:
+        amount = statement.amount_coming_back(self._session)
+        return self._display(amount) if amount else ""
+
+    @property
+    def card_minimum(self) -> str:
+        """The least that a card can pay, if less than that is left."""
+        least = self._session.card_minimum
+        return self._display(least) if 0 < self._session.amount_remaining < least else ""
+
+    @property
+    def takes_gifts(self) -> bool:
+        return self._session.amount_remaining > 0
+
+    @property
+    def lacks_cards(self) -> bool:
+        return paying.needs_a_card(self._session) and "card_provider" not in self._terms
+
+    @property
+    def is_last_attempt(self) -> bool:
+        return self.attempt == self._session.max_attempts
+
+    @property
+    def shop_url(self) -> str | None:
+        """The way back, once there is nothing left to do here."""
+        if self.may_cancel or self.is_waiting:
+            return None
+        cancel_url = self._terms.get("cancel_url") if self.is_unpaid else None
+        return landing.shop_url(self._session, cancel_url or self._session.return_url)
+
+    @property
+    def state(self) -> str:
+        """Changes whenever the page would."""
+        return f"{self._session.version}-{self.stage}"
+
+    @property
+    def pace(self) -> str:
+        """How eagerly the page's script watches for news."""
+        if self.is_waiting or self._session.amount_to_return:
+            return "fast"
+        return "slow" if self._session.is_stoppable else ""
+
+    @property
+    def reload_seconds(self) -> int | None:
+        """For browsers without scripts. A page that takes typing reloads only as it expires."""
+        if self.is_waiting:
+            return 2
+        if self.may_cancel:
+            return math.ceil((self.expires_at - timezone.now()).total_seconds()) + 1
+        return 10 if self.is_unpaid and self.coming_back else None
+
+    @property
+    def _terms(self) -> dict[str, str]:
+        return self._session.checkout or {}
+
+    def _display(self, amount: int) -> str:
+        return statement.display(amount, self._session.currency)

@@ -1,0 +1,52 @@
+"""Pays what the gift cards leave, or gives up."""
+
+from payments.checkout import changes
+from payments.checkout.notices import Notice, Setback
+from payments.sessions import operations
+from payments.sessions.models import Leg, Session
+
+
+def pay(session: Session, *, amount: int, attempt: int) -> None:
+    """`amount` and `attempt` are as the page showed them. Each attempt starts at most once."""
+    with changes.to(session, refused=Notice.CARD_UNSUPPORTED) as (unit, session):
+        if attempt <= session.attempts:
+            return
+        if amount != amount_due(session) or is_adding_a_gift(session):
+            raise Setback(Notice.CHANGED)
+        if needs_a_card(session):
+            terms = session.checkout or {}
+            card = {
+                "type": Leg.Type.CARD,
+                "amount": session.amount_remaining,
+                "provider": terms.get("card_provider"),
+                "provider_options": terms.get("provider_options", {}),
+            }
+            operations.add_leg(unit, session, card)
+        operations.submit(unit, session)
+
+
+def cancel(session: Session) -> None:
+    with changes.to(session) as (unit, session):
+        if may_cancel(session) and not session.is_overdue(unit.now):
+            operations.cancel(unit, session, reason="shopper")
+
+
+def may_cancel(session: Session) -> bool:
+    """An authorized payment is an order that the shop may be shipping: only the shop cancels it."""
+    return session.is_stoppable and session.status != Session.Status.AUTHORIZED
+
+
+def amount_due(session: Session) -> int:
+    """What paying now would put on cards, counting any that the merchant has added."""
+    cards = [leg for leg in session.live_legs if leg.is_card and leg.is_unsent]
+    return session.amount_remaining + sum(leg.amount or 0 for leg in cards)
+
+
+def needs_a_card(session: Session) -> bool:
+    """Whether something is left, and no card of the merchant's is there to take the rest."""
+    rest_is_taken = any(leg.is_card and leg.amount is None for leg in session.live_legs)
+    return session.amount_remaining > 0 and not rest_is_taken
+
+
+def is_adding_a_gift(session: Session) -> bool:
+    return any(not (leg.is_card or leg.is_taken) for leg in session.live_legs)

@@ -1,0 +1,67 @@
+// Keeps the page up to date without reloading it. Everything works without this script.
+"use strict";
+
+const FIRST_WAIT_MS = 150;
+const LONGEST_WAIT_MS = 5000;
+
+const main = () => document.querySelector("main");
+let waitMs = FIRST_WAIT_MS;
+let timer;
+let leaving = false;
+
+// A notice is about the form that was just sent, so a reload should not repeat it.
+const address = new URL(location.href);
+address.searchParams.delete("notice");
+history.replaceState(null, "", address);
+
+function watch() {
+  clearTimeout(timer);
+  const { pace } = main().dataset;
+  if (!pace || document.hidden) return;
+  waitMs = pace === "fast" ? Math.min(waitMs * 1.4, LONGEST_WAIT_MS) : LONGEST_WAIT_MS;
+  timer = setTimeout(refresh, waitMs);
+}
+
+async function refresh() {
+  try {
+    const answer = await fetch(address, { signal: AbortSignal.timeout?.(10000) });
+    const next = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const { state, go } = next.querySelector("main").dataset;
+    if (leaving) return;
+    if (go) return location.replace(go);
+    if (answer.ok && state !== main().dataset.state) show(next);
+  } catch {
+    // The network or the server is away. What is on the page stays, and we ask again.
+  }
+  watch();
+}
+
+// Swaps the content, and keeps what the shopper was in the middle of.
+function show(next) {
+  const focused = main().contains(document.activeElement) && document.activeElement;
+  const [typed, cancel] = ["number", "cancel"].map((id) => document.getElementById(id));
+  main().replaceWith(next.querySelector("main"));
+  document.title = next.title;
+  if (typed) Object.assign(document.getElementById("number") ?? {}, { value: typed.value });
+  if (cancel?.open) document.getElementById("cancel")?.setAttribute("open", "");
+  if (focused) (document.getElementById(focused.id) ?? document.querySelector("h1")).focus();
+  const news = [...main().querySelectorAll("[data-announce]")].map((part) => part.textContent);
+  document.getElementById("announcer").textContent = news.join(" ");
+  waitMs = FIRST_WAIT_MS;
+}
+
+// The server ignores a repeated form anyway, so the button only looks busy and is never disabled.
+addEventListener("submit", (event) => {
+  event.submitter?.classList.add("sent");
+  leaving = true;
+  setTimeout(stay, 15000); // In case the shopper stops the page from loading.
+});
+
+function stay() {
+  leaving = false;
+  document.querySelector(".sent")?.classList.remove("sent");
+  refresh();
+}
+
+addEventListener("pageshow", (event) => (event.persisted ? stay() : watch()));
+document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -1,0 +1,85 @@
+"""One address shows the page and takes its forms. A form always answers with a redirect."""
+
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseRedirect
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import translation
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+
+from payments.checkout import gifts, paying
+from payments.checkout.notices import Notice, Setback
+from payments.checkout.page import Page
+from payments.sessions import loading
+from payments.sessions.models import Session
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",  # The address is the secret.
+    "X-Frame-Options": "DENY",
+    "X-Robots-Tag": "noindex",
+}
+
+
+@csrf_exempt
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
+    session = loading.for_shopper(session_id, token)
+    if session is None or session.checkout is None:
+        response = render(request, "checkout/missing.html", status=404)
+    elif request.method == "POST":
+        response = _act(request, session)
+    else:
+        language = session.checkout.get("locale") or translation.get_language()
+        response = _show(request, session, language)
+    for name, value in HEADERS.items():
+        response[name] = value
+    return response
+
+
+def _show(request: HttpRequest, session: Session, language: str) -> HttpResponse:
+    with translation.override(language):
+        page = Page(session, notice=request.GET.get("notice"), go=request.GET.get("go"))
+        response = render(request, "checkout/page.html", {"page": page, "path": _path(session)})
+    response["Content-Language"] = language
+    return response
+
+
+def _act(request: HttpRequest, session: Session) -> HttpResponse:
+    form, query = request.POST, {}
+    try:
+        match form.get("do"):
+            case "add":
+                gifts.add(request, session, form.get("number", ""), legs=_shown(request, "legs"))
+            case "remove":
+                gifts.remove(session, form.get("leg", ""))
+            case "pay":
+                attempt = _shown(request, "attempt")
+                paying.pay(session, amount=_shown(request, "amount"), attempt=attempt)
+                query["go"] = str(attempt)
+            case "cancel":
+                paying.cancel(session)
+            case _:
+                return HttpResponseBadRequest("No such form.", content_type="text/plain")
+    except Setback as setback:
+        query["notice"] = setback.notice.name.lower()
+    return HttpResponseRedirect(f"{_path(session)}?{urlencode(query)}".rstrip("?"), status=303)
+
+
+def _shown(request: HttpRequest, field: str) -> int:
+    """A number that the form carries from the page that the shopper saw."""
+    try:
+        return int(request.POST.get(field, ""))
+    except ValueError:
+        raise Setback(Notice.CHANGED) from None
+
+
+def _path(session: Session) -> str:
+    return reverse("checkout", args=[session.id, session.shopper_token])
