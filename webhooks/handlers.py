@@ -1,7 +1,6 @@
 """One try at a delivery: sign it, post it, and judge the answer by its status alone."""
 
 import time
-from functools import cache
 from http import HTTPStatus
 
 from outbox import http, rows, units
@@ -18,17 +17,18 @@ _MAX_REPLY_BYTES = 4096
 class WebhookHandler(sending.EventHandler):
     def sender(self, entries: list[Entry]) -> sending.Send:
         found = rows.by_id(Endpoint, (entry.destination for entry in entries))
-
-        # Opened in the call and not while claiming, so that a lost key fails only these calls.
-        @cache
-        def secrets(endpoint: Endpoint) -> list[str]:
-            return [endpoint.secret.reveal(), *endpoint.overlapping(time.time())]
+        # Opened while claiming, so that a wrong key undoes the claim and uses up no retry.
+        secrets = {
+            endpoint.id: [endpoint.secret.reveal(), *endpoint.overlapping(time.time())]
+            for endpoint in found.values()
+            if endpoint.status == Status.ACTIVE
+        }
 
         def send(entry: Entry, event: Event) -> Result:
             endpoint = found[entry.destination]
             if endpoint.status != Status.ACTIVE:
                 return sending.skipped(f"The endpoint is {endpoint.status.lower()}.")
-            return _deliver(endpoint, event, secrets(endpoint))
+            return _deliver(endpoint, event, secrets[endpoint.id])
 
         return send
 

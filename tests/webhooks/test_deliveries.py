@@ -5,6 +5,7 @@ from django.test.utils import CaptureQueriesContext
 
 from outbox import calling, dead_letters, recording, units
 from outbox.models import Entry, State
+from payments.base.encryption import WrongKey
 from payments.events.models import Event
 from tests.support.driving import claim, drain, drain_with_retries
 from webhooks import endpoints
@@ -219,8 +220,9 @@ def test_a_purged_event_is_skipped(endpoint, announce):
     assert story(endpoint.deliveries()[0]) == ("SKIPPED", ["skipped"])
 
 
-def test_a_lost_encryption_key_fails_the_try_and_not_the_worker(endpoint, announce, settings):
+def test_a_wrong_encryption_key_stops_the_worker_and_uses_no_retry(endpoint, announce, settings):
     announce()
     settings.ENCRYPTION_KEYS = [Fernet.generate_key().decode()]
-    drain()
-    assert story(endpoint.deliveries()[0]) == ("PENDING", ["error"])
+    with pytest.raises(WrongKey):
+        drain()
+    assert story(endpoint.deliveries()[0]) == ("PENDING", [])
