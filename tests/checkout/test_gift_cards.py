@@ -7,6 +7,7 @@ import pytest
 from payments.checkout import numbers
 from payments.providers.contract import Balance
 from payments.providers.drivers.connector import Connector
+from tests.checkout.shopper import Shopper
 from tests.support.driving import drain
 from tests.support.shop import card
 
@@ -105,3 +106,16 @@ def test_a_shopper_cannot_remove_the_shops_card_or_anothers_gift_card(shop, visi
     for leg in (shopper.session["legs"][0]["id"], theirs["leg"], "\0"):
         shopper.press("remove", theirs, leg=leg)
     assert [s["amount_remaining"] for s in shop.get("/v1/sessions")["results"]] == [8000, 7000]
+
+
+def test_a_house_gift_card_works_but_a_wallet_does_not(bare_shop):
+    account = bare_shop.post("/v1/accounts", {"owner": "alice", "currency": "EUR"})
+    money = {"amount": 10000, "currency": "EUR"}
+    bare_shop.post("/v1/intents", {"channel": "TOP_UP", "to_account": account["id"], **money})
+    code = bare_shop.post("/v1/gift-cards", money)["code"]
+    shopper = Shopper(bare_shop.session(checkout={}))
+
+    assert "could not find that gift card" in shopper.add(account["id"]).text
+    shopper.add(code.lower().replace("-", " "))
+    assert "Payment complete" in shopper.press("pay").text
+    assert bare_shop.get(f"/v1/accounts/{account['id']}")["balance"] == 10000

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from config.ops.demo.scenes import split_tender, support, wallets
+from config.ops.demo.scenes import checkout, split_tender, support, wallets
 from config.ops.demo.stage import Stage
 
 SCENES: list[Callable[[Stage], None]] = [
     split_tender.play,
     wallets.play,
     support.play,
+    checkout.play,  # Last, so that its link is still on the screen.
 ]
