@@ -49,7 +49,9 @@ def execute(*statements: Statement) -> list[tuple[Any, ...]]:
             ";".join(statement.sql for statement in statements),
             [param for statement in statements for param in statement.params],
         )
-        return list(cursor.fetchall()) if cursor.rowcount > 0 and cursor.description else []
+        # Only a query has a row number. Its `description` would tell too, but is costly to build.
+        has_rows = cursor.rowcount > 0 and cursor.rownumber is not None
+        return list(cursor.fetchall()) if has_rows else []
 
 
 class Table(Generic[M]):
