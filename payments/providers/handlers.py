@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from outbox import rows
 from outbox.handlers import Call, Handler, S
 from outbox.models import Doubt, Entry
-from payments.providers import drivers, tries, work
+from payments.base.errors import Refusal
+from payments.providers import drivers, results, tries, work
 from payments.providers.contract import Driver, Operation
 from payments.providers.models import Provider
 
@@ -33,7 +34,7 @@ class ProviderHandler(Handler[S]):
 
     def operations(self, entries: list[Entry]) -> list[tuple[Driver, Operation]]:
         """The entries as their providers know them, for looking them up outside the worker."""
-        return [(equipped.driver, equipped.operation()) for equipped in self._equip(entries)]
+        return [(drivers.of(it.provider), it.operation()) for it in self._equip(entries)]
 
     def moves_money(self, entry: Entry) -> bool:
         return entry.action != work.Action.CHECK_BALANCE
@@ -42,19 +43,24 @@ class ProviderHandler(Handler[S]):
         providers = rows.by_id(Provider, (entry.destination for entry in entries))
         doubts = rows.by_id(Doubt, (entry.subject for entry in entries))
         return [
-            _Equipped(e, drivers.of(providers[e.destination]), tender, doubts.get(e.subject))
+            _Equipped(e, providers[e.destination], tender, doubts.get(e.subject))
             for e, tender in zip(entries, self.tenders(entries), strict=True)
         ]
 
 
 class _Equipped(NamedTuple):
     entry: Entry
-    driver: Driver
+    provider: Provider
     tender: Tender
     doubt: Doubt | None
 
     def call(self) -> Call:
-        entry, driver, tender, doubt = self
+        entry, provider, tender, doubt = self
+        try:
+            driver = drivers.of(provider)
+        except (Refusal, ImportError) as missing:
+            # Raising would undo the whole claim, and so stop every other provider's work.
+            return partial(results.unknown, missing, sent=False)
         if entry.action == work.Action.CHECK_BALANCE:
             wallet = tender.options.get("tender") == "wallet"
             return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)

@@ -1,6 +1,7 @@
 """What a provider's answer means to the outbox."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from outbox.handlers import Result, Verdict
 from outbox.models import Cause, Entry
@@ -8,6 +9,9 @@ from payments.api.fields import is_web_address
 from payments.base.text import storable
 from payments.providers.contract import Answer, Status, Unknown
 from payments.providers.work import Action
+
+# Providers write "never" as the year 1 or 9999, which dates cannot be reckoned or stored with.
+_PLAUSIBLE_HOLD = timedelta(days=366)
 
 
 def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Result:
@@ -46,6 +50,8 @@ def _checked(answer: Answer, entry: Entry) -> Answer:
             answer = replace(answer, status=Status.PENDING)  # No shopper is there to act.
         elif not is_web_address(answer.action_url):
             raise Unknown("The provider asks for an action, but gives no http(s) address for it.")
+    if answer.expires_at and abs(answer.expires_at - entry.created_at) > _PLAUSIBLE_HOLD:
+        answer = replace(answer, expires_at=None)
     return replace(
         answer,
         reference=storable(answer.reference, 255) or entry.reference,
