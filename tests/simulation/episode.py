@@ -1,11 +1,15 @@
 """One seed's history: two merchants and some dozens of payments, played until all is at rest."""
 
 import traceback
+from contextlib import suppress
 
+from django.db import OperationalError
 from django.db.models import Q
 
 from config.ops.audit import runner as audit
+from intents.models import Intent
 from outbox.models import Entry, State
+from payments.sessions.models.sessions import OPEN, Session
 from tests.simulation import auditor, stage, workers
 from tests.simulation.auditor.evidence import Evidence
 from tests.simulation.merchant import Merchant
@@ -17,7 +21,6 @@ from tests.simulation.transfers import House
 from tests.simulation.world import DAY, PAYMENTS, World
 from tests.support.database import empty_tables
 
-_LONGEST_SESSION = 14 * DAY  # To authorize on the last day, and then wait for a manual capture.
 _PATIENCE = 500 * DAY
 _MOST_STEPS = 200_000
 
@@ -50,9 +53,12 @@ def _play(world, network, payments, outcome, errors):
     for actor in (*crew, workers.sweeper(world), support.work()):
         world.start(actor, forever=True)
 
-    world.roughness = world.random.choice([0.3, 1, 1, 2])
+    if world.chance(0.5):
+        world.later(world.span(2, 20 * DAY), _audit_midway, world, outcome)
+
+    world.roughness = world.random.choice([0.25, 0.5, 0.5, 2])
     if not _run_to_rest(world, errors) and not errors:
-        outcome.breaches.append(f"Work never ended: {list(_unfinished()[:5])}")
+        outcome.breaches.append(f"Work never ended: {_unfinished()}")
     world.roughness = 0
 
     for house in houses:
@@ -67,21 +73,34 @@ def _play(world, network, payments, outcome, errors):
     outcome.counts.update({("faults", name): times for name, times in world.faults.items()})
 
 
+def _audit_midway(world, outcome):
+    """Work in progress and dead letters must not look like breaches."""
+    lines = []
+    with suppress(OperationalError):
+        audit.run(lines.append)
+    outcome.breaches += [f"At {world.age:.4f} s: {it}" for it in lines if it.startswith("BREACH")]
+
+
 def _run_to_rest(world, errors):
-    next_look = _LONGEST_SESSION + 10 * DAY
+    next_look = 0
     for _ in range(_MOST_STEPS):
         world.step()
         if errors or world.age > _PATIENCE:
             break
         if world.age > next_look and not world.busy:
-            if not _unfinished().exists():
+            if not _unfinished():
                 return True
             next_look = world.age + 3 * DAY
     return False
 
 
 def _unfinished():
-    return Entry.objects.filter(Q(due_at__isnull=False) | Q(state=State.DEAD)).order_by("key")
+    """What still waits for a worker, the sweeper or support."""
+    return [
+        *Entry.objects.filter(Q(due_at__isnull=False) | Q(state=State.DEAD)).order_by("key")[:3],
+        *Session.objects.filter(status__in=OPEN).order_by("id")[:3],
+        *Intent.objects.filter(status__in=["CREATED", "MANUAL_REVIEW"]).order_by("id")[:3],
+    ]
 
 
 def _gather(house, support):

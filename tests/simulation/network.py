@@ -55,7 +55,7 @@ class Network:
     def _no_answer(self, topic=None, *, arrived=False):
         world = self.world
         if topic and world.fault("outage follows", 0.15):
-            self._down_until[topic] = world.now + world.span(MINUTE, 20 * DAY)
+            self._down_until[topic] = world.now + world.span(MINUTE, 10 * DAY)
         match world.random.randrange(5):
             case 0:
                 return http.Reply(503, {"Retry-After": "30"}, b"")
@@ -68,4 +68,4 @@ class Network:
 
 def _longest_flight(provider):
     """What Paykeel assumes: no request outlasts a day, or a key that is kept for less."""
-    return min(provider.key_lifetime or DAY, DAY) - MINUTE
+    return min(provider.key_lifetime or DAY, DAY) - 5 * MINUTE  # Less a frozen worker's leap.

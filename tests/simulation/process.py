@@ -1,5 +1,6 @@
 """One of the runner's processes. Django is imported only once its database is known."""
 
+import gc
 import os
 import signal
 
@@ -15,6 +16,8 @@ def prepare(settings, databases):
 
     django.setup()
     call_command("migrate", verbosity=0)
+    gc.freeze()  # Or every collection walks all of Django again.
+    gc.set_threshold(20_000)
 
 
 def play(seed, with_journal):

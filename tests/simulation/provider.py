@@ -49,11 +49,17 @@ class Provider:
         challenged = operation.type == "authorize" and self.world.chance(0.15)
         if challenged or (operation.type == "authorize" and operation.token is None):
             operation.status = "requires_action"
-        elif self.world.fault("provider leaves it pending", 0.05):
-            self.world.later(self.world.span(1, 20 * DAY), self.conclude, operation)
         else:
-            self._decide(operation)
+            self._process(operation)
         return _answer(operation)
+
+    def end_challenge(self, operation, *, passed):
+        if operation.status == "requires_action":
+            if passed:
+                self._process(operation)
+            else:
+                operation.status = "declined"
+            self.notify(operation)
 
     def look_up(self, key):
         return _answer(self._by_key[key]) if key in self._by_key else {"status": "not_found"}
@@ -63,15 +69,22 @@ class Provider:
             return {"status": "not_found"}
         return {"status": "succeeded", "amount": self._left_on(token), "currency": "EUR"}
 
-    def conclude(self, operation, *, abandoned=False):
-        """Ends a wait or a challenge, unless a release got there first."""
-        if operation.status in WAITING:
-            self._decide(operation, refuse=abandoned)
-            self.notify(operation)
-
     def do_by_hand(self, request):
         """What support arranges when the provider's API has refused to undo something."""
         self._succeed(self._receive(request))
+
+    def _process(self, operation):
+        """Decides now, or leaves it pending. After a challenge, that is a second kind of wait."""
+        if self.world.fault("provider leaves it pending", 0.05):
+            operation.status = "pending"
+            self.world.later(self.world.span(1, 20 * DAY), self._conclude, operation)
+        else:
+            self._decide(operation)
+
+    def _conclude(self, operation):
+        if operation.status == "pending":  # A release may have got there first.
+            self._decide(operation)
+            self.notify(operation)
 
     def _receive(self, request):
         original = self.operations.get(request.get("original_reference"))
@@ -85,10 +98,10 @@ class Provider:
             original.followers.append(operation)
         return operation
 
-    def _decide(self, operation, *, refuse=False):
+    def _decide(self, operation):
         if mistake := _mistake_in(operation):
             self.complaints.append(f"{operation.key} {mistake}")
-        impossible = mistake or refuse or self._cannot(operation)
+        impossible = mistake or self._cannot(operation)
         if impossible or self.world.fault(f"provider declines: {operation.type}", 0.06):
             operation.status = "declined"
         else:

@@ -20,7 +20,7 @@ class Purchase:
 
     def live(self):
         world, tenders = self.world, self._tenders()
-        at_once = world.chance(0.75)
+        at_once = world.chance(0.85)
         terms = {
             "amount": self.amount,
             "currency": "EUR",
@@ -98,7 +98,7 @@ class Purchase:
         (provider,) = [p for p in self.merchant.providers.values() if reference in p.operations]
         if self.world.chance(0.85):
             challenge = provider.operations[reference]
-            provider.conclude(challenge, abandoned=self.world.chance(0.15))
+            provider.end_challenge(challenge, passed=self.world.chance(0.85))
             if self.world.chance(0.7):
                 visit("GET", challenge.return_url)
 
@@ -114,10 +114,10 @@ class Purchase:
                 self.order["refunds"].append((refund["id"], terms.get("amount")))
 
     def _trespass(self):
-        method, tail = self.random.choice([("GET", ""), ("POST", "/cancel"), ("POST", "/refunds")])
-        status, _ = self.stranger.send(method, self.path + tail, key=self.id)
-        if status != 404:
-            self.merchant.complaints.append(f"A stranger got {status} from {self.path}{tail}")
+        for method, tail in [("GET", ""), ("POST", "/cancel"), ("POST", "/refunds")]:
+            status, _ = self.stranger.send(method, self.path + tail, key=self.id + tail)
+            if status != 404:
+                self.merchant.complaints.append(f"A stranger got {status} from {self.path}{tail}")
 
     def _post(self, action, body=None):
         return self.merchant.ask("POST", f"{self.path}/{action}", body)

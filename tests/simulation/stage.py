@@ -14,7 +14,7 @@ import time_machine
 from django.db import OperationalError, connections
 from django.test import override_settings
 
-from outbox import claiming, http, scheduling
+from outbox import claiming, http, scheduling, wakeups
 from payments.base import ids
 from payments.ledger import folding, gift_cards
 
@@ -33,6 +33,7 @@ def staged(world, network, **settings):
         for owner, name, replacement in [
             (time, "monotonic", lambda: world.age),
             (http, "request", network.request),
+            (wakeups, "send", lambda: None),  # Nobody listens: these workers only poll.
             (ids, "TypeID", lambda prefix: f"{prefix}_{next(serial):026}"),
             (scheduling, "random", dice),
             (folding, "random", dice),

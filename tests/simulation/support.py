@@ -16,7 +16,7 @@ from outbox.models import Entry, State
 from payments.base.errors import Refusal
 from payments.providers import resolutions
 from tests.simulation.provider import WAITING
-from tests.simulation.world import DAY
+from tests.simulation.world import DAY, HOUR, MINUTE
 
 _REASON = "Asked the provider."
 _UNDOING = {"CANCEL_GIFT": "cancel", "RELEASE_HOLD": "release", "REFUND": "refund"}
@@ -31,13 +31,13 @@ class Support:
         self.actions = []
 
     def work(self):
-        acts = [self._replay, self._resolve] * 2 + [self._check, self._repay, self._discard]
+        acts = [self._replay, self._resolve] * 3 + [self._check, self._repay, self._discard]
         while True:
-            yield self.world.pause()
+            yield self.world.span(MINUTE, HOUR) + 2 * self.world.pause()
             for entry in rows.select(Entry, state=State.DEAD):
                 if "event" not in entry.payload:
                     self.helped.add(entry.subject)
-                for act in self.world.random.sample(acts, 3):
+                for act in dict.fromkeys(self.world.random.sample(acts, 3)):
                     if self._try(act, entry):
                         break
             for intent in rows.select(Intent, status="MANUAL_REVIEW"):

@@ -4,6 +4,7 @@ The two locks need real threads, and are in `test_locks.py`.
 """
 
 import re
+from copy import copy
 from dataclasses import replace
 
 import pytest
@@ -12,21 +13,27 @@ from outbox import recording
 from payments.providers import tries, work
 from payments.sessions import calls, loading, refunds
 from tests.simulation import episode
+from tests.simulation.world import World
 
 TWICE = r"was performed \d times"
 
 
 @pytest.fixture
-def caught(transactional_db):
-    """Whether a short episode shows the symptom.
+def caught(transactional_db, monkeypatch):
+    """Whether a short episode shows the symptom, when one fault is frequent and the others absent.
 
     The seed given is one that does. Any change to the product deals the faults anew, so the seeds
     after it get their turn before the safeguard is called untested.
     """
 
-    def search(symptom, *, seed):
-        for tried in range(seed, seed + 60):
-            if re.search(symptom, "\n".join(episode.play(tried, payments=16).breaches)):
+    def search(symptom, *, seed, under=None, payments=16):
+        def only_that_fault(world, name, probability):
+            return fault(world, name, 0.3 / (world.roughness or 1) if name == under else 0)
+
+        fault = World.fault
+        monkeypatch.setattr(World, "fault", only_that_fault)
+        for tried in range(seed, seed + 30):
+            if re.search(symptom, "\n".join(episode.play(tried, payments).breaches)):
                 return True
         return False
 
@@ -36,24 +43,25 @@ def caught(transactional_db):
 def test_without_the_lease_check_a_stalled_worker_records_a_stale_answer(monkeypatch, caught):
     monkeypatch.setattr(recording, "holds", lambda claim, entry: True)
 
-    assert caught("TransitionNotAllowed|is stranded|providers kept", seed=2)
+    assert caught("InvalidTransition", seed=4, under="worker stalls before recording")
 
 
 def test_without_the_look_up_a_resend_moves_money_twice(monkeypatch, caught):
-    def send_blindly(driver, operation, entry):
-        first_try = type(entry)(key=entry.key, action=entry.action, payload=entry.payload, claims=1)
-        return attempt(driver, operation, first_try if entry.state == "LIVE" else entry)
+    def send_blindly(driver, operation, entry, **options):
+        as_if_first = copy(entry)
+        as_if_first.claims = 1
+        return attempt(driver, operation, as_if_first, **options)
 
     attempt = tries.attempt
     monkeypatch.setattr(tries, "attempt", send_blindly)
 
-    assert caught(TWICE, seed=2)
+    assert caught(TWICE, seed=1, under="reply is lost")
 
 
 def test_if_absent_were_reason_enough_to_resend_a_late_request_would_pay_twice(monkeypatch, caught):
     monkeypatch.setattr(tries, "may_send_again", lambda driver, operation, entry: True)
 
-    assert caught(TWICE, seed=3)
+    assert caught(TWICE, seed=1, under="request arrives late")
 
 
 def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch, caught):
@@ -64,7 +72,7 @@ def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch,
     operation = work.operation
     monkeypatch.setattr(work, "operation", renamed)
 
-    assert caught("but the providers kept|the bank paid out", seed=1)
+    assert caught("but the providers kept|the bank paid out", seed=1, under="reply is lost")
 
 
 def test_without_the_reservation_refunds_exceed_the_capture(monkeypatch, caught):
@@ -78,7 +86,9 @@ def test_without_the_reservation_refunds_exceed_the_capture(monkeypatch, caught)
     monkeypatch.setattr(calls, "refund", unreserved(calls.refund))
     monkeypatch.setattr(refunds, "record", unreserved(refunds.record))
 
-    assert caught("asks for more than there is", seed=1)
+    assert caught(
+        "asks for more than there is", seed=1, under="provider leaves it pending", payments=30
+    )
 
 
 def test_without_the_merchant_filter_a_stranger_reaches_a_session(monkeypatch, caught):
@@ -87,4 +97,4 @@ def test_without_the_merchant_filter_a_stranger_reaches_a_session(monkeypatch, c
 
     monkeypatch.setattr(loading, "lock_one", lock_anyones)
 
-    assert caught("A stranger got 20", seed=6)
+    assert caught("A stranger got 20", seed=4)

@@ -31,7 +31,7 @@ def sweeper(world):
         with suppress(OperationalError):
             while sweeps.sweep(size):
                 yield 0.01
-        yield world.pause()
+        yield 3 * world.pause()
 
 
 def _turn(world, capacity):
@@ -56,7 +56,7 @@ def _turn(world, capacity):
         with suppress(OperationalError):
             recording.record(reports)
             reports = []
-        yield world.span(0.2, 2)
+        yield world.span(0.2, 2) + world.pause() / 20
 
 
 def _hazard(world, when, probability):
