@@ -34,7 +34,7 @@ def amount_coming_back(session: Session) -> int:
 
 
 def display(amount: int, currency: str) -> str:
-    return money.display(amount, currency, translation.get_language())
+    return money.display(amount, currency, translation.get_language() or "en")
 
 
 def _is_shown(leg: Leg, ended: bool) -> bool:

@@ -37,7 +37,7 @@ def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     elif request.method == "POST":
         response = _act(request, session)
     else:
-        language = session.checkout.get("locale") or translation.get_language()
+        language = session.checkout.get("locale") or translation.get_language_from_request(request)
         response = _show(request, session, language)
     for name, value in HEADERS.items():
         response[name] = value
