@@ -17,6 +17,21 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 CONSTRAINTS = ROOT / "constraints.txt"
 
+# Debian would also make a PostgreSQL server that starts at every boot. We need only its programs.
+APT = """
+set -e
+export DEBIAN_FRONTEND=noninteractive
+if [ "$1" = postgresql ]; then
+    option=/etc/postgresql-common/createcluster.d/paykeel.conf
+    trap 'rm -f $option' EXIT
+    trap 'exit 1' HUP INT TERM
+    mkdir -p "${option%/*}"
+    echo "create_main_cluster = false" >$option
+fi
+apt-get -qq update
+apt-get -qq install --yes --no-install-recommends "$1" >/dev/null
+"""
+
 
 def prepare(command: str) -> None:
     with CONSTRAINTS.open() as lock:
@@ -58,10 +73,9 @@ def install_libraries(extra: str | None) -> None:
 def install_package(name: str) -> None:
     say(f"The system package {name} is missing: installing it")
     if shutil.which("apt-get"):
-        sudo = ["sudo"] if os.geteuid() else []
-        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        run(*apt, "update")
-        run(*apt, "install", "--yes", "--no-install-recommends", name)
+        command = [*(["sudo"] if os.geteuid() else []), "sh", "-c", APT, "sh", name]
+        if not shutil.which(command[0]) or subprocess.call(command):
+            sys.exit(f"Could not install {name}. As root, run `apt-get install {name}`.")
     elif shutil.which("brew"):
         run("brew", "install", name)
     else:
