@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from config.backoffice import show, wording
 from config.backoffice.timeline import Timeline
-from intents.models import HOLDING_MONEY, Intent, Status
+from intents.models import HOLDING_MONEY, Intent, Review, Status
 from outbox.models import State
 from payments.sessions.models import Leg, Refund, Session
 
@@ -21,9 +21,13 @@ def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> A
     reached = {(row.object_id, row.target) for row in timeline.transitions}
     taken = [x for x in session.legs if x.is_taken or (x.id, Leg.Status.CAPTURED) in reached]
     held = [x for x in session.legs if x not in taken and (x.id, Leg.Status.HELD) in reached]
+    returned = list(_returned(session, refunds, taken, held)) or ["Nothing."]
+    if session.amount_to_return and session.owed_since:
+        owed, since = show.money(session.amount_to_return, session.currency), session.owed_since
+        returned.append(f"{owed} is still owed to the shopper, since {show.moment(since)}.")
     return {
         "Was the shopper charged?": list(_charged(session, taken)),
-        "What has come back?": list(_returned(session, refunds, taken, held)) or ["Nothing."],
+        "What has come back?": returned,
         "What happens next?": [*_work(timeline), *_awaited(session)] or [_FINISHED],
     }
 
@@ -34,6 +38,8 @@ def of_intent(intent: Intent, timeline: Timeline) -> Answers:
     paid, back = money(intent.paid), "Nothing."
     if intent.status == Status.SETTLED:
         charged = f"Yes: {payer} paid {paid}, and {payee} got {money(intent.received)}."
+    elif intent.review_reason == Review.OUTCOME_UNKNOWN:
+        charged = f"Not known: the bank may have paid it. {paid} stays reserved until it says."
     elif intent.status in HOLDING_MONEY:
         charged = f"Not yet. {paid} is reserved, and {payer} cannot spend it."
     elif intent.failure_code:
@@ -99,9 +105,6 @@ def _returned(
     parts = [part for refund in refunds for part in refund.parts]
     if failed := sum(part.amount for part in parts if part.status == part.Status.FAILED):
         yield f"Refunds of {money(failed)} failed, and did not reach the shopper."
-    if session.amount_to_return and session.owed_since:
-        since = show.moment(session.owed_since)
-        yield f"{money(session.amount_to_return)} is still owed to the shopper, since {since}."
 
 
 def _work(timeline: Timeline) -> Iterator[str]:

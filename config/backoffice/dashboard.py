@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
@@ -11,6 +12,7 @@ from django.utils import timezone
 from config.backoffice import charts, layout, queue, show, wording
 from config.backoffice.models import DeadLetter
 from config.backoffice.roles import Right
+from config.ops.models import Heartbeat
 from intents.models import Intent, Review, Status
 from outbox.models import Cause, Entry, Pause
 from payments.sessions.models import Session
@@ -22,6 +24,7 @@ AGES = {
     "under_an_hour": (-timedelta(days=1), timedelta(hours=1)),
 }
 _WORRYING_LAG = timedelta(seconds=30)
+_WORRYING_SILENCE = timedelta(minutes=2)  # Cron can run a loop only once a minute.
 _MOST_LINES = 8
 
 Line = tuple[str, str, str]  # What it is, its figure, and its list.
@@ -59,11 +62,12 @@ def owed_for(age: str) -> Q:
 
 def _owed() -> Card:
     sums = {age: Sum("amount_to_return", filter=owed_for(age)) for age in AGES}
-    owing = Session.objects.filter(owed_since__isnull=False).values("currency").annotate(**sums)
+    sessions = Session.objects.filter(owed_since__isnull=False)
+    owing: Any = sessions.values("currency").annotate(**sums).order_by("currency")
     lines: list[Line] = []
     totals: dict[str, int] = defaultdict(int)
     for age in AGES:
-        for row in sorted((r for r in owing if r[age]), key=lambda row: row["currency"]):
+        for row in (row for row in owing if row[age]):
             code = row["currency"]
             totals[code] += row[age]
             url = show.list_url(Session, owed=age, currency=code)
@@ -105,25 +109,27 @@ def _outbox() -> list[Card]:
     def line(destination: str, figure: str) -> Line:
         if destination == Pause.EVERYTHING:
             return "Everything", figure, url
-        name = names.name(destination).replace("provider “", "Provider “")
+        name = wording.sentence(names.name(destination))
         return name, figure, show.list_url(Entry, destination=destination)
 
     now = timezone.now()
     lags = {n: now - b.due_since for n, b in backlogs.items() if b.due_since and n not in paused}
     late = sorted((n for n in lags if lags[n] > _WORRYING_LAG), key=lambda n: -lags[n])
+    beats = Heartbeat.objects.filter(beat_at__lt=now - _WORRYING_SILENCE)
+    silent = [(f"{beat.loop} last ran", f"{show.age(beat.beat_at)} ago", url) for beat in beats]
     return [
         Card(
-            "Failing providers and endpoints",
+            "Failing or paused",
             f"{len(ailing):,}",
             show.list_url(Entry, show="retrying"),
             [line(name, ailing[name]) for name in sorted(ailing)],
-            "All are answering.",
+            "Providers and endpoints are answering.",
         ),
         Card(
             "Outbox lag",
             show.span(max(lags.values(), default=timedelta(0))),
             url,
-            [line(name, show.span(lags[name])) for name in late],
+            [*silent, *(line(name, show.span(lags[name])) for name in late)],
             "The worker is keeping up.",
         ),
     ]

@@ -14,7 +14,7 @@ from unfold.forms import AuthenticationForm
 from payments.base.text import storable
 
 
-class LoginForm(AuthenticationForm):
+class LoginForm(AuthenticationForm):  # type: ignore[misc]
     error_messages = {
         **AuthenticationForm.error_messages,
         "invalid_login": "That name and password do not match a member of staff.",

@@ -23,7 +23,7 @@ class StaffAction(models.Model):
 
     class Meta:
         default_permissions = ()
-        permissions = Right.choices
+        permissions = tuple(Right.choices)
         indexes = [models.Index(name="staff_action_by_target", fields=["target", "name"])]
         triggers = [guards.append_only()]
 
@@ -55,7 +55,7 @@ class SecondFactor(models.Model):
         return f"second factor of user {self.user_id}"
 
 
-class Tally(models.Model):
+class SessionTally(models.Model):
     """The sessions begun in one quarter of an hour, counted ahead of time for the charts."""
 
     start = models.DateTimeField()

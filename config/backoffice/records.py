@@ -28,7 +28,7 @@ STAFF_COLUMNS: Columns[StaffAction] = {
 }
 
 
-class Records(ModelAdmin):
+class Records(ModelAdmin):  # type: ignore[misc]
     shows: ClassVar[type[models.Model]]
     title: ClassVar[str]
     icon: ClassVar[str]

@@ -41,14 +41,18 @@ _PARTS: dict[str, tuple[type[models.Model], str]] = {
 
 def page(request: HttpRequest) -> HttpResponse:
     layout.require(request, Right.VIEW)
-    found, shown = _find(_visible(request.GET.get("q", "")[:_LONGEST]))
+    typed = _visible(request.GET.get("q", "")[:_LONGEST])
+    found, shown = _find(typed)
+    # An unknown reference can look like a card's number, and must not open a stranger's payment.
+    guessed = shown not in ("", typed)
     results = list(_load(found))
     objects = [obj for _, group in results for obj in group]
-    if len(objects) == 1:
+    if len(objects) == 1 and not guessed:
         return redirect(show.page_url(type(objects[0]), objects[0].pk))
     tables = [layout.table(records.title, records.columns, group) for records, group in results]
     full = any(len(group) >= MOST for _, group in results)
-    return layout.page(request, "search", "Search", query=shown, tables=tables, full=full)
+    context: dict[str, Any] = {"query": shown, "tables": tables, "full": full, "guessed": guessed}
+    return layout.page(request, "search", "Search", **context)
 
 
 @transaction.atomic

@@ -26,7 +26,7 @@ def is_satisfied(request: HttpRequest) -> bool:
     """A session names the factor that it passed, so a reset ends it."""
     if not settings.PUBLIC_URL.startswith("https://"):
         return True
-    passed = request.session.get(_PASSED)
+    passed = request.session.get(_PASSED, 0)
     return bool(passed) and SecondFactor.objects.filter(id=passed, user=request.user.pk).exists()
 
 

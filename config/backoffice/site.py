@@ -20,7 +20,7 @@ from config.backoffice.actions import confirming
 View = Callable[..., Any]
 
 
-class Site(UnfoldAdminSite):
+class Site(UnfoldAdminSite):  # type: ignore[misc]
     def has_permission(self, request: HttpRequest) -> bool:
         return super().has_permission(request) and second_factor.is_satisfied(request)
 

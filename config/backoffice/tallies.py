@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import Count, DateTimeField, F, Func, Max, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
-from config.backoffice.models import Tally
+from config.backoffice.models import SessionTally
 from payments.sessions.models import Session
 from payments.sessions.models.sessions import OPEN, PAID
 
@@ -33,31 +33,31 @@ def sweep(batch_size: int) -> Counter[str]:
     spans = Q(created_at__gte=max(_frontier(), oldest), created_at__lt=_floor(now - _GRACE))
     # The older a quarter is, the more rarely it changes.
     due = Q(counted_at__lt=Value(now - _GRACE) - (Value(now) - F("start")) / 10)
-    unsettled = Tally.objects.filter(due, undecided__gt=0).order_by("counted_at")
+    unsettled = SessionTally.objects.filter(due, undecided__gt=0).order_by("counted_at")
     for start in set(unsettled.values_list("start", flat=True)[:4]):
         spans |= Q(created_at__gte=start, created_at__lt=start + _QUARTER)
     if counted := _count(Session.objects.filter(spans)):
-        Tally.objects.bulk_create(
+        SessionTally.objects.bulk_create(
             counted,
             update_conflicts=True,
             unique_fields=["start", "currency"],
             update_fields=_FIGURES,
         )
-        Tally.objects.filter(start__lt=oldest).delete()
+        SessionTally.objects.filter(start__lt=oldest).delete()
     return Counter()
 
 
-def since(start: datetime) -> tuple[list[Tally], bool]:
+def since(start: datetime) -> tuple[list[SessionTally], bool]:
     """The tallies from then until now, and whether they hold every session."""
     frontier = max(_frontier(), start)
-    stored = Tally.objects.filter(start__gte=start, start__lt=frontier)
+    stored = SessionTally.objects.filter(start__gte=start, start__lt=frontier)
     rest = Session.objects.filter(created_at__gte=frontier)
     times = rest.order_by("-created_at").values_list("created_at", flat=True)
     cut = list(times[MOST_UNTALLIED : MOST_UNTALLIED + 1])
     return [*stored, *_count(rest.filter(created_at__gt=cut[0]) if cut else rest)], not cut
 
 
-def _count(sessions: QuerySet[Session]) -> list[Tally]:
+def _count(sessions: QuerySet[Session]) -> list[SessionTally]:
     start = Func(
         Value(_QUARTER),
         "created_at",
@@ -73,11 +73,11 @@ def _count(sessions: QuerySet[Session]) -> list[Tally]:
         volume=Sum("amount", filter=paid, default=0),
     )
     now = timezone.now()
-    return [Tally(**row, counted_at=now) for row in figures.order_by("start", "currency")]
+    return [SessionTally(**row, counted_at=now) for row in figures.order_by("start", "currency")]
 
 
 def _frontier() -> datetime:
-    last: datetime | None = Tally.objects.aggregate(last=Max("start"))["last"]
+    last: datetime | None = SessionTally.objects.aggregate(last=Max("start"))["last"]
     return last + _QUARTER if last else _EPOCH
 
 

@@ -1,5 +1,6 @@
 """All that happened to a payment, in one list: statuses, calls, webhooks and staff actions."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +18,7 @@ from payments.providers.work import Action
 # Of each kind, the newest. A shopper who keeps reloading a page causes a try every time.
 MOST = 300
 
+_MINOR_UNITS = re.compile(r"([0-9]{1,15}) \(([A-Z]{3}) minor units\)")  # As the API words a limit.
 _OUTCOMES = {
     "unknown": "no usable answer",
     "absent": "no trace of it",
@@ -77,7 +79,7 @@ class Timeline:
         return [
             Stuck(
                 wording.sentence(wording.why_stuck(entry, self.destinations)),
-                wording.EXPLANATIONS[entry.cause],
+                wording.explanation(entry),
                 describe(last[entry.key]) if entry.key in last else "",
                 show.page_url(Entry, entry.key),
                 actions.offered(request, entry),
@@ -91,9 +93,8 @@ class Timeline:
             name = self._names.get(row.object_id)
             if name is None or row.source == row.target:
                 continue
-            text = f"{name}: {show.words(row.target)}" if row.source else f"{name} was created"
-            why = Failure(row.reason).label if row.reason in Failure.values else row.reason
-            note = " · ".join(filter(None, [why, f"by {row.actor}"]))
+            text = f"{name}: {show.words(row.target if row.source else 'created')}"
+            note = " · ".join(filter(None, [_reason(row.reason), _actor(row.actor)]))
             yield Moment(row.created_at, "flag", text, note, show.tone(row.target))
 
     def _calls(self) -> Iterator[Moment]:
@@ -115,7 +116,7 @@ class Timeline:
     def _call(self, entry: Entry, at: datetime, result: str, tone: str) -> Moment:
         icon = "sync_alt" if entry.action in Action.__members__ else "webhook"
         text = f"{wording.sentence(wording.call(entry))}: {result}"
-        to = f"to {self.destinations.name(entry.destination)}"
+        to = self.destinations.name(entry.destination)
         return Moment(at, icon, text, to, tone, show.page_url(Entry, entry.key))
 
     def _by_staff(self) -> Iterator[Moment]:
@@ -129,8 +130,20 @@ class Timeline:
 
 
 def describe(one: Try) -> str:
+    if one.outcome.startswith("http_"):
+        return f"answered {one.outcome.removeprefix('http_')}"
     outcome = _OUTCOMES.get(one.outcome) or show.words(one.outcome)
     return f"{outcome} ({one.detail.rstrip('.')})" if one.detail else outcome
+
+
+def _reason(text: str) -> str:
+    if text in Failure.values:
+        return wording.failure(text)
+    return _MINOR_UNITS.sub(lambda found: show.money(int(found[1]), found[2]), text)
+
+
+def _actor(actor: str) -> str:
+    return "by the merchant" if actor.startswith("api:") else f"by {actor}"
 
 
 def _by_person(act: StaffAction | Intervention, text: str) -> Moment:

@@ -57,13 +57,13 @@ class Destinations:
         if destination in self._providers:
             return f"provider “{self._providers[destination]}”"
         url = self._endpoints.get(destination)
-        return show.address(url) if url else destination
+        return f"endpoint {show.address(url)}" if url else destination
 
     def link(self, destination: str) -> str:
         if destination in self._providers:
             return show.link(Provider, destination, self._providers[destination])
         if destination in self._endpoints:
-            return show.link(Endpoint, destination, self.name(destination))
+            return show.link(Endpoint, destination, show.address(self._endpoints[destination]))
         return destination
 
     def is_paused(self, destination: str) -> bool:
@@ -111,6 +111,12 @@ def call(entry: Entry) -> str:
         return _CALLS[entry.action].format(amount)
     kind = "webhook" if entry.action == "MERCHANT_WEBHOOK" else show.words(entry.action)
     return f"{kind} {entry.reason}"
+
+
+def explanation(entry: Entry) -> str:
+    if entry.action in _CALLS:
+        return EXPLANATIONS[entry.cause]
+    return "No money depends on it, but the merchant has not been told. Replay it once they listen."
 
 
 def why_stuck(entry: Entry, destinations: Destinations) -> str:

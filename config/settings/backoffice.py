@@ -16,6 +16,7 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False  # Or trying again would p
 AXES_RESET_ON_SUCCESS = True
 AXES_USERNAME_CALLABLE = "config.backoffice.login.throttled_name"
 AXES_LOCKOUT_CALLABLE = "config.backoffice.login.locked_out"
+AXES_DISABLE_ACCESS_LOG = True  # It would grow for ever. Failed attempts go with their cool-off.
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 
 _TEAL = "f0fdfa ccfbf1 99f6e4 5eead4 2dd4bf 14b8a6 0f766e 115e59 134e4a 0f3d3a 042f2e"

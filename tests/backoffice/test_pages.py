@@ -8,7 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from config.backoffice import records, show, tallies
-from config.backoffice.models import Tally
+from config.backoffice.models import SessionTally
+from config.ops.models import Heartbeat
 from payments.sessions.models import Session
 from tests.support.driving import drain
 from tests.support.shop import card, gift
@@ -125,6 +126,7 @@ def test_a_payment_in_doubt_does_not_claim_that_nothing_was_taken(shop, admin):
 
 def test_each_figure_of_the_dashboard_leads_to_its_list(world, admin):
     Session.objects.filter(id=world.stuck).update(owed_since=timezone.now() - timedelta(hours=3))
+    Heartbeat.objects.create(loop="sweep_expired", beat_at=timezone.now() - timedelta(hours=2))
     dashboard = admin.get("/admin/")
     lines = re.findall(r'class="bo-line" href="(.*?)"><span>(.*?)</span><b>(.*?)<', dashboard.text)
     behind = {(name, n): admin.read(url.replace("&amp;", "&")) for url, name, n in lines}
@@ -134,6 +136,16 @@ def test_each_figure_of_the_dashboard_leads_to_its_list(world, admin):
     assert "€600.00" in behind["Over a limit", "1"]
     assert "€600.00" not in behind["Outcome unknown", "1"]
     assert ("Provider “bank”", "paused") in behind
+    assert ("sweep_expired last ran", "2 h ago") in behind
+
+
+def test_an_intent_says_what_it_waits_for(world, admin):
+    held, unknown = admin.find(world.held), admin.find(world.unknown)
+
+    assert "Not yet. €600.00 is reserved" in held
+    assert "Over the limit of €500.00 per transaction" in held
+    assert "Not known: the bank may have paid it" in unknown
+    assert "The payout of €20.00 is stuck" in unknown
 
 
 def test_the_charts_are_the_same_whoever_counts(shop, admin, clock, monkeypatch):
@@ -148,7 +160,7 @@ def test_the_charts_are_the_same_whoever_counts(shop, admin, clock, monkeypatch)
     assert "not counted yet" in admin.read("/admin/")
     clock.shift(1800)
     tallies.sweep(100)
-    assert sum(tally.undecided for tally in Tally.objects.all()) == 1
+    assert sum(tally.undecided for tally in SessionTally.objects.all()) == 1
     assert "Success rate 50.0%" in (tallied := admin.read("/admin/"))
     assert "not counted yet" not in tallied
 

@@ -18,7 +18,7 @@ def test_a_payment_is_found_however_it_was_pasted(stuck, shop, admin):
         f"https://shop.example/thanks?session={session['id']}&x=1",
         *(leg["id"], undo.key, f"{undo.key}:2", event["id"]),
         *(leg["provider_reference"].upper(), undo.reference),
-        *("7k2p", "•••• 7K2P", "****7k2p", "ending in 7K2P", "6006 4912 3456 7K2P"),
+        *("7k2p", "•••• 7K2P", "****7k2p", "ending in 7K2P"),
     ]:
         assert session["id"] in lands_on(admin, text), text
 
@@ -29,7 +29,6 @@ def test_everything_else_is_found_too(world, admin):
         "bob léger": world.payee,
         "BOB LÉGER ": world.payee,
         house_card["last4"].lower(): house_card["id"],
-        house_card["code"]: house_card["id"],
         world.silent: world.unknown,
         **{name: name for name in (world.refund, world.key, world.fee, world.shop.id)},
     }.items():
@@ -44,6 +43,13 @@ def test_several_matches_are_listed_and_a_whole_number_is_not_shown_back(shop, a
     assert "first" in page.text
     assert "second" in page.text
     assert "6006491234561234" not in page.text
+
+
+def test_a_number_that_only_ends_alike_is_offered_and_not_opened(stuck, admin):
+    assert lands_on(admin, "6006 4912 3456 7K2P") == ""
+    page = admin.find("6006 4912 3456 7K2P")
+    assert "may be another card" in page
+    assert "Order-1042" in page
 
 
 def test_what_matches_nothing_says_so(stuck, admin):

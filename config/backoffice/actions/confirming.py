@@ -64,7 +64,7 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
         messages.warning(request, str(stale))
         return redirect(action.back(target))
     except _REFUSALS as refusal:
-        return _ask(request, action, action.load(ids), form, _sentence(refusal))
+        return _ask(request, action, action.load(ids) or targets, form, _sentence(refusal))
     url = show.page_url(type(done.made), done.made.pk) if done.made else action.back(target)
     if done.secret:
         return layout.page(request, "secret", action.label, done=done, url=url)

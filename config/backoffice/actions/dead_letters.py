@@ -60,7 +60,7 @@ class Replay(InBulk):
                 for entry, operation in zip(group, handler.operations(group), strict=True):
                     replayed = copy(entry)
                     replayed.replayed_at = timezone.now()
-                    entry.may_send = tries.may_send_again(*operation, replayed)
+                    vars(entry)["may_send"] = tries.may_send_again(*operation, replayed)
         return entries
 
     def preview(self, target: Entry, terms: Terms) -> list[str]:
@@ -165,7 +165,9 @@ class Discard(InBulk):
         return "It moves money, so it has to be replayed or resolved." if money else ""
 
     def preview(self, target: Entry, terms: Terms) -> list[str]:
-        return [f"The {wording.call(target)} for {target.subject} is given up. It moves no money."]
+        checks = target.action == work.Action.CHECK_BALANCE
+        effect = "The payment goes on without that tender" if checks else "It moves no money"
+        return [f"The {wording.call(target)} for {target.subject} is given up. {effect}."]
 
     def perform(self, unit: Unit, target: Entry, terms: Terms) -> Done:
         dead_letters.discard(unit, target.key, reason=terms["reason"])

@@ -74,7 +74,7 @@ class Intents(Records):
         }
 
     def details(self, request: HttpRequest, obj: Intent) -> dict[str, Any]:
-        timeline = Timeline(obj.id, {obj.id: "The intent"})
+        timeline = Timeline(obj.id, {obj.id: "Intent"})
         columns: Columns[Transfer] = {
             "Purpose": lambda t: t.get_purpose_display(),
             "Status": lambda t: show.badge(t.status),

@@ -53,6 +53,9 @@ class Entries(Records):
     def rows(self) -> QuerySet[Entry]:
         return Entry.objects.prefetch_related("account")
 
+    def facts(self, obj: Entry) -> dict[str, object]:
+        return super().facts(obj) | {"When": show.time(obj.created_at)}
+
 
 class Accounts(Records):
     shows, title, icon = Account, "Accounts", "account_balance_wallet"

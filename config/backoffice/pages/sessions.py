@@ -117,7 +117,7 @@ class Sessions(Records):
     def details(self, request: HttpRequest, obj: Session) -> dict[str, Any]:
         refunds = list(Refund.objects.filter(session=obj).order_by("created_at"))
         loading.attach_parts(refunds)
-        names = {obj.id: "The payment"}
+        names = {obj.id: "Payment"}
         names |= {leg.id: wording.sentence(wording.tender(leg)) for leg in obj.legs}
         names |= {r.id: f"Refund of {show.money(r.amount, r.currency)}" for r in refunds}
         timeline = Timeline(obj.id, names)

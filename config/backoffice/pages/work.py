@@ -63,7 +63,7 @@ class Outbox(Records):
         done = StaffAction.objects.filter(target=obj.key).order_by("-id")[:PAGE_SIZE]
         dead = obj.state == State.DEAD
         return {
-            "answers": dead and {Cause(obj.cause).label: [wording.EXPLANATIONS[obj.cause]]},
+            "answers": dead and {Cause(obj.cause).label: [wording.explanation(obj)]},
             "tables": [
                 layout.table("Tries", _TRIES, tries),
                 layout.table("Staff actions", STAFF_COLUMNS, done),
@@ -82,17 +82,19 @@ class DeadLetters(Records):
         entries = [entry for group in ranked.values() for entry in group]
         name_destinations(entries)
         columns = _columns(entries)
+        bulk = [a for a in ACTIONS.values() if a.most > 1 and roles.allows(request, a.right)]
+        actor = roles.actor(request)
         groups = [
             {
                 "cause": Cause(cause),
                 "explanation": wording.EXPLANATIONS[cause],
                 "count": counts[cause],
                 "table": layout.table("", columns, group),
+                "actions": [a for a in bulk if not all(a.obstacle(e, actor) for e in group)],
             }
             for cause, group in ranked.items()
         ]
-        bulk = [a for a in ACTIONS.values() if a.most > 1 and roles.allows(request, a.right)]
-        return layout.page(request, "dead_letters", self.title, groups=groups, bulk=bulk)
+        return layout.page(request, "dead_letters", self.title, groups=groups)
 
     def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> Any:
         return redirect(show.page_url(Entry, object_id))

@@ -649,7 +649,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="entry",
-            index=models.Index(fields=["created_at", "merchant"], name="journal"),
+            index=models.Index(fields=["created_at"], name="journal"),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(fields=["merchant", "created_at"], name="journal_by_merchant"),
         ),
         migrations.AddIndex(
             model_name="giftcard",

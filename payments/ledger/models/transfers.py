@@ -89,7 +89,8 @@ class Entry(Owned):
         verbose_name_plural = "entries"
         indexes = [
             models.Index(name="statement", fields=["account", "created_at"]),
-            models.Index(name="journal", fields=["created_at", "merchant"]),
+            models.Index(name="journal", fields=["created_at"]),
+            models.Index(name="journal_by_merchant", fields=["merchant", "created_at"]),
         ]
         constraints = [models.UniqueConstraint(name="posted_once", fields=["transfer", "amount"])]
         triggers = [guards.append_only()]

@@ -8,3 +8,9 @@ addEventListener("submit", (event) => {
   if (event.timeStamp - event.target.dataset.sentAt < 3000) event.preventDefault();
   else event.target.dataset.sentAt = event.timeStamp;
 });
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  document.querySelector(".bo-search input")?.select();
+});
