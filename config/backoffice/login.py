@@ -12,6 +12,7 @@ from django.shortcuts import render
 from unfold.forms import AuthenticationForm
 
 from payments.base.text import storable
+from payments.checkout.guessing import client_network
 
 
 class LoginForm(AuthenticationForm):  # type: ignore[misc]
@@ -31,6 +32,11 @@ def throttled_name(request: HttpRequest, credentials: Mapping[str, Any] | None) 
     """Every spelling of a name shares one count."""
     typed = (credentials or {}).get("username") or request.POST.get("username", "")
     return storable(unicodedata.normalize("NFKC", typed).strip().lower(), 150)
+
+
+def throttled_address(request: HttpRequest) -> str | None:
+    """The client's own behind a trusted proxy, so that a stranger locks out only themselves."""
+    return (client_network(request) or "").partition("/")[0] or request.META.get("REMOTE_ADDR")
 
 
 def locked_out(request: HttpRequest, *_: object) -> HttpResponse:

@@ -15,6 +15,7 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False  # Or trying again would prolong it for ever.
 AXES_RESET_ON_SUCCESS = True
 AXES_USERNAME_CALLABLE = "config.backoffice.login.throttled_name"
+AXES_CLIENT_IP_CALLABLE = "config.backoffice.login.throttled_address"
 AXES_LOCKOUT_CALLABLE = "config.backoffice.login.locked_out"
 AXES_DISABLE_ACCESS_LOG = True  # It would grow for ever. Failed attempts go with their cool-off.
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False

@@ -13,8 +13,8 @@ from tests.support.staff import PASSWORD, Staff, hire, secret_on
 pytestmark = pytest.mark.usefixtures("transactional_db")
 
 
-def log_in(name, password=PASSWORD):
-    browser = Client()
+def log_in(name, password=PASSWORD, **headers):
+    browser = Client(headers=headers)
     form = {"username": name, "password": password, "next": "/admin/"}
     return browser, browser.post("/admin/login/", form, follow=True)
 
@@ -53,6 +53,16 @@ def test_guessing_locks_one_name_for_a_while_and_nobody_else(clock):
 
     clock.shift(301)
     assert is_in(log_in("sam")[0])
+
+
+def test_behind_a_proxy_a_stranger_locks_out_only_themselves():
+    hire("sam", "support")
+    stranger, office = {"x_forwarded_for": "203.0.113.9"}, {"x_forwarded_for": "198.51.100.7"}
+    for _ in range(5):
+        log_in("sam", "wrong", **stranger)
+
+    assert log_in("sam", **stranger)[1].status_code == 429
+    assert is_in(log_in("sam", **office)[0])
 
 
 def test_staff_without_a_role_see_nothing():
