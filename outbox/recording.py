@@ -35,7 +35,9 @@ def record(reports: list[Report]) -> None:
             failed = replace(
                 report.result, verdict=Verdict.RETRY, outcome="error", detail=detail, answer=None
             )
-            _attempt([replace(report, result=failed)], with_subjects=False)
+            # The subject hears of it if it can, since this may have been the last retry.
+            if _attempt([replace(report, result=failed)]):
+                _attempt([replace(report, result=failed)], with_subjects=False)
 
 
 def lock_subjects(unit: Unit, entries: list[Entry]) -> dict[str, Any]:
