@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from outbox.models import Entry, Pause, State
+from outbox import rows
+from outbox.models import Doubt, Entry, Pause, State
 from outbox.units import Unit
 
 
@@ -39,7 +40,7 @@ def withdraw(unit: Unit, key: str, *, even_if_sent: bool = False) -> bool:
     entry = unit.lock_one(Entry, key)
     if entry.state not in (State.LIVE, State.DEAD):
         return False
-    if (entry.claimed_at or entry.first_sent_at) and not even_if_sent:
+    if not even_if_sent and _may_have_left(entry):
         return False
     entry.end(State.WITHDRAWN, unit.now)
     return True
@@ -66,3 +67,8 @@ def resume(unit: Unit, destination: str) -> bool:
     """Returns False if the destination was not paused."""
     unit.made_work_due = True
     return bool(Pause.objects.filter(destination=destination).delete()[0])
+
+
+def _may_have_left(entry: Entry) -> bool:
+    """After a restore, even work that was queued a moment ago may have been done already."""
+    return bool(entry.claimed_at or entry.first_sent_at or rows.first(Doubt, subject=entry.subject))

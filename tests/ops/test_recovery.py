@@ -227,6 +227,22 @@ def test_work_that_is_queued_later_is_looked_up_first(shop, sandbox, back_up, re
     assert [sandbox.books.sent(kind) for kind in ("debit", "authorize", "capture")] == [1, 1, 1]
 
 
+def test_work_that_is_queued_later_is_not_withdrawn_unasked(shop, sandbox, back_up, recover):
+    session = shop.pay(gift(amount=3000), card(), capture="manual")
+    restore = back_up()
+    drain()
+    restore()
+    sandbox.faults.add("error", on="look_up", times=100)
+    recover()
+    sandbox.faults.clear()
+    run("recover", "--resume")
+    step()  # Finds the debit, and queues the authorization that the provider already has.
+
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    drain()
+    assert (sandbox.books.taken(), sandbox.books.unfinished()) == (0, [])
+
+
 def test_bad_options_are_named(shop):
     assert "leg_...=3000" in run("recover", "--debited", "3000").error
     assert "no leg" in run("recover", "--debited", f"leg_{'0' * 26}=5").error
