@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from outbox import rows
 from outbox.handlers import Call, Handler, S
 from outbox.models import Doubt, Entry
+from payments.base.encryption import WrongKey
 from payments.base.errors import Refusal
 from payments.providers import drivers, results, tries, work
-from payments.providers.contract import Driver, Operation
+from payments.providers.contract import Driver, Operation, Unknown
 from payments.providers.models import Provider
 
 
@@ -58,9 +59,11 @@ class _Equipped(NamedTuple):
         entry, provider, tender, doubt = self
         try:
             driver = drivers.of(provider)
-        except (Refusal, ImportError) as missing:
+        except WrongKey:
+            raise
+        except Exception as error:
             # Raising would undo the whole claim, and so stop every other provider's work.
-            return partial(results.unknown, missing, sent=False)
+            return partial(results.unknown, _without_secrets(error), sent=False)
         if entry.action == work.Action.CHECK_BALANCE:
             wallet = tender.options.get("tender") == "wallet"
             return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)
@@ -71,3 +74,9 @@ class _Equipped(NamedTuple):
         if self.doubt:  # Drivers search from this time on, and the first copy is older.
             return replace(operation, created_at=min(operation.created_at, self.doubt.since))
         return operation
+
+
+def _without_secrets(error: Exception) -> Exception:
+    """A driver's own errors may quote its settings."""
+    safe = isinstance(error, Refusal | ImportError)
+    return error if safe else Unknown(f"The driver raised {type(error).__name__}.")
