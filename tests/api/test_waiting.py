@@ -1,12 +1,15 @@
 import threading
-from unittest.mock import patch
+import time
+from unittest.mock import Mock, patch
 
 import pytest
+from django.test import Client
 
 from outbox import loop
+from outbox.models import Entry
 from outbox.worker import Worker
 from payments.api import waiting
-from tests.support.driving import race
+from tests.support.driving import drain, race
 from tests.support.shop import card, gift
 
 
@@ -41,3 +44,16 @@ def test_with_no_thread_to_spare_it_does_not_wait(shop):
     full = patch.object(waiting, "_seats", lambda: threading.Semaphore(0))
     with full, patch.object(waiting.time, "sleep", side_effect=AssertionError):
         assert shop.ok("GET", path, headers={"Prefer": "wait=30"})["status"] == "PROCESSING"
+
+
+def test_a_shopper_who_has_just_come_back_is_not_sent_to_the_bank_again(shop, sandbox):
+    session = shop.pay(card("card_3ds"))
+    drain()
+    key = f"authorize:{session['legs'][0]['id']}"
+    sandbox.books.pass_challenge(key)
+    Client().get(Entry.objects.get(key=key).payload["return_url"])
+
+    with patch.object(waiting, "time", Mock(monotonic=time.monotonic, sleep=lambda _: drain())):
+        session = shop.ok("GET", f"/v1/sessions/{session['id']}", headers={"Prefer": "wait=20"})
+
+    assert (session["status"], session["next_action"]) == ("COMPLETED", None)

@@ -9,9 +9,11 @@ from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from outbox import rows
+from outbox.models import Entry, State
 from payments.base import guards, ids
 from payments.base.failures import Failure
 from payments.events.models import Versioned
+from payments.providers.work import Action
 from payments.sessions.models.legs import Leg
 
 
@@ -164,11 +166,21 @@ class Session(Versioned):
     def at_rest(self) -> bool:
         """Whether it needs the caller again, or has nothing left to do."""
         if self.status == Status.PROCESSING:
-            return self.action_url is not None
+            return self._waits_for_shopper()
         if self.is_collecting and any(leg.awaiting for leg in self.live_legs):
             return False
         needs_another_card = self.is_collecting and self.failure_code is not None
         return needs_another_card or not self.amount_to_return
+
+    def _waits_for_shopper(self) -> bool:
+        """Not while the provider is being asked: the shopper may have just come back."""
+        leg = next((leg for leg in self.live_legs if leg.action_url), None)
+        return leg is not None and any(
+            entry.payload["leg"] == leg.id and not (entry.hinted or entry.claimed_at)
+            for entry in rows.select(
+                Entry, subject=self.id, action=Action.AUTHORIZE_PSP, state=[State.LIVE, State.DEAD]
+            )
+        )
 
     def _shopper_url(self, page: str) -> str:
         return f"{settings.PUBLIC_URL}/{page}/{self.id}/{self.shopper_token}"
