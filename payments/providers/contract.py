@@ -120,6 +120,7 @@ class Driver(ABC):
     kinds: ClassVar[frozenset[Kind]]
     settings_shape: ClassVar[type[Input]] = Settings
     partial_capture = True
+    smallest_refund = 1
     # Whether a refund or a payout that succeeded can fail afterwards.
     takes_back = True
 

@@ -114,6 +114,7 @@ def _submit(unit: Unit, session: Session) -> None:
     if session.amount_remaining and all(leg.amount for leg in session.live_legs):
         detail = f"The legs leave {session.amount_remaining} of {session.amount} uncovered."
         raise Refusal(Code.AMOUNT_MISMATCH, detail, field="legs")
+    tenders.check_rest(session)
     session.attempts += 1
     session.failure_code = None
     history.transition(unit, session.process, reason="submit")

@@ -36,9 +36,11 @@ def preview(
     shares = share(amount or left, legs, allocation)
     providers = rows.by_id(Provider, (leg.provider_id for leg, _ in shares))
     for leg, part in shares:
-        step = drivers.of(providers[leg.provider_id]).amount_step(session.currency)
-        if part % step:
-            detail = f"{leg.provider_name} refunds only multiples of {step}, and would get {part}."
+        driver = drivers.of(providers[leg.provider_id])
+        step, least = driver.amount_step(session.currency), driver.smallest_refund
+        if part % step or part < least:
+            rule = f"only multiples of {step}" if part % step else f"at least {least}"
+            detail = f"{leg.provider_name} refunds {rule}, and would get {part}."
             raise Refusal(Code.AMOUNT_MISMATCH, detail, field="amount")
     return shares
 

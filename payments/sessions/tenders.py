@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from outbox import rows
 from outbox.units import Unit
 from payments.base import ids
 from payments.base.encryption import Secret
@@ -66,6 +67,15 @@ def check(
     except Unsupported as error:
         field = error.field if error.field == "currency" else at + error.field
         raise invalid(field, str(error)) from None
+
+
+def check_rest(session: Session) -> None:
+    """Checks a card that takes the rest, if the other legs' amounts tell already what that is."""
+    match [leg for leg in session.live_legs if leg.amount is None]:
+        case [leg] if leg.is_card and (rest := session.amount_remaining):
+            (provider,) = rows.select(Provider, id=leg.provider_id)
+            token, at = leg.token.reveal() if leg.token else None, f"legs.{leg.position}."
+            check(provider, rest, session.currency, token=token, options=leg.options, at=at)
 
 
 def leave_room_for(session: Session, card_provider: Provider) -> None:

@@ -175,3 +175,24 @@ def test_a_bank_transfer_is_paid_once_through_stripe(shop, stripe, clock):
     drain_with_retries(clock)
 
     assert (shop.reload(intent)["status"], stripe.books.paid_out()) == ("SETTLED", 4000)
+
+
+@pytest.mark.parametrize("rest", [98, 2_000_001])
+def test_a_rest_that_the_card_cannot_take_is_refused_before_the_gift_is_debited(shop, square, rest):
+    legs = [gift(square.books.issue(3000), amount=3000), payplug_card()]
+    body = {"amount": 3000 + rest, "currency": "EUR", "legs": legs, "submit": True}
+    answer = shop.request("POST", "/v1/sessions", body)
+
+    assert (answer.status_code, list(answer.json().get("errors", ()))) == (400, ["legs.1.amount"])
+    assert not Entry.objects.exists()
+
+
+def test_a_refund_too_small_for_payplug_is_refused_whole(shop, square, payplug):
+    session = shop.pay(gift(square.books.issue(3000)), payplug_card())
+    drain()
+    path = f"/v1/sessions/{session['id']}/refunds"
+
+    assert shop.refused("POST", path, {"amount": 3009}) == (409, "amount_mismatch")
+    shop.post(path, {"amount": 3010})
+    drain()
+    assert (square.books.taken(), payplug.books.taken()) == (0, 6990)

@@ -35,6 +35,7 @@ class PayPlug(contract.Driver):
     kinds = frozenset({Kind.CARD})
     settings_shape = Settings
     partial_capture = False
+    smallest_refund = 10
     takes_back = False  # Its refunds have no status that could change.
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
