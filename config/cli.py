@@ -23,6 +23,7 @@ Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
   demo              Start everything on a private database, and play a tour
   test              Run the tests, in a checkout
   simulate          Play payments under seeded faults, with ./run in a checkout
+  chaos             Play payments while killing real processes, with ./run in a checkout
 
   migrate           Create or update the tables
   serve             Serve the API, the admin and the checkout pages

@@ -43,6 +43,7 @@ class Stop:
 
 def repeat(step: Callable[[], float], stop: Stop) -> None:
     """Calls `step` until told to stop, resting for as many seconds as it returns."""
+    log.info("started")
     while not stop.requested:
         stop.sleep(attempt(step))
 

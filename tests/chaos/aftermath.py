@@ -1,0 +1,110 @@
+"""Once the faults have stopped: the work drains, support helps it, and the auditor judges."""
+
+import subprocess
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from intents.models import Intent
+from outbox import dead_letters, units
+from outbox.models import Entry, State
+from payments.sessions.models import Session
+from tests.chaos.provider import LATE_SECONDS
+from tests.simulation import auditor
+from tests.simulation.auditor.evidence import Evidence
+from tests.simulation.auditor.sessions import ENDED, PAID
+from tests.simulation.auditor.wallets import FINAL
+from tests.support.commands import MANAGE
+
+_STALL_SECONDS = 120
+
+
+def drain(sandbox):
+    """Returns the dead letters that support replayed. What never ends is left for the auditor."""
+    replayed = _run_to_rest(sandbox)
+    time.sleep(LATE_SECONDS)
+    for operation in sandbox.books.operations():
+        if operation.code == "returned":  # Its notice may have met a dead server: repeat it.
+            sandbox.notifier.notify(operation)
+    sandbox.notifier.flush()
+    return replayed + _run_to_rest(sandbox)
+
+
+def judge(houses, books):
+    """Every breach, and how many objects ended in each status."""
+    breaches, counts, lines = list(books.violations), Counter(), books.lines()
+    commands = {
+        name: subprocess.Popen(
+            [*MANAGE, name, *options], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        for name, *options in (["audit"], ["reconcile", "--rate", "10000"])
+    }
+    try:
+        for house in houses:
+            evidence = _gather(house, lines)
+            breaches += auditor.judge(evidence)
+            for kind in ("sessions", "refunds", "intents"):
+                for it in getattr(evidence, kind):
+                    counts[kind, it["status"]] += it.get("reference") not in house.wallets
+            counts["judged", "events, each delivered"] += len(evidence.feed)
+            counts["judged", "operations in the sandbox's books"] += len(evidence.operations)
+        for name, command in commands.items():
+            output = command.communicate()[0].strip()
+            print(f"{name}: {output.splitlines()[-1]}", flush=True)
+            if command.returncode:
+                breaches.append(f"`{name}` failed: {output[-2000:]}")
+    finally:
+        for command in commands.values():
+            command.kill()
+    return breaches, counts
+
+
+def _run_to_rest(sandbox):
+    replayed, least, deadline = [], float("inf"), float("inf")
+    while (left := _unfinished()) and time.monotonic() < deadline:
+        if left < least:
+            least, deadline = left, time.monotonic() + _STALL_SECONDS
+        for operation in sandbox.books.operations():
+            if operation.silent:
+                sandbox.books.break_silence(operation.reference)
+        for entry in Entry.objects.filter(state=State.DEAD):
+            with suppress(dead_letters.NotApplicable):  # A notification settled it first.
+                with units.begin("support") as unit:
+                    dead_letters.replay(unit, entry.key, reason="The faults have stopped.")
+                replayed.append(entry)
+        time.sleep(0.5)
+    return replayed
+
+
+def _unfinished():
+    """Counted along the way that work moves, so that none slips between two counts."""
+    soon = timezone.now() + timedelta(hours=1)  # Refunds and payouts are watched for weeks.
+    return (
+        Session.objects.exclude(status__in=PAID + ENDED).count()
+        + Intent.objects.exclude(status__in=FINAL).count()
+        + Entry.objects.filter(Q(state__in=[State.LIVE, State.DEAD]) | Q(due_at__lt=soon)).count()
+    )
+
+
+def _gather(house, lines):
+    merchant = house.merchant
+    return Evidence(
+        orders=merchant.orders,
+        fees=house.fees,
+        issued=[house.gift_card],
+        operations=[it for it in lines if it.order.partition(":")[0] == merchant.name],
+        sessions=merchant.everything("sessions"),
+        refunds=merchant.everything("refunds"),
+        intents=merchant.everything("intents"),
+        accounts=merchant.everything("accounts"),
+        gift_cards=merchant.everything("gift-cards"),
+        feed=merchant.feed(),
+        told=merchant.told,
+        deliveries=merchant.receiver.log,
+        discarded=set(),
+        complaints=merchant.complaints + merchant.receiver.complaints,
+    )

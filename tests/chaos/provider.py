@@ -1,0 +1,52 @@
+"""The sandbox, with books that also say when, and in the shape that the auditor reads."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from payments.sandbox.books import Books
+from payments.sandbox.teller import Teller
+
+LATE_SECONDS = 2
+
+
+@dataclass
+class Line:
+    key: str
+    type: str
+    amount: int
+    status: str
+    reference: str
+    order: str  # Every token ends in its order's reference, after a slash.
+    succeeded_at: float | None
+    sequels: list = field(repr=False)
+
+    def followed_by(self, *types):
+        return [it for it in self.sequels if it.type in types and it.status == "succeeded"]
+
+
+class TimedBooks(Books):
+    def __init__(self):
+        super().__init__()
+        self._teller = _TimedTeller(time.time, LATE_SECONDS)
+        self.violations = self._teller.violations
+
+    def lines(self):
+        lines, sequels = [], defaultdict(list)
+        for it in self.operations():
+            order, at = it.token.rpartition("/")[2], self._teller.succeeded_at.get(it)
+            lines.append(
+                Line(it.key, it.type, it.amount, it.status, it.reference, order, at, sequels[it])
+            )
+            sequels[it.original].append(lines[-1])
+        return lines
+
+
+class _TimedTeller(Teller):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.succeeded_at = {}
+
+    def _succeed(self, operation):
+        self.succeeded_at[operation] = self.clock()
+        super()._succeed(operation)
