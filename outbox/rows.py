@@ -12,6 +12,8 @@ import orjson
 from django.db import DEFAULT_DB_ALIAS, connection, models
 from django.db.models.base import ModelState
 
+from outbox import trips
+
 M = TypeVar("M", bound=models.Model)
 
 
@@ -43,15 +45,11 @@ def query(model: type[M], sql: str, params: Sequence[Any]) -> list[M]:
 
 
 def execute(*statements: Statement) -> list[tuple[Any, ...]]:
-    """Runs the statements in one round trip, and returns the rows of the first."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            ";".join(statement.sql for statement in statements),
-            [param for statement in statements for param in statement.params],
-        )
-        # Only a query has a row number. Its `description` would tell too, but is costly to build.
-        has_rows = cursor.rowcount > 0 and cursor.rownumber is not None
-        return list(cursor.fetchall()) if has_rows else []
+    """Runs the statements in one round trip, and returns the rows of the last."""
+    return trips.make(
+        ";".join(statement.sql for statement in statements),
+        [param for statement in statements for param in statement.params],
+    )
 
 
 class Table(Generic[M]):

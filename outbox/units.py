@@ -10,18 +10,21 @@ Lock in this order: an idempotency key; sessions or intents; their outbox entrie
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, models, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
 from django.utils import timezone
 
 from outbox import rows, wakeups
+from outbox.preamble import Preamble
 from outbox.rows import M, Statement
 
 # No unit needs more than a moment, so these only fire when a process freezes while it holds locks.
 # PostgreSQL then ends its transaction, and those who waited for it try again.
-_TIMEOUTS = Statement(
-    "SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_TIMEOUTS = (
+    "SET LOCAL lock_timeout = '5s'",
+    "SET LOCAL idle_in_transaction_session_timeout = '10s'",
 )
 
 _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]]] = []
@@ -30,9 +33,9 @@ _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]
 @contextmanager
 def begin(actor: str, *, wake_workers: bool = True) -> Iterator["Unit"]:
     """Opens a unit on behalf of `actor`, and commits it unless the block raises."""
-    with transaction.atomic(durable=True):
-        rows.execute(_TIMEOUTS)
-        unit = Unit(actor)
+    unit = Unit(actor)
+    with transaction.atomic(durable=True), connection.execute_wrapper(unit.preamble):
+        unit.now = timezone.now()  # We may have waited for a connection.
         yield unit
         unit.write()
     if unit.made_work_due and wake_workers:
@@ -49,6 +52,7 @@ class Unit:
         self.actor = actor
         self.now = timezone.now()
         self.made_work_due = False
+        self.preamble = Preamble(*_TIMEOUTS)
         self._has_written = False
         self._known: dict[tuple[type[models.Model], Any], Any] = {}
         self._new: dict[type[models.Model], list[Any]] = defaultdict(list)
@@ -76,8 +80,12 @@ class Unit:
         return obj
 
     def lock_name(self, name: str) -> None:
-        """Takes turns with other units on something that has no row yet."""
-        rows.execute(Statement("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name]))
+        """Takes turns with other units on something that has no row yet.
+
+        The wait comes just before the unit's next statement, which is the first that could tell.
+        """
+        key = int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), signed=True)
+        self.preamble.add(f"SELECT pg_advisory_xact_lock({key})")
 
     def track(self, obj: M) -> M:
         """Saves whatever is assigned to `obj` from now on, and returns the unit's copy of it.

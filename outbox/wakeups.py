@@ -16,9 +16,17 @@ from outbox import rows
 
 _CHANNEL = "paykeel_outbox"
 
+# A process sends at most one wake-up in this time, so a woken worker looks again once it is over.
+QUIET_SECONDS = 0.02
+_sent_at = 0.0
+
 
 def send() -> None:
     """Call after the commit: a NOTIFY inside it would make all commits queue on one lock."""
+    global _sent_at  # noqa: PLW0603
+    if (now := time.monotonic()) - _sent_at < QUIET_SECONDS:
+        return
+    _sent_at = now
     with suppress(DatabaseError):
         rows.execute(rows.Statement(f"NOTIFY {_CHANNEL}"))
 

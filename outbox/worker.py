@@ -28,6 +28,8 @@ class Worker:
         self._threads = ThreadPoolExecutor(settings.OUTBOX_CONCURRENCY, "outbox-call")
         self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
         self._unrecorded: list[Report] = []
+        self._quiet_until = 0.0
+        self._looked_at = 0.0
 
     def run(self, stop: loop.Stop) -> None:
         """Works until told to stop, and then finishes what it has started."""
@@ -53,6 +55,7 @@ class Worker:
         return 0
 
     def _start(self) -> int:
+        self._looked_at = time.monotonic()
         claims = claiming.claim(self._capacity)
         for claim in claims:
             self._capacity.start(claim.entry.destination, background=_is_background(claim))
@@ -66,14 +69,19 @@ class Worker:
             connections.close_all()  # A call that used the database gives its connection back.
 
     def _collect(self) -> None:
+        # Work that was queued just after a wake-up has sent none of its own.
+        unannounced = self._looked_at < self._quiet_until
+        patience = max(0, self._quiet_until - time.monotonic()) if unannounced else _POLL_SECONDS
         with suppress(Empty):
-            self._receive(self._inbox.get(timeout=_POLL_SECONDS))
+            self._receive(self._inbox.get(timeout=patience))
             until = time.monotonic() + _LINGER_SECONDS
             while (self._capacity.in_flight and self._unrecorded) or not self._inbox.empty():
                 self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
 
     def _receive(self, report: Report | None) -> None:
-        if report:
+        if report is None:
+            self._quiet_until = time.monotonic() + wakeups.QUIET_SECONDS
+        else:
             self._unrecorded.append(report)
             self.outcomes[report.result.outcome] += 1
             self._capacity.finish(

@@ -38,14 +38,14 @@ class Attempt:
 
     def earlier(self, unit: Unit) -> IdempotencyKey | None:
         """Waits for any twin, and returns what came of this request before."""
+        unit.lock_name(self.id)
         try:
-            unit.lock_name(self.id)
+            record = rows.first(IdempotencyKey, id=self.id)
         except OperationalError as error:
             if isinstance(error.__cause__, LockNotAvailable):
                 detail = "A request with this key is still running. Send it again."
                 raise Refusal(Code.REQUEST_IN_PROGRESS, detail) from None
             raise
-        record = rows.first(IdempotencyKey, id=self.id)
         if record and not signing.verify(_PURPOSE, self.request, bytes.fromhex(record.fingerprint)):
             detail = f"This {HEADER} was used for a different request."
             raise Refusal(Code.IDEMPOTENCY_KEY_REUSED, detail)
