@@ -10,7 +10,7 @@ from typing import Any
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
-from psycopg.adapt import Transformer
+from psycopg import abc, adapt
 from psycopg.errors import error_from_result
 from psycopg.pq import ConnStatus, ExecStatus, TransactionStatus
 
@@ -27,7 +27,7 @@ def make(sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
 class _Trip:
     """As much of a cursor as Django and a preamble ask for."""
 
-    _query = None
+    query = b""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -40,7 +40,8 @@ class _Trip:
         adapter = _adapter(connection)
         literals = tuple(b"NULL" if each is None else adapter.as_literal(each) for each in params)
         opening = not connection.autocommit and pgconn.transaction_status == TransactionStatus.IDLE
-        result = pgconn.exec_((b"BEGIN;" if opening else b"") + sql.encode() % literals)
+        self.query = (b"BEGIN;" if opening else b"") + sql.encode() % literals
+        result = pgconn.exec_(self.query)
         if result.status == ExecStatus.TUPLES_OK:
             adapter.set_pgresult(result)
             self.rows = adapter.load_rows(0, result.ntuples, tuple)
@@ -50,14 +51,19 @@ class _Trip:
                 raise psycopg.OperationalError(str(error))
             raise error
 
+    @property
+    def _query(self) -> "_Trip":
+        """Django's query log reads `_query.query`."""
+        return self
+
     def nextset(self) -> None:
         """libpq has kept only the last result."""
 
 
-def _adapter(connection: psycopg.Connection[Any]) -> Transformer:
+def _adapter(connection: psycopg.Connection[Any]) -> abc.Transformer:
     """Kept with its connection, since finding each type's converter takes longer than using it."""
     kept = vars(connection)
     if "paykeel_adapter" not in kept:
-        kept["paykeel_adapter"] = Transformer(connection)
-    adapter: Transformer = kept["paykeel_adapter"]
+        kept["paykeel_adapter"] = adapt.Transformer(connection)
+    adapter: abc.Transformer = kept["paykeel_adapter"]
     return adapter

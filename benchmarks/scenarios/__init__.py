@@ -9,6 +9,7 @@ DEFAULT = [
     "batching",
     "fee_account",
     "balance",
+    "checkout",
 ]
 LONG = [
     "million",

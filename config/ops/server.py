@@ -15,6 +15,7 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from config.errors import CannotRun
+from outbox import memory
 
 log = structlog.get_logger(__name__)
 
@@ -59,6 +60,7 @@ def _load(module: str) -> WSGIApplication:
     application: WSGIApplication = import_module(module).application
     import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
     import_module("config.ops.metrics.reporting").start()  # It needs the models loaded.
+    memory.settle()
     return application
 
 

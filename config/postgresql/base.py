@@ -3,10 +3,20 @@ from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base
+from psycopg.pq import Format
 
 # Django's loader is Python, and takes as long over a row's times as the rest of the row takes.
 # This one gives the connection's time zone, which Django sets to the one that it wants.
-_TIMESTAMPS = psycopg.adapters.get_loader(base.TIMESTAMPTZ_OID, psycopg.pq.Format.TEXT)  # type: ignore[attr-defined]
+_TIMESTAMPS: Any = psycopg.adapters.get_loader(
+    psycopg.adapters.types["timestamptz"].oid, Format.TEXT
+)
+
+# The server, too, must notice a host that vanished, or it keeps that host's locks for two hours.
+# These are set once connected, since PgBouncer refuses them as startup options.
+_KEEPALIVES = """
+SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+SET tcp_user_timeout = 30000
+"""
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -23,9 +33,15 @@ class DatabaseWrapper(base.DatabaseWrapper):
             except psycopg.Error:
                 pool.drain()
                 pool.putconn(connection)
-                connection = super().get_new_connection(conn_params)
-        connection.adapters.register_loader(base.TIMESTAMPTZ_OID, _TIMESTAMPS)  # type: ignore[attr-defined]
+                return super().get_new_connection(conn_params)
         return connection
+
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        """Runs once for each new connection. Returns that there is something to commit."""
+        super()._configure_connection(connection)  # type: ignore[misc]
+        connection.adapters.register_loader("timestamptz", _TIMESTAMPS)
+        connection.execute(_KEEPALIVES)
+        return True
 
     def create_cursor(self, name: str | None = None) -> Any:
         """Without a name, since DISABLE_SERVER_SIDE_CURSORS is set."""

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from outbox import loop
+from outbox import loop, memory
 from outbox.worker import Worker
 
 
@@ -18,6 +18,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, once: bool, **options: Any) -> None:
         worker, stop = Worker(), loop.Stop.on_signal()
+        memory.settle()
         if once:
             worker.drain(stop)
         else:
