@@ -1,4 +1,5 @@
 import select
+import time
 from typing import Any
 
 import psycopg
@@ -18,6 +19,9 @@ SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalive
 SET tcp_user_timeout = 30000
 """
 
+# A host that crashed says nothing, so silence is trusted only for this long.
+_TRUSTED_SECONDS = 0.5
+
 
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: Any) -> Any:
@@ -27,7 +31,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         so fail several requests after the database was back.
         """
         connection = super().get_new_connection(conn_params)
-        if (pool := self.pool) and _has_news(connection):
+        if (pool := self.pool) and _may_be_dead(connection):
             try:
                 pool.check_connection(connection)
             except psycopg.Error:
@@ -48,8 +52,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return self.connection.cursor()
 
 
-def _has_news(connection: psycopg.Connection[Any]) -> bool:
-    """A server that stops says so, or hangs up. While it is silent, asking it would be waste."""
+def _may_be_dead(connection: psycopg.Connection[Any]) -> bool:
+    """A server that stops says so, or hangs up. One that was in use just now is not asked."""
+    now, kept = time.monotonic(), vars(connection)
+    rested, kept["paykeel_taken_at"] = now - kept.get("paykeel_taken_at", 0), now
+    if connection.closed or rested > _TRUSTED_SECONDS:
+        return True
     socket = select.poll()
     socket.register(connection.fileno(), select.POLLIN)
     return bool(socket.poll(0))

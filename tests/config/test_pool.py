@@ -10,7 +10,7 @@ def test_a_pool_full_of_dead_connections_fails_no_query(postgres, transactional_
         connection.pool.putconn(each)
     with psycopg.connect(postgres.url(), autocommit=True) as server:
         ended = server.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
             " WHERE application_name = 'paykeel'"
         )
         assert ended.rowcount >= 8
