@@ -12,7 +12,7 @@ from config.embedded.server import Postgres
 from payments.events.models import Transition
 from payments.sandbox.server import Sandbox
 from tests.support.commands import eventually, paykeel, started
-from tests.support.deploying import DEPLOY, new_client, slow, wait_until_ready
+from tests.support.deploying import new_client, slow, wait_until_ready
 from tests.support.hosts import HUB, SUBNET, network
 from tests.support.shop import card, gift
 
@@ -20,18 +20,12 @@ pytestmark = slow
 
 PAYMENTS = 60
 API = "http://127.0.0.1:8000"  # The hub's own loopback, where every port is free.
-# The shipped timeouts, and the server's patience with a silent host, each cut to a few seconds.
+# Short, so that the others soon take over.
 HASTE = {
     "OUTBOX_LEASE_SECONDS": 9,
     "PROVIDER_TIMEOUT_SECONDS": 8,
     "WEBHOOK_TIMEOUT_SECONDS": 8,
     "OUTBOX_RETRY_SCHEDULE": "1," * 20,
-}
-PATIENCE = {
-    "tcp_keepalives_idle": "2s",
-    "tcp_keepalives_interval": "1s",
-    "tcp_keepalives_count": "2",
-    "tcp_user_timeout": "4s",
 }
 
 
@@ -41,7 +35,7 @@ class Site:
     def __init__(self, stack):
         self.stack = stack
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paykeel-hosts-")))
-        server = Postgres(home, durable=False, listen_addresses=HUB, **PATIENCE)
+        server = Postgres(home, durable=False, listen_addresses=HUB)
         stack.enter_context(server)
         with (server.data / "pg_hba.conf").open("a") as rules:
             rules.write(f"host paykeel paykeel {SUBNET} trust\n")
@@ -117,7 +111,8 @@ def test_nothing_is_lost_when_a_host_is_cut_off_in_mid_call_and_mid_transaction(
         eventually(lambda: site.connections(unlucky, "wait_event = 'relation'"))
         unlucky.cut_off()
     unheard.release()
-    assert site.connections(unlucky, "xact_start IS NOT NULL")
+    abandoned = "xact_start IS NOT NULL AND wait_event_type = 'Client'"
+    eventually(lambda: site.connections(unlucky, abandoned))
     assert books.held() > 0
 
     for host in others:
@@ -137,8 +132,3 @@ def test_nothing_is_lost_when_a_host_is_cut_off_in_mid_call_and_mid_transaction(
     assert (books.unfinished(), books.violations) == ([], [])
     assert site.statuses() == expected
     assert "Dead letter" not in site.command("audit")
-
-
-def test_operators_are_given_the_server_settings_that_this_relies_on():
-    lines = (DEPLOY / "postgresql.conf").read_text().splitlines()
-    assert {line.split()[0] for line in lines if not line.startswith("#")} == set(PATIENCE)

@@ -20,25 +20,27 @@ class Host:
     """A namespace of its own, with a cable to the hub."""
 
     def __init__(self, namespace, number):
-        self.namespace = namespace
-        self.cable = f"host{number}"
+        self.namespace, cable = namespace, f"host{number}"
         self.address, gateway = f"192.0.2.{number * 4 + 2}", f"192.0.2.{number * 4 + 1}"
-        _ip(f"link add {self.cable} type veth peer name eth0 netns {namespace}")
-        _ip(f"address add {gateway}/30 dev {self.cable}")
-        self.reconnect()
+        _ip(f"link add {cable} type veth peer name eth0 netns {namespace}")
+        _ip(f"address add {gateway}/30 dev {cable}")
+        _ip(f"link set {cable} up")
         _ip(f"-n {namespace} address add {self.address}/30 dev eth0")
         _ip(f"-n {namespace} link set eth0 up")
         _ip(f"-n {namespace} route add {HUB} via {gateway}")
+        self._ends = {"": f"{self.address} dev {cable}", f"-n {namespace}": f"{gateway} dev eth0"}
 
     def entered(self):
         return _entered(self.namespace)
 
     def cut_off(self):
-        """Packets vanish, and neither end of a connection is told."""
-        _ip(f"link set {self.cable} down")
+        """Packets go to a card that does not exist. A link that went down would tell both ends."""
+        for end, neighbour in self._ends.items():
+            _ip(f"{end} neighbour replace {neighbour} lladdr 02:00:00:00:00:00 nud permanent")
 
     def reconnect(self):
-        _ip(f"link set {self.cable} up")
+        for end, neighbour in self._ends.items():
+            _ip(f"{end} neighbour delete {neighbour}")
 
 
 @contextmanager
