@@ -24,6 +24,7 @@ Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
   test              Run the tests, in a checkout
   simulate          Play payments under seeded faults, with ./run in a checkout
   chaos             Play payments while killing real processes, with ./run in a checkout
+  benchmark         Time Paykeel and its peers, with ./run in a checkout
 
   migrate           Create or update the tables
   serve             Serve the API, the admin and the checkout pages

@@ -21,7 +21,8 @@ def enqueue(
     """Queues a call, which commits with the unit. The database refuses a key it has seen."""
     unit.made_work_due = True
     return unit.add(
-        Entry(
+        rows.new(
+            Entry,
             key=key,
             merchant_id=merchant_id,
             action=action,

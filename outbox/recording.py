@@ -11,7 +11,7 @@ from typing import Any
 import structlog
 from django.db import connection
 
-from outbox import handlers, scheduling, units
+from outbox import handlers, rows, scheduling, units
 from outbox.calling import Report
 from outbox.claiming import Claim
 from outbox.handlers import Result, Verdict
@@ -98,7 +98,8 @@ def _log_try(unit: Unit, entry: Entry, report: Report) -> None:
     if result.verdict is Verdict.RETRY:
         log.info("try failed", entry=entry.key, object=entry.subject, detail=result.detail)
     unit.add(
-        Try(
+        rows.new(
+            Try,
             entry_id=entry.key,
             merchant_id=entry.merchant_id,
             started_at=started_at,

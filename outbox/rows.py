@@ -44,6 +44,11 @@ def query(model: type[M], sql: str, params: Sequence[Any]) -> list[M]:
     return table(model).build(execute(Statement(sql, params)))
 
 
+def new(model: type[M], **values: Any) -> M:
+    """`model(**values)` without its signals and its cost, for rows that are made by the dozen."""
+    return table(model).new(values)
+
+
 def execute(*statements: Statement) -> list[tuple[Any, ...]]:
     """Runs the statements in one round trip, and returns the rows of the last."""
     return trips.make(
@@ -68,6 +73,18 @@ class Table(Generic[M]):
             for field in fields
             if hasattr(field, "from_db_value")
         ]
+        self._makers = [(field.attname, field.default) for field in fields if _is_made(field)]
+        self._defaults = {
+            field.attname: None if _is_made(field) else field.get_default() for field in fields
+        }
+
+    def new(self, values: dict[str, Any]) -> M:
+        if unknown := values.keys() - self._defaults.keys():
+            raise TypeError(f"{self.model.__name__} has no column {min(unknown)}.")
+        obj = self.model.__new__(self.model)
+        made = {name: make() for name, make in self._makers if name not in values}
+        obj.__dict__.update(self._defaults, **made, **values, _state=ModelState())
+        return obj
 
     def build(self, rows: Iterable[Sequence[Any]]) -> list[M]:
         objects = []
@@ -118,6 +135,10 @@ def _select_sql(model: type[models.Model], shape: tuple[tuple[str, bool], ...], 
     tests = " AND ".join(f'"{name}" = {"ANY(%s)" if many else "%s"}' for name, many in shape)
     locking = " FOR NO KEY UPDATE" if lock else ""
     return f'SELECT {found.columns} FROM {found.name} WHERE {tests} ORDER BY "{found.pk}"{locking}'
+
+
+def _is_made(field: Any) -> bool:
+    return bool(field.has_default()) and callable(field.default)
 
 
 def _converter(field: Any) -> Callable[[Any], Any]:

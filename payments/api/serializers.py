@@ -1,7 +1,9 @@
 """The bases of what the API reads and shows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from django.db import models
@@ -68,6 +70,25 @@ class Output(serializers.ModelSerializer[Any]):
         models.DateTimeField: Timestamp,
         models.BigIntegerField: serializers.IntegerField,
     }
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        """As DRF's, without working out for every value how to reach it."""
+        return {
+            name: None if (value := get(instance)) is None else show(value)
+            for name, get, show in self._readers
+        }
+
+    @cached_property
+    def _readers(self) -> list[tuple[str, Callable[[Any], Any], Callable[[Any], Any]]]:
+        columns = {column.attname for column in self.Meta.model._meta.concrete_fields}  # type: ignore[misc]
+        return [
+            (
+                name,
+                attrgetter(field.source) if field.source in columns else field.get_attribute,
+                field.to_representation,
+            )
+            for name, field in self.fields.items()
+        ]
 
     def get_extra_kwargs(self) -> dict[str, Any]:
         return {name: {"read_only": True} for name in self.Meta.fields}

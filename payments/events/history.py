@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from outbox import rows
 from outbox.units import Unit
 from payments.api.serializers import show, timestamp
 from payments.base import ids
@@ -48,7 +49,8 @@ def announce(unit: Unit, event: EventType, obj: Versioned, *, subject: str = "")
 def _note(unit: Unit, obj: Any, whole: Versioned, source: str | None, reason: str) -> None:
     whole.version += 1
     unit.add(
-        Transition(
+        rows.new(
+            Transition,
             merchant_id=whole.merchant_id,
             subject=whole.pk,
             object_id=obj.pk,
@@ -70,7 +72,8 @@ def _add_event(unit: Unit, event: EventType, obj: Versioned, subject: str) -> No
         "data": show(event.shape, obj),
     }
     unit.add(
-        Event(
+        rows.new(
+            Event,
             id=event_id,
             merchant_id=obj.merchant_id,
             type=event.name,

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from outbox import rows
 from outbox.units import Unit
 from payments.base.errors import invalid
 from payments.ledger import folding, limits, payers
@@ -111,7 +112,8 @@ def _add(
     unit: Unit, payer: Account, payee_id: str, amount: int, source: str, purpose: Purpose
 ) -> Transfer:
     return unit.add(
-        Transfer(
+        rows.new(
+            Transfer,
             merchant_id=payer.merchant_id,
             from_account_id=payer.id,
             to_account_id=payee_id,
@@ -127,7 +129,8 @@ def _add(
 
 def _enter(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entry:
     return unit.add(
-        Entry(
+        rows.new(
+            Entry,
             merchant_id=transfer.merchant_id,
             account_id=account_id,
             transfer_id=transfer.id,
@@ -141,4 +144,6 @@ def _enter(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entr
 
 
 def _unfolded(entry: Entry) -> Incoming:
-    return Incoming(merchant_id=entry.merchant_id, account_id=entry.account_id, amount=entry.amount)
+    return rows.new(
+        Incoming, merchant_id=entry.merchant_id, account_id=entry.account_id, amount=entry.amount
+    )

@@ -35,7 +35,8 @@ def add(
     check(provider, amount, session.currency, token=token, options=checked, at=at)
     if type_ == Leg.Type.CARD:
         leave_room_for(session, provider)
-    leg = Leg(
+    leg = rows.new(
+        Leg,
         merchant_id=session.merchant_id,
         session_id=session.id,
         position=len(session.legs),
