@@ -6,7 +6,7 @@ left. Entries are claimed per destination, so a long backlog behind one slows no
 
 import time
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
@@ -15,10 +15,11 @@ from outbox import handlers, rows, units
 from outbox.capacity import Capacity
 from outbox.handlers import Call
 from outbox.models import Entry, Pause, State, Try
+from outbox.surveys import Surveys
 from outbox.units import Unit
 
 # Hops along the index from one destination to the next, reading the first entry of each.
-_SURVEY = """
+_EVERY_HEAD = """
 WITH RECURSIVE head AS (
     (SELECT destination, action, due_at FROM outbox_entry
      WHERE due_at IS NOT NULL AND action = ANY(%s) ORDER BY destination, due_at LIMIT 1)
@@ -27,6 +28,15 @@ WITH RECURSIVE head AS (
         SELECT destination, action, due_at FROM outbox_entry
         WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination > head.destination
         ORDER BY destination, due_at LIMIT 1) next)
+"""
+_NAMED_HEADS = """
+WITH head AS (
+    SELECT first.* FROM unnest(%s::text[]) name, LATERAL (
+        SELECT destination, action, due_at FROM outbox_entry
+        WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination = name
+        ORDER BY due_at LIMIT 1) first)
+"""
+_SURVEY = """
 SELECT destination, action FROM head
 WHERE due_at <= %s
   AND NOT EXISTS (SELECT FROM outbox_pause WHERE destination IN (head.destination, %s))
@@ -49,10 +59,10 @@ class Claim:
     deadline: float  # On the monotonic clock.
 
 
-def claim(capacity: Capacity) -> list[Claim]:
+def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
     """Leases as many due entries as can start at once. Unknown actions wait for a newer worker."""
     actions = list(handlers.registry)
-    room = capacity.share(_survey(actions, timezone.now()))
+    room = _find_room(capacity, surveys or Surveys(), actions)
     if not room:
         return []
     # Deadlines count from before the lease, so a worker that stalls cannot send after losing it.
@@ -70,10 +80,21 @@ def claim(capacity: Capacity) -> list[Claim]:
         ]
 
 
-def _survey(actions: list[str], now: datetime) -> list[tuple[str, bool]]:
+def _find_room(capacity: Capacity, surveys: Surveys, actions: list[str]) -> dict[str, int]:
+    if not surveys.can_afford_full:
+        room = capacity.share(_survey(surveys, _NAMED_HEADS, [surveys.lately_due, actions]))
+        # A worker with nothing else to do looks everywhere, so `--once` leaves no work behind.
+        if room or capacity.in_flight:
+            return room
+    with surveys.full():
+        return capacity.share(_survey(surveys, _EVERY_HEAD, [actions, actions]))
+
+
+def _survey(surveys: Surveys, heads: str, params: list[list[str]]) -> list[tuple[str, bool]]:
     """The destinations with work due, longest waiting first, and whether each is background."""
-    heads = rows.execute(rows.Statement(_SURVEY, [actions, actions, now, Pause.EVERYTHING]))
-    return [(destination, handlers.registry[action].background) for destination, action in heads]
+    due = rows.execute(rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING]))
+    surveys.note_due(destination for destination, _ in due)
+    return [(destination, handlers.registry[action].background) for destination, action in due]
 
 
 def _lease(unit: Unit, entry: Entry) -> None:

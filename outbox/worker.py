@@ -14,6 +14,7 @@ from outbox.calling import Report
 from outbox.capacity import Capacity
 from outbox.claiming import Claim
 from outbox.handlers import Verdict
+from outbox.surveys import Surveys
 
 # How long due work can wait when no wake-up announces it: a retry, or a lost notification.
 _POLL_SECONDS = 0.25
@@ -25,6 +26,7 @@ class Worker:
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self._capacity = Capacity()
+        self._surveys = Surveys()
         self._threads = ThreadPoolExecutor(settings.OUTBOX_CONCURRENCY, "outbox-call")
         self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
         self._unrecorded: list[Report] = []
@@ -56,7 +58,7 @@ class Worker:
 
     def _start(self) -> int:
         self._looked_at = time.monotonic()
-        claims = claiming.claim(self._capacity)
+        claims = claiming.claim(self._capacity, self._surveys)
         for claim in claims:
             self._capacity.start(claim.entry.destination, background=_is_background(claim))
             self._threads.submit(self._call, claim)

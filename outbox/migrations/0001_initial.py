@@ -187,4 +187,11 @@ class Migration(migrations.Migration):
                 name="entry_search",
             ),
         ),
+        # Each try leaves two dead rows at the head of `entry_due`, which claims step over. By
+        # default a vacuum waits for a fifth of the table, and may then leave the indexes alone.
+        migrations.RunSQL(
+            "ALTER TABLE outbox_entry SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000, autovacuum_analyze_scale_factor = 0.02, vacuum_index_cleanup = on, vacuum_truncate = false);"
+            "ALTER TABLE outbox_try SET (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = false)",
+            migrations.RunSQL.noop,
+        ),
     ]

@@ -1,0 +1,82 @@
+"""A worker among so many destinations that it cannot afford to visit them all every time."""
+
+from unittest.mock import patch
+
+import pytest
+from django.db import connection
+
+from outbox import claiming, entries, surveys, units
+from outbox.capacity import Capacity
+from outbox.surveys import Surveys
+from tests.outbox.test_worker import enqueue, errands  # noqa: F401
+from tests.support.driving import drain
+
+pytestmark = pytest.mark.usefixtures("errands")
+
+
+@pytest.fixture
+def costly():
+    with patch.object(Surveys, "can_afford_full", False):
+        yield
+
+
+def claimed(capacity, memory):
+    return [claim.entry.key for claim in claiming.claim(capacity, memory)]
+
+
+def test_a_busy_worker_serves_its_regulars_and_meets_a_newcomer_at_the_next_survey(costly):
+    capacity, memory = Capacity(), Surveys()
+    enqueue("first", destination="regular")
+    assert claimed(capacity, memory) == ["first"]
+    capacity.start("regular", background=False)
+    enqueue("second", destination="regular")
+    enqueue("new", destination="newcomer")
+
+    assert claimed(capacity, memory) == ["second"]
+    assert claimed(capacity, memory) == []
+    with patch.object(Surveys, "can_afford_full", True):
+        assert claimed(capacity, memory) == ["new"]
+
+
+def test_a_pause_holds_between_surveys(costly):
+    capacity, memory = Capacity(), Surveys()
+    enqueue("first")
+    assert claimed(capacity, memory) == ["first"]
+    capacity.start("shop", background=False)
+    enqueue("second")
+    with units.begin("test") as unit:
+        entries.pause(unit, "shop", reason="test")
+
+    assert claimed(capacity, memory) == []
+
+
+def test_a_single_run_leaves_nothing_behind(costly, request):
+    for name in "abc":
+        enqueue(name, destination=name)
+    drain()
+
+    assert sorted(request.getfixturevalue("errands").calls) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("cost", "fewest", "most"), [(0.0003, 1000, 1000), (0.03, 20, 35)])
+def test_slow_surveys_are_rationed_but_never_stop(cost, fewest, most):
+    """A thousand turns of 10 ms each."""
+    memory, made = Surveys(), 0
+    with patch.object(surveys, "time") as clock:
+        clock.monotonic.return_value = 100.0
+        for _ in range(1000):
+            clock.monotonic.return_value += 0.01
+            if memory.can_afford_full:
+                with memory.full():
+                    clock.monotonic.return_value += cost
+                made += 1
+
+    assert fewest <= made <= most
+
+
+@pytest.mark.parametrize("table", ["outbox_entry", "outbox_try"])
+def test_the_outbox_is_vacuumed_early(table):
+    """`makemigrations` cannot write this setting, so a new migration could lose it."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT reloptions::text FROM pg_class WHERE relname = %s", [table])
+        assert "autovacuum_vacuum_scale_factor=0.0" in cursor.fetchone()[0]
