@@ -14,4 +14,11 @@ DEFAULT = [
 LONG = [
     "million",
     "steady",
+    "routes",
+    "pages",
+    "exports",
+    "commands",
+    "outage",
+    "expiry",
+    "held_open",
 ]

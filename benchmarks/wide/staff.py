@@ -1,0 +1,27 @@
+"""A superuser who is logged in to the back-office."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.test import Client
+
+from benchmarks.wide.caller import Caller
+
+
+def log_in() -> Client:
+    """A client that runs pages in this process, where their queries can be counted."""
+    user, _ = User.objects.get_or_create(username="benchmark", is_staff=True, is_superuser=True)
+    client = Client(headers={"host": "127.0.0.1"})
+    client.force_login(user)
+    return client
+
+
+def caller(client: Client, port: int) -> Caller:
+    """The same login, at a real server."""
+    cookie = client.cookies[settings.SESSION_COOKIE_NAME]
+    return Caller(port, headers={"Cookie": f"{cookie.key}={cookie.value}"})
+
+
+def title(records: Any) -> str:
+    return str(records.title).lower()
