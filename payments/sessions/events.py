@@ -15,4 +15,5 @@ PARTIALLY_REFUNDED = declare("session.partially_refunded", SessionSerializer)
 FULLY_REFUNDED = declare("session.fully_refunded", SessionSerializer)
 
 REFUND_SUCCEEDED = declare("refund.succeeded", RefundSerializer)
+REFUND_PARTIALLY_SUCCEEDED = declare("refund.partially_succeeded", RefundSerializer)
 REFUND_FAILED = declare("refund.failed", RefundSerializer)

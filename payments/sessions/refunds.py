@@ -102,6 +102,7 @@ def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: Refun
         history.transition(unit, refund.fail)
     elif RefundPart.Status.PENDING not in statuses and can_proceed(refund.succeed_in_part):
         history.transition(unit, refund.succeed_in_part)
+        history.announce(unit, events.REFUND_PARTIALLY_SUCCEEDED, refund, subject=session.id)
     if changed.status == RefundPart.Status.FAILED:
         history.announce(unit, events.REFUND_FAILED, refund, subject=session.id)
 

@@ -149,6 +149,27 @@ def test_a_declined_part_frees_its_amount(shop, sandbox, paid):
     assert shop.post(f"{paid['refunds']}/preview")["amount"] == 10000
 
 
+def test_a_refund_whose_last_part_succeeds_after_another_failed_is_announced(shop, sandbox, clock):
+    session = shop.pay(gift("gift_3000"), card("card_refund_pending"))
+    drain()
+    refund = shop.post(f"/v1/sessions/{session['id']}/refunds")
+    drain()
+    sandbox.books.take_back(sandbox.books.operations("refund", token="gift_3000")[0].key)
+    clock.shift(timedelta(days=1))
+    drain()
+    sandbox.books.settle(sandbox.books.operations("refund", token="card_refund_pending")[0].key)
+    clock.shift(timedelta(days=1))
+    drain()
+
+    told = [
+        (e["type"], e["data"]["status"]) for e in shop.events() if e["data"]["id"] == refund["id"]
+    ]
+    assert told == [
+        ("refund.failed", "PENDING"),
+        ("refund.partially_succeeded", "PARTIALLY_SUCCEEDED"),
+    ]
+
+
 @settings(derandomize=True, max_examples=200, database=None, deadline=None)
 @given(
     left=st.lists(st.integers(0, 10**12), min_size=1, max_size=10).filter(any),
