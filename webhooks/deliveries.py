@@ -1,7 +1,7 @@
 """A delivery is one event on its way to one endpoint. Its only row is its outbox entry."""
 
 from django.db import models
-from django.db.models import Case, QuerySet, Value, When
+from django.db.models import Case, Q, QuerySet, Value, When
 
 from outbox import rows
 from outbox.models import Entry, State
@@ -23,6 +23,15 @@ class DeliveryStatus(models.TextChoices):
     SUCCEEDED = "SUCCEEDED"
     FAILED = "FAILED"
     SKIPPED = "SKIPPED"
+
+
+# The first that holds is the status. Each rare one is written so that a partial index serves it.
+_STATUSES: dict[str, Q] = {
+    DeliveryStatus.PENDING: Q(state=State.LIVE, due_at__isnull=False),
+    DeliveryStatus.FAILED: Q(state__in=_GIVEN_UP),
+    DeliveryStatus.SUCCEEDED: Q(outcome=DELIVERED),
+    DeliveryStatus.SKIPPED: Q(action=ACTION) & ~Q(state=State.LIVE) & ~Q(outcome=DELIVERED),
+}
 
 
 def fan_out(unit: Unit, events: list[Event]) -> None:
@@ -58,15 +67,11 @@ def redeliver(unit: Unit, endpoint: Endpoint, *, event_id: str | None = None) ->
     return endpoint
 
 
-def log(endpoint: Endpoint) -> QuerySet[Entry]:
+def log(endpoint: Endpoint, status: str = "") -> QuerySet[Entry]:
     """An endpoint's deliveries, each with a `status`."""
-    status = Case(
-        When(state=State.LIVE, then=Value(DeliveryStatus.PENDING)),
-        When(state__in=_GIVEN_UP, then=Value(DeliveryStatus.FAILED)),
-        When(outcome=DELIVERED, then=Value(DeliveryStatus.SUCCEEDED)),
-        default=Value(DeliveryStatus.SKIPPED),
-    )
-    return Entry.objects.filter(destination=endpoint.id).annotate(status=status)
+    named = Case(*(When(holds, then=Value(name)) for name, holds in _STATUSES.items()))
+    everything = Entry.objects.filter(destination=endpoint.id).annotate(status=named)
+    return everything.filter(_STATUSES[status], status=status) if status else everything
 
 
 def key(endpoint: Endpoint, event_id: str) -> str:

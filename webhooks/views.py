@@ -75,10 +75,11 @@ class Endpoints(MerchantViewSet):
     def deliveries(self, request: Request, id: str) -> Response:
         """What was sent to this endpoint, newest first, with every try."""
         endpoint = self.get_object()
-        log = deliveries.log(endpoint).prefetch_related(
+        wanted = self.read_query(DeliveryFilters)
+        log = deliveries.log(endpoint, wanted.get("status", "")).prefetch_related(
             Prefetch("tries", Try.objects.order_by("id"))
         )
-        if event_id := self.read_query(DeliveryFilters).get("payload__event"):
+        if event_id := wanted.get("payload__event"):
             log = log.filter(key=deliveries.key(endpoint, event_id))  # This one has an index.
         return self.page(log, shape=DeliverySerializer, filters=DeliveryFilters)
 

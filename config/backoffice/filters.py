@@ -7,7 +7,10 @@ from typing import Any
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
+from django.forms.utils import flatatt
 from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from config.backoffice import show
 from payments.merchants.models import Merchant
@@ -39,6 +42,19 @@ class Hidden(forms.CharField):
         super().__init__(required=False, max_length=128)
 
 
+class LongSelect(forms.Select):
+    """Django renders a template for each option, which is slow for a thousand."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        options = ((key, " selected" if key == value else "", text) for key, text in self.choices)
+        return format_html(
+            '<select name="{}"{}>{}</select>',
+            name,
+            flatatt(attrs or {}),
+            format_html_join("", '<option value="{}"{}>{}</option>', options),
+        )
+
+
 class Filters(forms.Form):
     """A field filters by the column of its name, or by the method `by_<name>` if there is one."""
 
@@ -52,7 +68,7 @@ class Filters(forms.Form):
 
 class ByMerchant(Filters):
     merchant = forms.ModelChoiceField(
-        Merchant.objects.order_by("name"), required=False, empty_label="Any"
+        Merchant.objects.order_by("name"), required=False, empty_label="Any", widget=LongSelect
     )
 
     def by_merchant(self, rows: QuerySet[Any], merchant: Merchant) -> QuerySet[Any]:

@@ -29,7 +29,7 @@ def ranked(cause: str) -> QuerySet[Entry]:
 def causes() -> dict[str, int]:
     """How many dead letters each cause has."""
     dead = Entry.objects.filter(state=State.DEAD)
-    return dict(dead.values_list("cause").annotate(Count("key")))
+    return dict(dead.values_list("cause").annotate(count=Count("*")))
 
 
 def live() -> QuerySet[Entry]:

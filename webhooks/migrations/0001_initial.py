@@ -17,6 +17,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("merchants", "0001_initial"),
+        ("outbox", "0001_initial"),
     ]
 
     operations = [
@@ -93,5 +94,10 @@ class Migration(migrations.Migration):
                     models.Index(fields=["merchant", "status"], name="endpoint_by_merchant")
                 ],
             },
+        ),
+        # The outbox knows nothing of deliveries. One that goes well never enters this index.
+        migrations.RunSQL(
+            "CREATE INDEX entry_undelivered ON outbox_entry (destination, created_at) WHERE state IN ('DEAD', 'DISCARDED') OR (action = 'MERCHANT_WEBHOOK' AND state <> 'LIVE' AND outcome <> 'delivered')",
+            "DROP INDEX entry_undelivered",
         ),
     ]
