@@ -80,11 +80,12 @@ class Output(serializers.ModelSerializer[Any]):
 
     @cached_property
     def _readers(self) -> list[tuple[str, Callable[[Any], Any], Callable[[Any], Any]]]:
-        columns = {column.attname for column in self.Meta.model._meta.concrete_fields}  # type: ignore[misc]
+        model: Any = self.Meta.model
+        columns = {column.attname for column in model._meta.concrete_fields}
         return [
             (
                 name,
-                attrgetter(field.source) if field.source in columns else field.get_attribute,
+                attrgetter(str(field.source)) if field.source in columns else field.get_attribute,
                 field.to_representation,
             )
             for name, field in self.fields.items()
