@@ -4,12 +4,13 @@ The ORM spends far longer building a query than PostgreSQL spends running it. He
 model is built once, and rows are written as one JSON document, whatever their number.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import orjson
-from django.db import DEFAULT_DB_ALIAS, connection, models
+from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
 from django.db.models.base import ModelState
 
 from outbox import trips
@@ -42,6 +43,14 @@ def by_id(model: type[M], ids: Iterable[Any]) -> dict[Any, M]:
 def query(model: type[M], sql: str, params: Sequence[Any]) -> list[M]:
     """The objects of a query that selects `table(model).columns`."""
     return table(model).build(execute(Statement(sql, params)))
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """All that is read inside is as it was at one moment."""
+    with transaction.atomic(durable=True):
+        execute(Statement("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"))
+        yield
 
 
 def new(model: type[M], **values: Any) -> M:

@@ -1,6 +1,7 @@
 """What every viewset shares. A view only turns a request into one operation."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, cast
 
@@ -79,9 +80,15 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     def load(self, shape: Shape, object_id: str) -> Any:
         model = _model(shape)
         where = {rows.table(model).pk: object_id, "merchant_id": self.merchant_id}
-        if found := rows.first(model, **where):
-            return found
-        raise not_found(str(model._meta.verbose_name))
+        # A session read just before an answer is recorded must not show the legs of just after.
+        parts = getattr(model, "PARTS", None)
+        with rows.snapshot() if parts else nullcontext():
+            found = rows.first(model, **where)
+            if found is None:
+                raise not_found(str(model._meta.verbose_name))
+            if parts:
+                getattr(found, parts)
+        return found
 
     def answer(self, obj: Any, *, shape: Shape | None = None, status: int = 200) -> Response:
         """Shows an object, once it is at rest if the caller prefers to wait."""
@@ -100,9 +107,10 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     ) -> Response:
         wanted = self.read_query(filters or self.filters)
         where = {name: value for name, value in wanted.items() if name not in ("limit", "cursor")}
-        objects = list(self.paginate_queryset(queryset.filter(**where)) or [])
-        if prefetch:
-            prefetch(objects)
+        with rows.snapshot() if prefetch else nullcontext():
+            objects = list(self.paginate_queryset(queryset.filter(**where)) or [])
+            if prefetch:
+                prefetch(objects)
         shown = shape or self.get_serializer_class()
         return self.get_paginated_response([show(shown, obj) for obj in objects])
 

@@ -1,8 +1,12 @@
 from base64 import b64encode
+from unittest.mock import patch
 from urllib.parse import quote
 
 import pytest
 
+from outbox import rows
+from payments.sessions.models import Leg
+from tests.support.driving import drain, race
 from tests.support.shop import card, gift
 
 
@@ -58,5 +62,21 @@ def test_a_bad_query_names_its_field(shop, query, field):
 def test_a_page_costs_the_same_queries_however_long(shop, django_assert_num_queries):
     for _ in range(5):
         shop.session(gift(), card())
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(6):  # The key, sessions, legs, and three for the snapshot.
         assert len(shop.get("/v1/sessions")["results"]) == 5
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_session_and_its_legs_are_read_at_one_moment(shop, listed):
+    session = shop.pay(card())
+    select, overtakers = rows.select, [drain]
+
+    def overtaken(model, **where):
+        if model is Leg and overtakers:
+            race(overtakers.pop())
+        return select(model, **where)
+
+    with patch.object(rows, "select", overtaken):
+        shown = shop.get("/v1/sessions")["results"][0] if listed else shop.reload(session)
+    assert shown == session
+    assert shop.reload(session)["status"] == "COMPLETED"

@@ -5,23 +5,20 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import connection
 
 from config.ops.audit import checks
+from outbox import rows
 
 # Parallel plans and sorts of whole tables want more memory than a request does.
-_SNAPSHOT = (
-    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-    "SET LOCAL work_mem = '64MB'; SET LOCAL jit = off"
-)
+_ROOM = rows.Statement("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
 
 
 def run(say: Callable[[str], object]) -> int:
     """Says what is unfinished and what is wrong, and returns the number of breaches."""
     breaches = 0
-    with transaction.atomic(durable=True):
-        with connection.cursor() as cursor:
-            cursor.execute(_SNAPSHOT)
+    with rows.snapshot():
+        rows.execute(_ROOM)
         for sql in gather("UNFINISHED"):
             for (line,) in _rows(sql):
                 say(line)

@@ -32,6 +32,7 @@ class Refund(Versioned):
     """Money given back from a completed session. It is changed only under that session's lock."""
 
     Status = Status
+    PARTS = "parts"
 
     id = ids.field("ref")
     session = models.ForeignKey(Session, models.PROTECT)

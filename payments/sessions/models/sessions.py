@@ -51,6 +51,7 @@ class Session(Versioned):
 
     Status = Status
     Capture = Capture
+    PARTS = "legs"
 
     id = ids.field("ses")
     status = FSMField(max_length=32, choices=Status, default=Status.CREATED)
