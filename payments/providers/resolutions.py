@@ -5,14 +5,21 @@ from outbox.dead_letters import NotApplicable
 from outbox.handlers import Result
 from outbox.models import Entry
 from outbox.units import Unit
-from payments.providers import results, work
+from payments.providers import results, tries, work
 from payments.providers.contract import Answer, Status
 
 
 def resolve(unit: Unit, key: str, *, succeeded: bool, reference: str, reason: str) -> Entry:
     """Enters an operation's final outcome. One that never arrived counts as declined."""
     status = Status.SUCCEEDED if succeeded else Status.DECLINED
-    return dead_letters.resolve(unit, key, _result(key, status, reference), reason=reason)
+    result = _result(key, status, reference)
+    sent_at = rows.select(Entry, key=key)[0].last_sent_at
+    if not result.reference and sent_at and unit.now - sent_at < tries.LONGEST_FLIGHT:
+        raise NotApplicable(
+            "It was sent less than a day ago, and may still arrive. Give the provider's reference"
+            " for its refusal, or wait until a day has passed."
+        )
+    return dead_letters.resolve(unit, key, result, reason=reason)
 
 
 def repay(unit: Unit, key: str, *, reference: str, reason: str) -> Entry:

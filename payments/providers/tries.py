@@ -17,7 +17,7 @@ from payments.providers.contract import Driver, Operation, Status, Unknown
 # The provider counts a key's life on its own clock, so only this much of it is relied on.
 _TRUSTED_SHARE_OF_KEY_LIFE = 0.75
 # No request is still on its way after this long.
-_LONGEST_FLIGHT = timedelta(days=1)
+LONGEST_FLIGHT = timedelta(days=1)
 
 
 def attempt(
@@ -51,7 +51,7 @@ def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
     key_life = driver.key_lifetime(operation) * _TRUSTED_SHARE_OF_KEY_LIFE
     if timezone.now() - entry.first_sent_at < key_life or driver.harmless_to_repeat(operation):
         return True
-    return bool(entry.replayed_at and entry.replayed_at - entry.last_sent_at >= _LONGEST_FLIGHT)
+    return bool(entry.replayed_at and entry.replayed_at - entry.last_sent_at >= LONGEST_FLIGHT)
 
 
 def check_balance(driver: Driver, token: str, *, wallet: bool = False) -> Result:

@@ -137,6 +137,19 @@ def test_without_keys_an_absent_operation_waits_for_support_and_a_day(keyless_sh
     assert sandbox.books.taken() == 10000
 
 
+def test_support_cannot_say_for_a_day_that_it_never_arrived(keyless_shop, sandbox, clock):
+    sandbox.faults.add("drop_before", on="debit")
+    session = keyless_shop.pay(gift("gift_10000", amount=10000), expires_in=5 * 86400)
+    drain_with_retries(clock)
+    key = Entry.objects.get().key
+    with pytest.raises(NotApplicable, match="may still arrive"):
+        support(resolutions.resolve, key, succeeded=False, reference="")
+
+    clock.shift(timedelta(days=1))
+    support(resolutions.resolve, key, succeeded=False, reference="")
+    assert keyless_shop.reload(session)["status"] == "FAILED"
+
+
 def test_nothing_is_sent_again_once_its_key_may_have_been_forgotten(shop, sandbox, clock):
     sandbox.faults.add("drop_before", on="debit")
     shop.pay(gift(amount=3000), card(), expires_in=5 * 86400)

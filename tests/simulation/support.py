@@ -16,7 +16,7 @@ from outbox.models import Entry, State
 from payments.base.errors import Refusal
 from payments.providers import resolutions
 from tests.simulation.provider import WAITING
-from tests.simulation.world import DAY, HOUR, MINUTE
+from tests.simulation.world import HOUR, MINUTE
 
 _REASON = "Asked the provider."
 _UNDOING = {"CANCEL_GIFT": "cancel", "RELEASE_HOLD": "release", "REFUND": "refund"}
@@ -87,8 +87,7 @@ class Support:
         if entry.destination not in self.providers:
             return
         truth = self.providers[entry.destination].look_up(entry.key)
-        in_flight = entry.last_sent_at and self.world.now - entry.last_sent_at.timestamp() < DAY
-        if truth["status"] in WAITING or (truth["status"] == "not_found" and in_flight):
+        if truth["status"] in WAITING:
             return
         succeeded, reference = truth["status"] == "succeeded", truth.get("reference", "")
         resolutions.resolve(

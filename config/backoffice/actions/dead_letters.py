@@ -114,7 +114,7 @@ class Resolve(OnDeadLetter):
                 label="The provider's reference",
                 required=False,
                 max_length=255,
-                help_text="Needed if it succeeded.",
+                help_text="Needed if it succeeded, or was sent less than a day ago.",
             ),
         }
 
