@@ -114,7 +114,8 @@ def test_a_stuck_payment_explains_itself_in_the_viewers_zone(stuck, admin):
     assert places == sorted(places)
 
 
-def test_a_payment_in_doubt_does_not_claim_that_nothing_was_taken(shop, admin):
+def test_a_payment_in_doubt_does_not_claim_that_nothing_was_taken(shop, admin, settings):
+    settings.OUTBOX_RETRY_SCHEDULE = [3600]
     session = shop.pay(gift("gift_silent_3000", amount=3000), card())
     drain()
 

@@ -2,25 +2,17 @@ import time
 
 import pytest
 import time_machine
-from django.db import connection
 
+from tests.support.database import empty_tables
 from tests.support.shop import Shop
-
-KEPT_TABLES = ("django_migrations", "django_content_type", "auth_permission", "auth_group")
 
 
 @pytest.fixture
 def transactional_db(django_db_setup, django_db_blocker):
-    """Real commits. Deleting the few rows afterwards is far quicker than Django's own flush."""
+    """Real commits."""
     with django_db_blocker.unblock():
         yield
-        connection.close()
-        tables = [
-            t for t in connection.introspection.table_names() if not t.startswith(KEPT_TABLES)
-        ]
-        deletes = ";".join(f'DELETE FROM "{table}"' for table in tables)
-        with connection.cursor() as cursor:
-            cursor.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
+        empty_tables()
 
 
 @pytest.fixture
