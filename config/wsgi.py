@@ -1,11 +1,12 @@
-import io
 import os
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from django.conf import settings
+from django.core.handlers.wsgi import WSGIRequest
 from django.core.wsgi import get_wsgi_application
 from django.http import HttpResponse
+
+from config.web import bodies
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 
@@ -13,10 +14,14 @@ _django = get_wsgi_application()
 
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    if "HTTP_TRANSFER_ENCODING" in environ:
-        # Django takes a chunked body for an empty one, and an empty refund means "all of it".
-        body = environ["wsgi.input"].read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
-        environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+    try:
+        bodies.read_ahead(environ)
+    except bodies.Incomplete as error:
+        from config.web import errors  # It needs Django to be set up.
+
+        refusal = errors.incomplete(WSGIRequest(environ), error)
+        start_response(f"{refusal.status_code} {refusal.reason_phrase}", list(refusal.items()))
+        return [refusal.content]
     response = _django(environ, start_response)
     if not isinstance(response, HttpResponse):
         return response

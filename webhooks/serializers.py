@@ -51,12 +51,14 @@ class DeliverySerializer(Output):
         fields = ("event", "event_type", "status", "next_try_at", "tries", "created_at")
 
 
-class EventTypes(serializers.ListField):
+class EventTypes(fields.List):
     child = fields.Text()
     default_error_messages = {"empty": "Name at least one type, or send null for all of them."}
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(required=False, allow_null=True, allow_empty=False, **options)
+        super().__init__(
+            required=False, allow_null=True, allow_empty=False, max_length=100, **options
+        )
 
     def to_internal_value(self, data: Any) -> list[str]:
         known = fields.Choice(sorted(catalog.TYPES))

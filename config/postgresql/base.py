@@ -3,6 +3,7 @@ import time
 from typing import Any
 
 import psycopg
+from django.db import InternalError, OperationalError
 from django.db.backends.postgresql import base
 from psycopg.pq import Format
 
@@ -50,6 +51,15 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def create_cursor(self, name: str | None = None) -> Any:
         """Without a name, since DISABLE_SERVER_SIDE_CURSORS is set."""
         return self.connection.cursor()
+
+    def commit(self) -> None:
+        """When a pooler loses its server in mid-commit, psycopg takes the odd reply for a bug."""
+        try:
+            super().commit()
+        except InternalError as error:
+            if getattr(error.__cause__, "sqlstate", None):  # PostgreSQL's own word, so not that.
+                raise
+            raise OperationalError(f"The commit's outcome is unknown: {error}") from error
 
 
 def _may_be_dead(connection: psycopg.Connection[Any]) -> bool:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
 from config.ops import database
+from config.web import bodies
 from config.web.middleware import is_api
 from payments.api import problems
 from payments.base.encryption import WrongKey
@@ -20,6 +21,10 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         detail = "The Host header names neither PUBLIC_URL's host nor one of ALLOWED_HOSTS."
         return _answer(request, 400, "invalid_request", detail)
     return _answer(request, 400, "invalid_request", "The request is malformed.")
+
+
+def incomplete(request: HttpRequest, error: bodies.Incomplete) -> HttpResponse:
+    return _answer(request, error.status, "invalid_request", error.detail)
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -8,7 +8,8 @@ from payments.merchants.models import ApiKey
 
 class KeyAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, ApiKey]:
-        if key := merchants.authenticate(bearer_token(request.META.get("HTTP_AUTHORIZATION", ""))):
+        token = bearer_token(request.META.get("HTTP_AUTHORIZATION", ""))
+        if token and (key := merchants.authenticate(token)):
             return None, key
         raise Refusal(
             Code.UNAUTHENTICATED, "Send a valid API key as `Authorization: Bearer <key>`."

@@ -89,6 +89,15 @@ class Choice(serializers.ChoiceField):
         raise ValidationError(f"Must be one of: {', '.join(self.choices)}.")
 
 
+class List(serializers.ListField):
+    """Counts its items before it reads them. DRF's own reads them all first."""
+
+    def run_child_validation(self, data: Any) -> Any:
+        if self.max_length is not None and len(data) > self.max_length:
+            self.fail("max_length", max_length=self.max_length)
+        return super().run_child_validation(data)
+
+
 @extend_schema_field({"type": "object", "additionalProperties": {}})
 class Document(serializers.JSONField):
     """A JSON object of the caller's own, such as `metadata`."""

@@ -1,7 +1,6 @@
 """What merchants send about sessions and refunds."""
 
 from django.conf import settings
-from rest_framework import serializers
 
 from payments.api import fields
 from payments.api.serializers import Filters, Input
@@ -38,7 +37,7 @@ class SessionInput(Input):
     currency = fields.Currency()
     reference = fields.Text(required=False)
     metadata = fields.Document(required=False)
-    legs = serializers.ListField(child=LegInput(), required=False, max_length=MOST_LIVE_LEGS)
+    legs = fields.List(child=LegInput(), required=False, max_length=MOST_LIVE_LEGS)
     submit = fields.Boolean(required=False)
     expires_in = fields.Integer(required=False, min_value=1, max_value=_LONGEST_SESSION_SECONDS)
     max_attempts = fields.Integer(required=False, min_value=1, max_value=5)

@@ -20,7 +20,7 @@ from tests.simulation.auditor.sessions import ENDED, PAID
 from tests.simulation.auditor.wallets import FINAL
 from tests.support.commands import MANAGE
 
-_STALL_SECONDS = 120
+_STALL_SECONDS = 60
 
 
 def drain(sandbox):

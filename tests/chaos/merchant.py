@@ -26,7 +26,7 @@ class Merchant:
         self.faults = Counter()
         self._lock = threading.Lock()
         self._http = urllib3.HTTPConnectionPool(
-            "127.0.0.1", port, maxsize=100, retries=False, timeout=3
+            "127.0.0.1", port, maxsize=100, retries=False, timeout=10
         )
         shop = Shop(name)
         self._authorization = {"Authorization": f"Bearer {shop.api_key}"}

@@ -1,0 +1,46 @@
+"""A reply that never ends costs the worker one deadline, and holds up nothing else."""
+
+import time
+
+import pytest
+
+from outbox.models import Try
+from outbox.worker import Worker
+from tests.support.shop import card
+from tests.support.wire import drip
+
+DEADLINE = 0.5
+CHUNKED = b"HTTP/1.1 500 Oops\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+def flood(sock, request):
+    sock.sendall(CHUNKED + b"ffffffff\r\n")
+    for _ in range(4096):
+        sock.sendall(b"x" * 2**20)
+
+
+def silence(sock, request):
+    time.sleep(5)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [silence, drip(b"HTTP/1.1 200 OK\r\nX: "), drip(CHUNKED + b"ffff\r\n"), flood],
+    ids=["silence", "slow headers", "slow body", "endless body"],
+)
+def test_a_bad_reply_costs_one_deadline(shop, wire, settings, reply):
+    settings.PROVIDER_TIMEOUT_SECONDS = settings.WEBHOOK_TIMEOUT_SECONDS = DEADLINE
+    settings.OUTBOX_RETRY_SCHEDULE = [3600]
+    settings.WEBHOOK_ALLOWED_NETWORKS = ["127.0.0.0/8"]
+    url = wire(reply).url
+    provider = shop.add_provider("stuck", "card", {"base_url": url, "secret": "secret"})
+    endpoint = shop.post("/v1/webhook-endpoints", {"url": url})
+    stuck, other = shop.pay(card(provider="stuck")), shop.pay(card())
+
+    Worker().drain()
+
+    assert [shop.reload(it)["status"] for it in (stuck, other)] == ["PROCESSING", "COMPLETED"]
+    for destination in (provider.id, endpoint["id"]):
+        (only,) = Try.objects.filter(entry__destination=destination)
+        assert only.seconds < 4  # Left alone, the slow replies last 5 s.
+        assert only.entry.state == "LIVE"
