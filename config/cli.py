@@ -93,18 +93,16 @@ def _manage(command: str, arguments: list[str]) -> None:
         os.environ.setdefault("DATABASE_POOL_SIZE", "3")
         os.environ.setdefault("DATABASE_WAIT_SECONDS", "10")
     django.setup()
-    _execute(command, reachable=_check_database(command, arguments))
+    _execute(command, arguments)
 
 
-def _execute(command: str, *, reachable: bool) -> None:
+def _execute(command: str, arguments: list[str]) -> None:
     # These need Django to be set up.
-    from config.ops.keys import fit
     from config.ops.metrics import reporting
     from payments.base.encryption import WrongKey
 
     try:
-        if command == "run_outbox" and reachable:
-            fit.require()
+        _check_database(command, arguments)
         with reporting.as_loop(command) if command in LOOPS else nullcontext():
             execute_from_command_line()
     except OperationalError as error:
@@ -113,23 +111,22 @@ def _execute(command: str, *, reachable: bool) -> None:
         raise CannotRun(str(error)) from None
 
 
-def _check_database(command: str, arguments: list[str]) -> bool:
-    """Stop a command that cannot work. The server and the loops outlast an outage instead.
+def _check_database(command: str, arguments: list[str]) -> None:
+    """Stop a command that cannot work. The server and the loops outlast an outage instead."""
+    from config.ops.keys import fit  # It needs Django to be set up.
 
-    Returns whether the database was seen to answer.
-    """
     app = get_commands().get(command)
     if app in (None, "django.contrib.staticfiles") or command in ("check", "serve"):
-        return False
+        return
     try:
         database.require_reachable()
-    except database.Unreachable:
-        if command in LOOPS and "--once" not in arguments:
-            return False
-        raise
-    if app != "django.core":
-        database.require_migrated()
-    return True
+        if app != "django.core":
+            database.require_migrated()
+        if command == "run_outbox":
+            fit.require()
+    except (database.Unreachable, *database.ERRORS):  # It may go down between two of these.
+        if command not in LOOPS or "--once" in arguments:
+            raise
 
 
 def _test(arguments: list[str]) -> None:
