@@ -1,11 +1,15 @@
 """Money is an integer number of a currency's minor units, as ISO 4217 counts them."""
 
+import re
 from copy import copy
 from decimal import Decimal
 from functools import cache
 
 # Nine thousand of the largest amounts still add up exactly in a JavaScript client.
 MAX_AMOUNT = 999_999_999_999
+
+# CLDR keeps a symbol that ends in a letter apart from the number, and Babel leaves that rule out.
+_AFTER_A_LETTER = re.compile(r"(?<=[^\W\d])(?=\d)")
 
 
 def is_currency(code: str) -> bool:
@@ -31,7 +35,8 @@ def display(amount: int, currency: str, locale: str = "en") -> str:
     pattern = copy(Locale.parse(locale).currency_formats["standard"])
     pattern.frac_prec = (exponent(currency),) * 2
     major = to_major(amount, currency)
-    return str(pattern.apply(major, locale, currency=currency, currency_digits=False))
+    shown = pattern.apply(major, locale, currency=currency, currency_digits=False)
+    return _AFTER_A_LETTER.sub("\N{NO-BREAK SPACE}", shown)
 
 
 @cache
