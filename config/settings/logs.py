@@ -3,14 +3,32 @@
 Paykeel's lines and its libraries' share one format, and carry the ids bound in the context.
 """
 
+import re
 import sys
 
 import structlog
+from structlog.typing import EventDict
 
 from config.settings import read
 
 _level = read.choice("LOG_LEVEL", "info", "debug", "warning", "error").upper()
 _format = read.choice("LOG_FORMAT", "auto", "json", "text")
+
+# Where PostgreSQL quotes a row or a statement: from there to the end of that exception.
+_QUOTED_VALUES = re.compile(
+    r"^(DETAIL|CONTEXT|LINE \d+): .*?(?=\n\n(?:The above exception|During handling of)|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def _without_secrets(_: object, __: str, line: EventDict) -> EventDict:
+    if "exception" in line:
+        line["exception"] = _QUOTED_VALUES.sub(r"\1: (left out)", line["exception"])
+    if hasattr(line.get("_record"), "request"):
+        # Django ends its lines about a request with the path, which may hold a token.
+        line["event"] = line["event"].partition(": /")[0]
+    return line
+
 
 _context: list[structlog.typing.Processor] = [
     structlog.contextvars.merge_contextvars,
@@ -19,6 +37,7 @@ _context: list[structlog.typing.Processor] = [
     structlog.processors.TimeStamper(fmt="iso"),
     # Before any renderer sees it: the richer ones print local variables, which hold secrets.
     structlog.processors.format_exc_info,
+    _without_secrets,
 ]
 _renderer = (
     structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)

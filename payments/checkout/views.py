@@ -16,16 +16,6 @@ from payments.checkout.page import Page
 from payments.sessions import loading
 from payments.sessions.models import Session
 
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "Referrer-Policy": "no-referrer",  # The address is the secret.
-    "X-Frame-Options": "DENY",
-    "X-Robots-Tag": "noindex",
-}
-
 
 @csrf_exempt
 @never_cache
@@ -33,15 +23,11 @@ HEADERS = {
 def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     session = loading.for_shopper(session_id, token)
     if session is None or session.checkout is None:
-        response = render(request, "checkout/missing.html", status=404)
-    elif request.method == "POST":
-        response = _act(request, session)
-    else:
-        language = session.checkout.get("locale") or translation.get_language_from_request(request)
-        response = _show(request, session, language)
-    for name, value in HEADERS.items():
-        response[name] = value
-    return response
+        return render(request, "checkout/missing.html", status=404)
+    if request.method == "POST":
+        return _act(request, session)
+    language = session.checkout.get("locale") or translation.get_language_from_request(request)
+    return _show(request, session, language)
 
 
 def _show(request: HttpRequest, session: Session, language: str) -> HttpResponse:

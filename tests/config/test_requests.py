@@ -6,7 +6,7 @@ import logging
 import pytest
 import structlog
 from django.conf import settings
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.http import JsonResponse
 from django.urls import path
 
@@ -20,8 +20,14 @@ def describe(request, token=""):
     return JsonResponse(facts | {"url": request.build_absolute_uri()})
 
 
-def fail(request, error):
+def fail(request, error, token=""):
     raise error
+
+
+def break_a_constraint(request):
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TEMP TABLE cards (number text CONSTRAINT short CHECK (false))")
+        cursor.execute("INSERT INTO cards VALUES (%s)", [request.GET["number"]])
 
 
 urlpatterns = [
@@ -30,6 +36,8 @@ urlpatterns = [
     path("describe/<token>", describe),
     path("v1/bug", fail, {"error": ValueError("hunter2")}),
     path("v1/outage", fail, {"error": OperationalError()}),
+    path("bug/<token>", fail, {"error": OperationalError()}),
+    path("constraint", break_a_constraint),
     *urls.urlpatterns,
 ]
 
@@ -50,6 +58,27 @@ def test_one_id_is_on_the_request_its_answer_and_its_log_lines(client, caplog):
     assert response["X-Request-Id"] == response.json()["id"]
     assert "hunter2" not in caplog.text
     assert not structlog.contextvars.get_contextvars()
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(
+    ("url", "told"),
+    [("/bug/hunter2", "OperationalError"), ("/constraint?number=a%0A%0Ahunter2", '"short')],
+)
+def test_a_failure_is_logged_without_its_path_or_its_rows(client, caplog, url, told):
+    caplog.handler.setFormatter(logging.getLogger().handlers[0].formatter)
+    client.get(url)
+
+    assert told in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("url", ["/checkout/ses_1/x", "/return/ses_1/x", "/checkout/ses_1/x/"])
+def test_whatever_answers_at_a_shoppers_address_keeps_it_secret(client, url):
+    for response in (client.get(url), client.put(url)):
+        assert response["Referrer-Policy"] == "no-referrer"
+        assert "default-src 'none'" in response["Content-Security-Policy"]
 
 
 @pytest.mark.parametrize(
