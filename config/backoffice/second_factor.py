@@ -37,7 +37,9 @@ def reset(user_id: int) -> bool:
 
 @never_cache
 def page(request: HttpRequest) -> HttpResponse:
-    if "leave" in request.POST:
+    # A login that outlived its factor may be on the very phone that was lost.
+    was_reset = _PASSED in request.session and not is_satisfied(request)
+    if was_reset or "leave" in request.POST:
         auth.logout(request)
     if not request.user.is_staff:
         return redirect("admin:login")

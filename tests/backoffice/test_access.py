@@ -65,6 +65,22 @@ def test_behind_a_proxy_a_stranger_locks_out_only_themselves():
     assert is_in(log_in("sam", **office)[0])
 
 
+def test_a_guesser_who_invents_addresses_is_stopped_too(clock, monkeypatch):
+    monkeypatch.setattr("config.backoffice.login.TRIES_PER_NAME", 8)
+    hire("sam", "support")
+    for _ in range(12):  # One address cannot use up the name's tries.
+        log_in("sam", "wrong", x_forwarded_for="203.0.113.9")
+    assert is_in(log_in("sam")[0])
+
+    for last in range(2):
+        log_in("SAM", "wrong", x_forwarded_for=f"198.51.100.{last}")
+    browser, page = log_in("sam", x_forwarded_for="198.51.100.99")
+    assert (page.status_code, is_in(browser)) == (429, False)
+
+    clock.shift(901)
+    assert is_in(log_in("sam")[0])
+
+
 def test_staff_without_a_role_see_nothing():
     nobody = Staff("nobody")
     for path in ("", "search/?q=x", "payment_sessions/session/", "backoffice/deadletter/"):
@@ -106,6 +122,8 @@ def test_a_reset_ends_the_session_and_asks_for_a_new_key(enrolled):
     assert "will enrol" in call_command("reset_second_factor", " SAM ")
 
     assert not is_in(browser)
+    # The lost phone may be logged in, and must not enrol its finder's authenticator.
+    assert browser.get("/admin/second-factor/").get("Location") == "/admin/login/"
     assert secret_on(log_in("sam")[1]) != key
     with pytest.raises(CommandError, match="no member of staff"):
         call_command("reset_second_factor", "nobody")
