@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import BigIntegerField, Count, F, Min, Q, QuerySet
+from django.db.models import BigIntegerField, Count, F, Min, Q, QuerySet, Window
 from django.db.models.fields.json import KT
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, RowNumber
 from django.utils import timezone
 
 from outbox.models import Entry, State
@@ -21,9 +21,15 @@ class Backlog:
 
 
 def ranked(cause: str) -> QuerySet[Entry]:
-    """Dead letters: the most money first, and then the oldest."""
+    """Dead letters: the most money first, and then the oldest.
+
+    Paykeel knows no exchange rates, so currencies take turns: the largest of each, and so on.
+    """
     dead = Entry.objects.filter(state=State.DEAD, cause=cause).alias(amount=_AMOUNT)
-    return dead.order_by(F("amount").desc(nulls_last=True), "ended_at", "key")
+    by_money = [F("amount").desc(nulls_last=True), "ended_at", "key"]
+    place = Window(RowNumber(), partition_by=KT("payload__currency"), order_by=by_money)
+    ranks = dead.alias(moneyless=Q(amount__isnull=True), place=place)
+    return ranks.order_by("moneyless", "place", "ended_at", "key")
 
 
 def causes() -> dict[str, int]:

@@ -184,6 +184,23 @@ def test_an_operations_refusal_is_a_message(admin, world, wallets):
     assert not StaffAction.objects.exists()
 
 
+def test_dead_letters_rank_within_their_currency_and_all_can_be_reached(admin, shop, monkeypatch):
+    monkeypatch.setattr("config.backoffice.pages.work.PAGE_SIZE", 2)
+    for amount, currency in ((5000, "JPY"), (4000, "JPY"), (3000, "EUR")):
+        tender = gift(f"gift_undo_declined_{amount}_{currency}")
+        shop.pay(tender, card("card_decline"), currency=currency)
+    drain()
+
+    first = admin.get("/admin/backoffice/deadletter/")
+    assert set(re.findall(r"Return of (\S+)", words(first))) == {"¥5,000", "€30.00"}
+    onward = re.search(r'rel="next" href="(.*?)"', first.text)[1].replace("&amp;", "&")
+    rest = admin.get(f"/admin/backoffice/deadletter/{onward}")
+    assert re.findall(r"Return of (\S+)", words(rest)) == ["¥4,000"]
+    assert 'rel="next"' not in rest.text
+    for skip in ("-1", "x", "9" * 30, "50"):
+        admin.read("/admin/backoffice/deadletter/", cause="refused", skip=skip)
+
+
 def test_dead_letters_are_ranked_and_replayed_together(admin, shop, sandbox):
     for amount in (1000, 5000, 2000):
         shop.pay(gift(f"gift_undo_declined_{amount}"), card("card_decline"))
@@ -245,6 +262,9 @@ def test_a_paused_provider_is_what_the_payment_says_that_it_waits_for(admin, sho
         ("¥500", "JPY", 500),
         ("1.250", "KWD", 1250),
         *((typed, "EUR", None) for typed in ("1,000", "1.000", "1,000.00", "-5", "1e3", "$5", ".")),
+        *((typed, "EUR", None) for typed in ("12€50", "12 EUR 50", "12 50")),
+        ("€ 12.50", "EUR", 1250),
+        ("KWD\xa01.250", "KWD", 1250),
         ("1,250", "KWD", None),
         ("5.5", "JPY", None),
     ],

@@ -6,12 +6,15 @@ from payments.base import money
 from payments.base.errors import invalid
 
 _AMOUNT = re.compile(r"([0-9]{1,15})(?:([.,])([0-9]+))?")
+_THOUSANDS_SPACE = re.compile(r"(?<=[0-9])\s(?=[0-9]{3}(?![0-9]))")
 
 
 def minor_units(text: str, currency: str) -> int:
     """Refuses what could be read in two ways, such as `1,000`."""
     symbol = money.display(0, currency).strip("0.\N{NO-BREAK SPACE}")
-    bare = "".join(text.upper().split()).replace(currency, "").replace(symbol.upper(), "")
+    # Dropping whatever stands between two digits would read `12€50` as 1250.
+    bare = _THOUSANDS_SPACE.sub("", text.upper())
+    bare = bare.replace(currency, " ").replace(symbol.upper(), " ").strip()
     decimals = money.exponent(currency)
     match = _AMOUNT.fullmatch(bare)
     whole, mark, fraction = match.groups("") if match else ("", "", "")

@@ -75,10 +75,11 @@ class DeadLetters(Records):
     shows, title, icon = DeadLetter, "Dead letters", "report"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        """Only the top of each group is shown: the rest comes up as that is dealt with."""
+        """The top of each group, or a later page of one."""
         layout.require(request, self.right)
         counts = queue.causes()
-        ranked = {c: list(queue.ranked(c)[:PAGE_SIZE]) for c in wording.EXPLANATIONS if c in counts}
+        causes, skip = _asked_for(request, counts)
+        ranked = {cause: list(queue.ranked(cause)[skip : skip + PAGE_SIZE]) for cause in causes}
         entries = [entry for group in ranked.values() for entry in group]
         name_destinations(entries)
         columns = _columns(entries)
@@ -89,6 +90,8 @@ class DeadLetters(Records):
                 "cause": Cause(cause),
                 "explanation": wording.EXPLANATIONS[cause],
                 "count": counts[cause],
+                "first": skip + 1,
+                "last": skip + len(group),
                 "table": layout.table("", columns, group),
                 "actions": [a for a in bulk if not all(a.obstacle(e, actor) for e in group)],
             }
@@ -105,6 +108,14 @@ def name_destinations(entries: list[Any]) -> None:
     destinations = wording.Destinations(entry.destination for entry in entries)
     for entry in entries:
         entry.to = destinations.link(entry.destination)
+
+
+def _asked_for(request: HttpRequest, counts: dict[str, int]) -> tuple[list[str], int]:
+    """The groups to show, and how many to skip. A page that has since emptied shows the top."""
+    cause, skip = request.GET.get("cause", ""), request.GET.get("skip", "")[:12]
+    if skip.isdecimal() and int(skip) < counts.get(cause, 0):
+        return [cause], int(skip)
+    return [cause for cause in wording.EXPLANATIONS if cause in counts], 0
 
 
 def _columns(entries: list[Entry]) -> Columns[Any]:
