@@ -42,8 +42,13 @@ def test_a_newcomer_runs_the_demo_pays_stops_it_and_runs_it_again(home):
     assert not processes_of(home)
     assert "no demo is running" in paykeel("migrate", **settings).stderr
     assert (home / "demo.json").stat().st_mode & 0o077 == 0
-    again = paykeel("demo", "--exit", "--port=0", **settings)
-    assert again.returncode == 0, again.stderr
+    with started("demo", "--port=0", **settings) as again:
+        assert any("Paykeel is running" in line for line in again.stdout)
+        # Nothing is left that the sandbox, whose books start empty, has never heard of.
+        reconciled = paykeel("reconcile", **settings)
+        assert reconciled.returncode == 0, reconciled.stdout + reconciled.stderr
+        again.send_signal(signal.SIGINT)
+        assert again.wait(30) == 0
 
 
 def follow_the_quick_start(tour, folder):

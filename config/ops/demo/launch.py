@@ -7,6 +7,7 @@ import signal
 from contextlib import ExitStack
 
 import django
+import psycopg
 from cryptography.fernet import Fernet
 
 from config.embedded.server import Postgres
@@ -29,6 +30,7 @@ def main(arguments: list[str]) -> None:
                 f"PAYKEEL_HOME ({home.folder()}) is unusable: {error.strerror}."
             ) from None
         port = _choose_port(options.port)
+        _start_afresh(postgres)
         settings = _settings(postgres, port)
         os.environ.update(settings, DJANGO_SETTINGS_MODULE="config.settings")
         django.setup()
@@ -61,6 +63,13 @@ def _choose_port(asked: int | None) -> int:
         return _choose_port(USUAL_PORT)
     except CannotRun:
         return _choose_port(0)
+
+
+def _start_afresh(postgres: Postgres) -> None:
+    """The sandbox forgets its books, so an earlier run's payments could never be finished."""
+    with psycopg.connect(postgres.url("postgres"), autocommit=True) as cluster:
+        cluster.execute("DROP DATABASE paykeel WITH (FORCE)")
+    postgres.create_database("paykeel")
 
 
 def _settings(postgres: Postgres, port: int) -> dict[str, str]:

@@ -18,7 +18,7 @@ from payments.sandbox.books import Books
 from payments.sandbox.server import Sandbox
 
 WELCOME = """
-Paykeel is running. Ctrl-C stops it.
+Paykeel is running. Ctrl-C stops it, and the next run starts afresh, with a new API key.
 
   API docs      {url}/docs
   API key       {api_key}
@@ -60,7 +60,6 @@ def run(running: ExitStack, *, port: int, stay: bool) -> None:
     connection.close()
     services.wait_for(stage.is_ready)
     shop.subscribe(stage)
-    # Only now: work left from the last run must go to this run's addresses.
     services.start("run_outbox")
     services.start("sweep_expired")
 

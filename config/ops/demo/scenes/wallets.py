@@ -1,6 +1,5 @@
 """A wallet is topped up, pays a friend, a café's invoice and a bank, and then part of an order."""
 
-import uuid
 from typing import NamedTuple
 
 from config.ops.demo.stage import Json, Stage, euros, expect, line, title
@@ -14,18 +13,17 @@ class Cast(NamedTuple):
 
 
 def play(stage: Stage) -> None:
-    run = uuid.uuid4().hex[:6]  # The demo keeps its database, and an owner has one wallet.
     cast = Cast(
         *(
-            stage.post("/v1/accounts", owner=f"{name}-{run}", currency="EUR")["id"]
+            stage.post("/v1/accounts", owner=f"{name}@example.com", currency="EUR")["id"]
             for name in Cast._fields
         )
     )
     top_up(stage, cast)
     pay_a_friend(stage, cast)
     pay_an_invoice(stage, cast)
-    withdraw(stage, cast, f"payout_ok_{run}")
-    split_with_a_card(stage, cast, f"card_ok_{run}")
+    withdraw(stage, cast, "payout_ok_ada")
+    split_with_a_card(stage, cast, "card_ok_ada")
 
 
 def top_up(stage: Stage, cast: Cast) -> None:
@@ -39,7 +37,7 @@ def pay_a_friend(stage: Stage, cast: Cast) -> None:
     terms = {"channel": "INTERNAL_P2P", "currency": "EUR", "timing": "PRE", "basis_points": 100}
     rule = stage.post("/v1/fee-rules", to_account=cast.fees, **terms)
     _show(_intent(stage, "INTERNAL_P2P", 2500, from_account=cast.ada, to_account=cast.bob))
-    stage.call("DELETE", f"/v1/fee-rules/{rule['id']}")  # Or the next tour would pay it too.
+    stage.call("DELETE", f"/v1/fee-rules/{rule['id']}")  # Or your own transfers would pay it.
     _balances(stage, cast, ada=7475, bob=2500, fees=25)
 
 
