@@ -4,7 +4,10 @@ import pytest
 from django.db import connection, transaction
 
 from config.backoffice import queue
+from config.backoffice.filters import ByMerchant
+from outbox import units
 from outbox.models import Cause
+from payments.merchants import operations as merchants
 from webhooks import deliveries
 from webhooks.models import Endpoint
 
@@ -37,7 +40,19 @@ def test_deliveries_that_did_not_succeed(status, index):
     assert index in plan(log, _DELIVERED, "ANALYZE outbox_entry")
 
 
+def test_a_page_of_successes_does_not_sort_them_all():
+    log = deliveries.log(Endpoint(id="busy"), "SUCCEEDED").filter(status="SUCCEEDED")
+    assert "Sort" not in plan(log.order_by("-created_at"), _DELIVERED, "ANALYZE outbox_entry")
+
+
+def test_the_merchant_filter_keeps_its_choice_and_shows_names_as_text():
+    with units.begin("test") as unit:
+        merchant = merchants.create(unit, "<b>Shop</b>")
+    shown = str(ByMerchant({"merchant": merchant.id})["merchant"])
+    assert f'<option value="{merchant.id}" selected>&lt;b&gt;Shop&lt;/b&gt;</option>' in shown
+
+
 def test_dead_letters_are_read_in_their_order():
     found = plan(queue.ranked(Cause.EXHAUSTED), "SET LOCAL enable_sort = off")
     assert "entry_ranked" in found
-    assert "Sort" not in found
+    assert found.count("Sort Key") == 1  # The one that lets currencies take turns.

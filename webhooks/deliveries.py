@@ -25,12 +25,13 @@ class DeliveryStatus(models.TextChoices):
     SKIPPED = "SKIPPED"
 
 
-# The first that holds is the status. Each rare one is written so that a partial index serves it.
+_ANSWERED = Q(action=ACTION) & ~Q(state=State.LIVE) & ~Q(state__in=_GIVEN_UP)
+# Exactly one holds. Each rare one is written so that a partial index serves it.
 _STATUSES: dict[str, Q] = {
     DeliveryStatus.PENDING: Q(state=State.LIVE, due_at__isnull=False),
     DeliveryStatus.FAILED: Q(state__in=_GIVEN_UP),
-    DeliveryStatus.SUCCEEDED: Q(outcome=DELIVERED),
-    DeliveryStatus.SKIPPED: Q(action=ACTION) & ~Q(state=State.LIVE) & ~Q(outcome=DELIVERED),
+    DeliveryStatus.SUCCEEDED: _ANSWERED & Q(outcome=DELIVERED),
+    DeliveryStatus.SKIPPED: _ANSWERED & ~Q(outcome=DELIVERED),
 }
 
 
@@ -69,9 +70,11 @@ def redeliver(unit: Unit, endpoint: Endpoint, *, event_id: str | None = None) ->
 
 def log(endpoint: Endpoint, status: str = "") -> QuerySet[Entry]:
     """An endpoint's deliveries, each with a `status`."""
-    named = Case(*(When(holds, then=Value(name)) for name, holds in _STATUSES.items()))
-    everything = Entry.objects.filter(destination=endpoint.id).annotate(status=named)
-    return everything.filter(_STATUSES[status], status=status) if status else everything
+    everything = Entry.objects.filter(destination=endpoint.id)
+    if status:  # PostgreSQL would expect a CASE to match few rows, and read them all to sort them.
+        return everything.filter(_STATUSES[status]).annotate(status=Value(status))
+    cases = (When(holds, then=Value(name)) for name, holds in _STATUSES.items())
+    return everything.annotate(status=Case(*cases))
 
 
 def key(endpoint: Endpoint, event_id: str) -> str:

@@ -3,6 +3,7 @@
 from django import forms
 
 from config.backoffice.actions.base import Action, Done, Terms
+from config.backoffice.filters import LongSelect
 from config.backoffice.roles import Right
 from outbox.units import Unit
 from payments.merchants import operations as merchants
@@ -15,7 +16,8 @@ class Adding(Action[None]):
     right = Right.SET_UP
 
     def fields(self, target: None) -> dict[str, forms.Field]:
-        return {"merchant": forms.ModelChoiceField(Merchant.objects.order_by("name"))}
+        everyone = Merchant.objects.order_by("name")
+        return {"merchant": forms.ModelChoiceField(everyone, widget=LongSelect)}
 
 
 class AddMerchant(Action[None]):

@@ -143,7 +143,7 @@ class Migration(migrations.Migration):
         ),
         # Dead letters as `queue.ranked` orders them. The outbox knows nothing of amounts.
         migrations.RunSQL(
-            "CREATE INDEX entry_ranked ON outbox_entry (cause, ((payload ->> 'amount')::bigint) DESC NULLS LAST, ended_at, key) WHERE state = 'DEAD'",
+            "CREATE INDEX entry_ranked ON outbox_entry (cause, (payload ->> 'currency'), ((payload ->> 'amount')::bigint) DESC NULLS LAST, ended_at, key) WHERE state = 'DEAD'",
             "DROP INDEX entry_ranked",
         ),
     ]
