@@ -143,7 +143,8 @@ def _card_number(typed: str) -> str:
     """The text without its separators, if it looks like a gift card's whole number."""
     compact = re.sub(r"[\s-]", "", typed.strip(_WRAPPING))
     grouped = re.fullmatch(r"(\w{4}[\s-]){3,}\w{1,4}", typed.strip(_WRAPPING))
-    return compact if grouped or (compact.isdecimal() and len(compact) >= 10) else ""
+    unbroken = re.fullmatch(r"\d{10,}|[0-9A-Za-z]{20}", compact)  # The second is a house code.
+    return compact if grouped or unbroken else ""
 
 
 def _column(matches: QuerySet[Any], column: str) -> list[str]:

@@ -45,6 +45,15 @@ def test_several_matches_are_listed_and_a_whole_number_is_not_shown_back(shop, a
     assert "6006491234561234" not in page.text
 
 
+def test_a_house_code_without_its_dashes_is_found_and_not_shown_back(world, admin):
+    code = world.gift_card["code"].replace("-", "").lower()
+
+    page = admin.get("/admin/search/", q=code).text
+
+    assert world.gift_card["id"] in page
+    assert code not in page
+
+
 def test_a_number_that_only_ends_alike_is_offered_and_not_opened(stuck, admin):
     assert lands_on(admin, "6006 4912 3456 7K2P") == ""
     page = admin.find("6006 4912 3456 7K2P")
