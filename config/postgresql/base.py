@@ -13,13 +13,6 @@ _TIMESTAMPS: Any = psycopg.adapters.get_loader(
     psycopg.adapters.types["timestamptz"].oid, Format.TEXT
 )
 
-# The server, too, must notice a host that vanished, or it keeps that host's locks for two hours.
-# These are set once connected, since PgBouncer refuses them as startup options.
-_KEEPALIVES = """
-SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
-SET tcp_user_timeout = 30000
-"""
-
 # A host that crashed says nothing, so silence is trusted only for this long.
 _TRUSTED_SECONDS = 0.5
 
@@ -42,11 +35,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return connection
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
-        """Runs once for each new connection. Returns that there is something to commit."""
-        super()._configure_connection(connection)  # type: ignore[misc]
+        """Runs once for each new connection. Returns whether there is something to commit."""
+        changed: bool = super()._configure_connection(connection)  # type: ignore[misc]
         connection.adapters.register_loader("timestamptz", _TIMESTAMPS)
-        connection.execute(_KEEPALIVES)
-        return True
+        return changed
 
     def create_cursor(self, name: str | None = None) -> Any:
         """Without a name, since DISABLE_SERVER_SIDE_CURSORS is set."""
