@@ -70,7 +70,8 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(world, admin, wallets
     def queries(url):
         with CaptureQueriesContext(connection) as captured:
             admin.read(url)
-        assert not [q for q in captured if "COUNT(*)" in q["sql"]], url
+        counts = [q["sql"] for q in captured if "COUNT(*)" in q["sql"]]
+        assert all("'DEAD'" in sql for sql in counts), url  # Those are counted from an index.
         return len(captured)
 
     lists = [show.list_url(model) for model in django_admin.site._registry]
