@@ -6,7 +6,8 @@ from config.settings import read
 
 
 def _fernet_keys(value: str) -> list[str]:
-    keys = read.each(str)(value)
+    # OpenSSL writes standard base64, and Fernet reads only the URL-safe kind.
+    keys = read.each(str)(value.translate(str.maketrans("+/", "-_")))
     if not [Fernet(key) for key in keys]:
         raise ValueError
     return keys

@@ -1,3 +1,4 @@
+import base64
 import runpy
 from ipaddress import ip_network
 
@@ -59,6 +60,12 @@ def test_settings_are_read_as_people_type_them(load):
     assert work["WEBHOOK_ALLOWED_NETWORKS"] == [ip_network("10.0.0.0/8"), ip_network("::1/128")]
     assert web["PUBLIC_URL"] == "https://pay.example"
     assert web["ALLOWED_HOSTS"] == ["pay.example", "a.example", "b.example"]
+
+
+def test_an_encryption_key_may_be_written_as_openssl_writes_it(load):
+    key = b"\xfb\xff" * 16  # Its base64 has both "+" and "/".
+    loaded = load("keys", ENCRYPTION_KEYS=base64.b64encode(key).decode())
+    assert loaded["ENCRYPTION_KEYS"] == [base64.urlsafe_b64encode(key).decode()]
 
 
 def test_a_secret_may_start_with_a_dollar(load):
