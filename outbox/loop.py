@@ -2,11 +2,15 @@
 
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import structlog
+from django.conf import settings
+from django.core.management.base import CommandError
 from django.db import DatabaseError, InterfaceError, connection
 
 log = structlog.get_logger(__name__)
@@ -44,7 +48,11 @@ class Stop:
 def repeat(step: Callable[[], float], stop: Stop) -> None:
     """Calls `step` until told to stop, resting for as many seconds as it returns."""
     log.info("started")
+    next_sign = 0.0
     while not stop.requested:
+        if settings.LIVENESS_FILE and time.monotonic() >= next_sign:
+            _show_life(Path(settings.LIVENESS_FILE))
+            next_sign = time.monotonic() + 1
         stop.sleep(attempt(step))
 
 
@@ -58,3 +66,11 @@ def attempt(step: Callable[[], float]) -> float:
         return _RECONNECT_SECONDS
     turned.set()
     return rest
+
+
+def _show_life(file: Path) -> None:
+    """Even while the database is down: a restart mends a loop that hangs, but not an outage."""
+    try:
+        file.touch()
+    except OSError as error:
+        raise CommandError(f"LIVENESS_FILE cannot be written: {error}") from None

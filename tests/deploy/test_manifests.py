@@ -82,4 +82,5 @@ def test_kustomize_gives_valid_manifests_whose_pods_are_all_confined(overlay, tm
         (container,) = pod["containers"]
         assert pod["securityContext"]["runAsNonRoot"]
         assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert ("livenessProbe" in container) == ("restartPolicy" not in pod)
         assert container["envFrom"] == [{"secretRef": {"name": "paykeel"}}]

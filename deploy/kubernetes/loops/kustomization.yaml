@@ -3,3 +3,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base, worker.yaml, sweeper.yaml]
 components: [../common]
+patches:
+  - path: liveness.yaml
+    target:
+      kind: Deployment
+      name: paykeel-(worker|sweeper)

@@ -1,5 +1,3 @@
-# No probes: a worker has no port, exits if it cannot work, and waits out a database outage. If one
-# hangs, its leases run out and the others take its work.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
