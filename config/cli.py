@@ -20,28 +20,30 @@ from config.ops.demo import home
 USAGE = """\
 Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
 
-  demo              Start everything on a private database, and play a tour
-  test              Run the tests, in a checkout
-  simulate          Play payments under seeded faults, with ./run in a checkout
-  chaos             Play payments while killing real processes, with ./run in a checkout
-  benchmark         Time Paykeel and its peers, with ./run in a checkout
+  demo                 Start everything on a private database, and play a tour
+  test                 Run the tests, in a checkout
+  simulate             Play payments under seeded faults, with ./run in a checkout
+  chaos                Play payments while killing real processes, with ./run in a checkout
+  benchmark            Time Paykeel and its peers, with ./run in a checkout
 
-  migrate           Create or update the tables
-  serve             Serve the API, the admin and the checkout pages
-  run_outbox        Call the providers and deliver webhooks
-  sweep_expired     Expire what has passed its deadline
-  run_sandbox       Run a simulated provider
+  migrate              Create or update the tables
+  serve                Serve the API, the admin and the checkout pages
+  run_outbox           Call the providers and deliver webhooks
+  sweep_expired        Expire what has passed its deadline
+  run_sandbox          Run a simulated provider
 
-  audit             Check the promises against the database
-  reconcile         Compare operations with the providers' records
-  purge             Delete finished work that is past its retention
-  reencrypt         Move the stored secrets to the newest key
-  recover           Catch up with the providers after restoring a backup
+  audit                Check the promises against the database
+  reconcile            Compare operations with the providers' records
+  purge                Delete finished work that is past its retention
+  reencrypt            Move the stored secrets to the newest key
+  recover              Catch up with the providers after restoring a backup
 
-  create_merchant   Add a merchant, and print its API key
-  add_provider      Give a merchant an account with a provider
-  change_provider   Replace some of a provider's settings
-  createsuperuser   Add a member of staff
+  create_merchant      Add a merchant, and print its API key
+  add_provider         Give a merchant an account with a provider
+  change_provider      Replace some of a provider's settings
+  check_connector      Test a connector against the protocol
+  createsuperuser      Add a member of staff
+  reset_second_factor  Have a member of staff enrol an authenticator again
 
 `paykeel help --commands` lists every command.
 """
@@ -67,6 +69,8 @@ def main() -> None:
             sys.stdout.write(USAGE)
         elif command == "test":
             _test(arguments)
+        elif command in ("simulate", "chaos", "benchmark"):
+            raise CannotRun(f"`{command}` is not installed: run `./run {command}` in a checkout.")
         elif command == "demo" or [command, *arguments] == ["help", "demo"]:
             from config.ops.demo import launch
 

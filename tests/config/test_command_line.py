@@ -21,6 +21,10 @@ def test_with_no_database_and_no_demo_a_command_stops():
     assert sentence(paykeel("migrate", **NOTHING)).startswith("DATABASE_URL is not set")
 
 
+def test_a_command_that_needs_the_checkout_says_so():
+    assert "./run chaos" in sentence(paykeel("chaos", **NOTHING))
+
+
 def test_a_missing_secret_is_named():
     assert sentence(paykeel("serve", ENCRYPTION_KEYS=None)).startswith("ENCRYPTION_KEYS is not set")
 
