@@ -72,7 +72,7 @@ class _Tour:
                 self._time(f"GET {path}?{label}, small merchant", f"{url}?{query}", small)
 
     def _queries(self, parameters: list[Json], url: str) -> Iterator[tuple[str, str]]:
-        values = {
+        values: dict[str, Json] = {
             "limit": {"100": 100},
             "created_before": {"long ago": timing.long_ago().isoformat()},
             "created_after": {"long ago": timing.long_ago().isoformat()},

@@ -1,6 +1,7 @@
 """The kinds of payment and of transfer that a shop's past is made of. The sandbox plays along."""
 
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 from django.test import override_settings
@@ -49,7 +50,7 @@ def work() -> None:
 
 
 # How many of each hundred sessions are of a kind, and what starts one.
-SESSIONS = {
+SESSIONS: dict[str, tuple[int, Callable[[], Json]]] = {
     "paid": (55, session),
     "by card": (22, lambda: session(card(), reference=None)),
     "ten legs": (2, ten_legs),
