@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand
 
 from config.ops import server
 from config.settings import read
-from payments.sandbox.management.commands.run_sandbox import address
+from payments.base.commands import address
 
 
 class Command(BaseCommand):

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from payments.base.commands import address
 from payments.sandbox.books import Books
 from payments.sandbox.faults import Faults
 from payments.sandbox.server import DEFAULT_SECRET, Sandbox
@@ -53,13 +54,6 @@ class Command(BaseCommand):
 def default_secret(host: str) -> str:
     """Whoever has the secret can make the sandbox call a URL, so a known one stays on loopback."""
     return DEFAULT_SECRET if host in ("127.0.0.1", "::1", "localhost") else secrets.token_urlsafe()
-
-
-def address(text: str) -> tuple[str, int]:
-    host, _, port = text.strip().rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise ArgumentTypeError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8100")
-    return host.strip("[]"), int(port)
 
 
 def share(text: str) -> float:
