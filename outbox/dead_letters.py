@@ -30,7 +30,7 @@ def replay(unit: Unit, key: str, *, reason: str) -> Entry:
             reason=entry.reason,
             payload=entry.payload,
         )
-    entry.state, entry.cause, entry.ended_at, entry.failures = State.LIVE, "", None, 0
+    entry.reopen()
     entry.due_at = entry.replayed_at = unit.now
     unit.made_work_due = True
     return entry

@@ -3,7 +3,7 @@
 from typing import Any
 
 from outbox import rows
-from outbox.models import Doubt, Entry, Pause, State
+from outbox.models import UNFINISHED, Doubt, Entry, Pause, State
 from outbox.units import Unit
 
 
@@ -39,7 +39,7 @@ def enqueue(
 def withdraw(unit: Unit, key: str, *, even_if_sent: bool = False) -> bool:
     """Takes work back, and says whether it could: not once a try may have had an effect."""
     entry = unit.lock_one(Entry, key)
-    if entry.state not in (State.LIVE, State.DEAD):
+    if entry.state not in UNFINISHED:
         return False
     if not even_if_sent and _may_have_left(entry):
         return False

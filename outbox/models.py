@@ -19,6 +19,10 @@ class State(models.TextChoices):
     REPAID = "REPAID"  # Refused, and made good by hand.
 
 
+# A dead letter is still owed an answer.
+UNFINISHED = [State.LIVE, State.DEAD]
+
+
 class Cause(models.TextChoices):
     """Why an entry is a dead letter."""
 
@@ -89,6 +93,10 @@ class Entry(models.Model):
         self.void_claim()
         self.state, self.cause, self.ended_at = state, cause, at
         self.due_at = None
+
+    def reopen(self) -> None:
+        """Makes the work live, with all of its retries. The caller says when it is due."""
+        self.state, self.cause, self.ended_at, self.failures = State.LIVE, "", None, 0
 
     def void_claim(self) -> None:
         """Shuts out the worker that holds the entry. What it was sending may still arrive."""

@@ -57,7 +57,7 @@ def _wait(entry: Entry, now: datetime) -> None:
     if age.total_seconds() > settings.OUTBOX_PENDING_SECONDS:
         entry.end(State.DEAD, now, cause=Cause.OVERDUE)
         return
-    entry.state, entry.cause, entry.ended_at, entry.failures = State.LIVE, "", None, 0
+    entry.reopen()
     shortest = timedelta(seconds=settings.PROVIDER_POLL_SECONDS)
     entry.due_at = now + max(shortest, min(age / 2, _LONGEST_POLL))
 

@@ -89,8 +89,8 @@ def _send_again(unit: Unit, entry: Entry) -> None:
     """Starts the retry schedule afresh. The earlier tries stay in the log."""
     if entry.state != State.LIVE:
         entry.void_claim()
-        entry.state, entry.cause, entry.ended_at = State.LIVE, "", None
+    entry.reopen()
     if not entry.claimed_at:  # A try that is under way keeps its lease.
         entry.due_at = unit.now
-    entry.failures, entry.replayed_at = 0, unit.now
+    entry.replayed_at = unit.now
     unit.made_work_due = True

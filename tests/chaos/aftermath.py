@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from intents.models import Intent
 from outbox import dead_letters, units
-from outbox.models import Entry, State
+from outbox.models import UNFINISHED, Entry, State
 from payments.sessions.models import Session
 from tests.chaos.provider import LATE_SECONDS
 from tests.simulation import auditor
@@ -86,7 +86,7 @@ def _unfinished():
     return (
         Session.objects.exclude(status__in=PAID + ENDED).count()
         + Intent.objects.exclude(status__in=FINAL).count()
-        + Entry.objects.filter(Q(state__in=[State.LIVE, State.DEAD]) | Q(due_at__lt=soon)).count()
+        + Entry.objects.filter(Q(state__in=UNFINISHED) | Q(due_at__lt=soon)).count()
     )
 
 

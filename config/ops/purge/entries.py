@@ -6,12 +6,10 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from outbox import rows, units
-from outbox.models import Entry, State
+from outbox.models import UNFINISHED, Entry
 from payments.providers import work
 from payments.sessions.models import Session
 from payments.sessions.models.sessions import OPEN
-
-UNFINISHED = Q(state__in=[State.LIVE, State.DEAD])
 
 
 def purge(before: datetime, size: int) -> Iterator[int]:
@@ -35,7 +33,8 @@ def _done_with(before: datetime) -> QuerySet[Entry]:
 
     A payment that has not come to rest keeps all of its calls, for support and for `reconcile`.
     """
-    moving = Entry.objects.filter(UNFINISHED, subject=OuterRef("subject"), action__in=work.TYPES)
+    unfinished = Q(state__in=UNFINISHED)
+    moving = Entry.objects.filter(unfinished, subject=OuterRef("subject"), action__in=work.TYPES)
     still_open = Session.objects.filter(id=OuterRef("subject"), status__in=OPEN)
-    finished = Entry.objects.filter(~UNFINISHED, due_at=None, ended_at__lt=before)
+    finished = Entry.objects.filter(~unfinished, due_at=None, ended_at__lt=before)
     return finished.filter(~Exists(moving), ~Exists(still_open))

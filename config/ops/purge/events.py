@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import takewhile
 
-from config.ops.purge.entries import UNFINISHED
 from outbox import units
-from outbox.models import Entry
+from outbox.models import UNFINISHED, Entry
 from payments.events import feed
 from payments.events.models import Event
 from payments.merchants.models import Merchant
@@ -35,6 +34,7 @@ def _drop_from_feed(merchant_id: str, after: int, before: datetime, size: int) -
 
 
 def _delete_unless_undelivered(events: list[Event]) -> int:
-    waiting = Entry.objects.filter(UNFINISHED, subject__in={event.subject for event in events})
+    subjects = {event.subject for event in events}
+    waiting = Entry.objects.filter(state__in=UNFINISHED, subject__in=subjects)
     needed = set(waiting.values_list("payload__event", flat=True))
     return Event.objects.filter(pk__in=[e.pk for e in events if e.id not in needed]).delete()[0]

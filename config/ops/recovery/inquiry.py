@@ -6,7 +6,7 @@ from typing import Any
 from config.ops import lookups
 from outbox import recording, rows, units
 from outbox.handlers import Result
-from outbox.models import Cause, Doubt, Entry, State
+from outbox.models import UNFINISHED, Cause, Doubt, Entry
 from outbox.units import Unit
 from payments.providers import results, work
 from payments.providers.contract import Answer, Status, Unknown
@@ -59,7 +59,7 @@ class Inquiry:
         if it is absent it goes through the rule for sending again.
         """
         with units.begin(self.actor) as unit:
-            found = unit.lock(Entry, subject=self.subject, state=[State.LIVE, State.DEAD])
+            found = unit.lock(Entry, subject=self.subject, state=UNFINISHED)
             calls = [e for e in found if e.action in list(work.Action) and e.cause != Cause.REFUSED]
             for entry in calls:
                 if entry.claimed_at:
@@ -89,7 +89,7 @@ class Inquiry:
         for asked, result in news.items():
             self._recorded.add(asked.key)
             entry = unit.lock_one(Entry, asked.key)
-            if entry.state in (State.LIVE, State.DEAD):
+            if entry.state in UNFINISHED:
                 recording.apply(unit, subjects, entry, result)
 
     def report_unaccounted(self) -> None:

@@ -8,7 +8,7 @@ from config.ops.recovery import payouts, sessions
 from config.ops.recovery.inquiry import Inquiry
 from intents.models import Intent, Review
 from outbox import entries, rows, units
-from outbox.models import Doubt, Entry, Pause, State
+from outbox.models import UNFINISHED, Doubt, Entry, Pause
 from payments.events.models import Transition
 from payments.providers.work import Action
 from payments.sessions.models import Session
@@ -49,7 +49,7 @@ def resume() -> bool:
 
 
 def _unfinished() -> set[str]:
-    calls = Entry.objects.filter(state__in=[State.LIVE, State.DEAD], action__in=list(Action))
+    calls = Entry.objects.filter(state__in=UNFINISHED, action__in=list(Action))
     return {
         *calls.values_list("subject", flat=True),
         *Session.objects.filter(status__in=OPEN).values_list("id", flat=True),

@@ -9,7 +9,7 @@ from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
 from outbox import rows
-from outbox.models import Entry, State
+from outbox.models import UNFINISHED, Entry
 from payments.base import guards, ids
 from payments.base.failures import Failure
 from payments.events.models import Versioned
@@ -179,7 +179,7 @@ class Session(Versioned):
         return leg is not None and any(
             entry.payload["leg"] == leg.id and not (entry.hinted or entry.claimed_at)
             for entry in rows.select(
-                Entry, subject=self.id, action=Action.AUTHORIZE_PSP, state=[State.LIVE, State.DEAD]
+                Entry, subject=self.id, action=Action.AUTHORIZE_PSP, state=UNFINISHED
             )
         )
 
