@@ -1,6 +1,5 @@
 """Answers a scrape."""
 
-import hmac
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -14,7 +13,7 @@ from prometheus_client.registry import Collector
 from config.ops import database
 from config.ops.metrics import counters, gauges, reporting
 from config.ops.models import Tally
-from payments.api.authentication import bearer_token
+from payments.api.authentication import bears
 
 Series = dict[tuple[str, ...], float]
 
@@ -22,8 +21,7 @@ Series = dict[tuple[str, ...], float]
 def serve(request: HttpRequest) -> HttpResponse:
     if not settings.METRICS_TOKEN:
         return _text(404, "Set METRICS_TOKEN to open /metrics.\n")
-    offered = bearer_token(request.headers.get("Authorization", ""))
-    if not hmac.compare_digest(offered.encode(), settings.METRICS_TOKEN.encode()):
+    if not bears(request.headers, settings.METRICS_TOKEN):
         response = _text(401, "Send METRICS_TOKEN as `Authorization: Bearer <token>`.\n")
         response["WWW-Authenticate"] = "Bearer"
         return response

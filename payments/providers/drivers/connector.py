@@ -1,6 +1,5 @@
 """Talks to any provider that has the connector protocol's three calls."""
 
-import hmac
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -10,7 +9,7 @@ import orjson
 
 from outbox import http
 from payments.api import fields
-from payments.api.authentication import bearer_token
+from payments.api.authentication import bears
 from payments.base.failures import Failure
 from payments.providers import contract, replies
 from payments.providers.contract import Answer, Balance, Forged, Operation, Status, Type, Unknown
@@ -53,8 +52,7 @@ class Connector(contract.Driver):
         raise Unknown("The reply is not a balance.")
 
     def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
-        offered = bearer_token(headers.get("Authorization", ""))
-        if not hmac.compare_digest(offered.encode(), self.settings["secret"].encode()):
+        if not bears(headers, self.settings["secret"]):
             raise Forged
         match replies.json_object(body):
             case {"key": str(key)}:
