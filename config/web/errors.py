@@ -1,7 +1,6 @@
 """Answers for what goes wrong outside any API view. Under the API they are problem details too."""
 
 import sys
-from http import HTTPStatus
 
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -51,15 +50,5 @@ def server_error(request: HttpRequest) -> HttpResponse:
 def _answer(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
     if not is_api(request):
         return HttpResponse(detail, status=status, content_type="text/plain; charset=utf-8")
-    return JsonResponse(
-        {
-            "type": "about:blank",
-            "title": HTTPStatus(status).phrase,
-            "status": status,
-            "code": code,
-            "detail": detail,
-            "errors": {},
-        },
-        status=status,
-        content_type=problems.CONTENT_TYPE,
-    )
+    problem = problems.document(status, code, detail)
+    return JsonResponse(problem, status=status, content_type=problems.CONTENT_TYPE)

@@ -74,6 +74,18 @@ def answer(error: Exception, context: object = None) -> Response | None:
     return None
 
 
+def document(status: int, code: str, detail: str, **members: Any) -> dict[str, Any]:
+    return {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": code,
+        "detail": storable(detail, 2000),
+        "errors": {},
+        **members,
+    }
+
+
 def by_field(error: exceptions.ValidationError) -> dict[str, list[str]]:
     """Nested messages under paths such as `legs.0.amount`."""
     errors: dict[str, list[str]] = {}
@@ -107,13 +119,5 @@ def _problem(
         headers["Retry-After"] = str(retry_after)
     if code == Code.UNAUTHENTICATED:
         headers["WWW-Authenticate"] = "Bearer"
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "code": code,
-        "detail": storable(detail, 2000),
-        "errors": {},
-        **members,
-    }
+    body = document(status, code, detail, **members)
     return Response(body, status=status, headers=headers, content_type=CONTENT_TYPE)
