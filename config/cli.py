@@ -16,6 +16,7 @@ from django.db import OperationalError
 from config.errors import CannotRun
 from config.ops import database
 from config.ops.demo import home
+from outbox import outages
 
 USAGE = """\
 Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
@@ -128,7 +129,7 @@ def _check_database(command: str, arguments: list[str]) -> None:
             database.require_migrated()
         if command == "run_outbox":
             fit.require()
-    except (database.Unreachable, *database.ERRORS):  # It may go down between two of these.
+    except (database.Unreachable, *outages.ERRORS):  # It may go down between two of these.
         if command not in LOOPS or "--once" in arguments:
             raise
 

@@ -13,6 +13,8 @@ from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import DatabaseError, InterfaceError, connection
 
+from outbox import outages
+
 log = structlog.get_logger(__name__)
 
 _RECONNECT_SECONDS = 0.5
@@ -61,7 +63,7 @@ def attempt(step: Callable[[], float]) -> float:
     try:
         rest = step()
     except (DatabaseError, InterfaceError) as error:
-        log.warning("waiting for the database", error=str(error).partition("\n")[0])
+        log.warning("waiting for the database", error=outages.cause(error))
         connection.close()
         return _RECONNECT_SECONDS
     turned.set()

@@ -1,17 +1,16 @@
 """Whether the database is there and up to date."""
 
 import psycopg
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from config.errors import CannotRun
-
-ERRORS = (OperationalError, InterfaceError)
+from outbox import outages
 
 
 class Unreachable(CannotRun):
     def __init__(self, error: Exception) -> None:
-        cause = str(error).partition("\n")[0].rstrip(".")
+        cause = outages.cause(error).rstrip(".")
         super().__init__(f"The database at DATABASE_URL does not answer: {cause}.")
 
 

@@ -6,9 +6,9 @@ from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
-from config.ops import database
 from config.web import bodies
 from config.web.middleware import is_api
+from outbox import outages
 from payments.api import problems
 from payments.base.encryption import WrongKey
 
@@ -40,7 +40,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if isinstance(sys.exception(), (*database.ERRORS, WrongKey)):
+    if isinstance(sys.exception(), (*outages.ERRORS, WrongKey)):
         response = _answer(request, 503, "unavailable", "Paykeel is unavailable. Try again soon.")
         response["Retry-After"] = "1"
         return response

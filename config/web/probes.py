@@ -6,6 +6,7 @@ from config.ops import database
 from config.ops.keys import fit
 from config.ops.metrics import page
 from config.web.middleware import Handler
+from outbox import outages
 from payments.base.encryption import WrongKey
 
 
@@ -32,7 +33,7 @@ def answer_probes(get_response: Handler) -> Handler:
                 fit.require()
         except WrongKey:
             return _answer("wrong_encryption_key")
-        except database.ERRORS:
+        except outages.ERRORS:
             return _answer("database_unreachable")
         return _answer("ok" if migrated else "database_not_migrated")
 

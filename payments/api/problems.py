@@ -6,11 +6,11 @@ from typing import Any
 
 import structlog
 from django.core.exceptions import RequestDataTooBig
-from django.db import InterfaceError, OperationalError
 from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
 
+from outbox import outages
 from payments.base.encryption import WrongKey
 from payments.base.errors import Code, Refusal
 from payments.base.text import storable
@@ -64,8 +64,8 @@ def answer(error: Exception, context: object = None) -> Response | None:
             return _problem(Code.INVALID_REQUEST, str(error.detail), status=error.status_code)
         case RequestDataTooBig():
             return _problem(Code.TOO_LARGE, "The request's body is larger than 256 KiB.")
-        case OperationalError() | InterfaceError():
-            log.warning("database unavailable", error=str(error).partition("\n")[0])
+        case _ if isinstance(error, outages.ERRORS):
+            log.warning("database unavailable", error=outages.cause(error))
             detail = "The database is busy or unreachable. Send the same request again."
             return _problem(Code.UNAVAILABLE, detail)
         case WrongKey():

@@ -10,9 +10,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from config.ops import database
 from config.ops.metrics import counters, gauges, reporting
 from config.ops.models import Tally
+from outbox import outages
 from payments.api.authentication import bears
 
 Series = dict[tuple[str, ...], float]
@@ -28,7 +28,7 @@ def serve(request: HttpRequest) -> HttpResponse:
     try:
         reporting.flush()
         return _text(200, generate_latest(_Everything()))
-    except database.ERRORS:
+    except outages.ERRORS:
         return _text(503, "The database is unreachable.\n")
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
+from outbox import outages
 from outbox.units import Unit
 from payments.base.failures import Failure
 from payments.ledger import tenders
@@ -69,7 +70,7 @@ def _database() -> Iterator[None]:
     """A worker has far more threads than connections, so each call gives its own back."""
     try:
         yield
-    except (OperationalError, InterfaceError) as error:
+    except outages.ERRORS as error:
         raise Unknown("The ledger is busy or unreachable.") from error
     finally:
         connection.close()
