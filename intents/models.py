@@ -132,6 +132,11 @@ class Intent(Versioned):
         return self.amount - self.post_fee
 
     @property
+    def payout_key(self) -> str:
+        """Of a bank transfer's outbox entry, and so of the operation at its provider."""
+        return f"payout:{self.id}"
+
+    @property
     def settlement(self) -> "Intent | None":
         return self if self.status == Status.SETTLED else None
 

@@ -32,7 +32,7 @@ class BankTransfer(Channel):
         work.enqueue(
             unit,
             work.Action.PAYOUT,
-            key=f"payout:{intent.id}",
+            key=intent.payout_key,
             subject=intent,
             provider_id=str(intent.provider_id),
             reason="bank_transfer",

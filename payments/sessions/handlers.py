@@ -62,8 +62,7 @@ def _leg_of(session: Session, entry: Entry) -> Leg:
 
 
 def _tender(leg: Leg) -> Tender:
-    options = leg.options if leg.is_card else {**leg.options, "tender": leg.type}
-    return Tender(leg.token.reveal() if leg.token else None, options)
+    return Tender(leg.token.reveal() if leg.token else None, leg.driver_options)
 
 
 def _is_refused_undo(entry: Entry, answer: Answer | None) -> bool:

@@ -27,14 +27,9 @@ def add(
 ) -> Leg:
     """`tender` has a `LegInput`'s fields. `at` is its place in the request, such as `legs.0.`."""
     type_, token, amount = tender["type"], tender.get("token"), tender.get("amount")
-    options = tender.get("provider_options", {})
     _check_room(session, type_, amount, at)
     provider = _provider(roster, type_, tender.get("provider"), at)
     token = _checked_token(type_, token, at)
-    checked = options if type_ == Leg.Type.CARD else {**options, "tender": type_}
-    check(provider, amount, session.currency, token=token, options=checked, at=at)
-    if type_ == Leg.Type.CARD:
-        leave_room_for(session, provider)
     leg = rows.new(
         Leg,
         merchant_id=session.merchant_id,
@@ -45,9 +40,12 @@ def add(
         provider_id=provider.id,
         provider_name=provider.name,
         token=Secret.seal(token) if token else None,
-        options=options,
+        options=tender.get("provider_options", {}),
         last4=_last4(token) if token and type_ == Leg.Type.GIFT_CARD else None,
     )
+    check(provider, amount, session.currency, token=token, options=leg.driver_options, at=at)
+    if leg.is_card:
+        leave_room_for(session, provider)
     session.legs.append(leg)
     history.create(unit, leg, within=session)
     return leg

@@ -21,5 +21,5 @@ def catch_up(inquiry: Inquiry) -> None:
 
 def _was_sent(inquiry: Inquiry, intent: Intent) -> bool:
     terms = {"amount": intent.received, "currency": intent.currency}
-    answer = inquiry.probe(Action.PAYOUT, f"payout:{intent.id}", str(intent.provider_id), **terms)
+    answer = inquiry.probe(Action.PAYOUT, intent.payout_key, str(intent.provider_id), **terms)
     return answer.status is not Status.ABSENT

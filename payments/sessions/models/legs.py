@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Lower
@@ -100,6 +102,12 @@ class Leg(Owned):
     @property
     def is_card(self) -> bool:
         return self.type == Type.CARD
+
+    @property
+    def driver_options(self) -> dict[str, Any]:
+        """The house serves both wallets and gift cards, and must be told which this is."""
+        options: dict[str, Any] = self.options
+        return options if self.is_card else {**options, "tender": self.type}
 
     @property
     def is_unsent(self) -> bool:
