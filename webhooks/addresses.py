@@ -17,8 +17,8 @@ from payments.base.errors import invalid
 def check(url: str) -> None:
     try:
         origin, _ = origins.split(url)
-    except replies.Refusal as refusal:
-        raise invalid("url", f"This cannot be used: {refusal}.") from None
+    except replies.Abort as abort:
+        raise invalid("url", f"This cannot be used: {abort}.") from None
     allowed = settings.WEBHOOK_ALLOWED_NETWORKS
     address = _address(origin.host)
     if address is None:

@@ -11,7 +11,7 @@ from django.db import connections
 from outbox.http import deadlines, origins
 from outbox.http.connections import ERRORS
 from outbox.http.pool import pool
-from outbox.http.replies import Failure, Refusal, Reply
+from outbox.http.replies import Abort, Failure, Reply
 
 
 def request(
@@ -55,7 +55,7 @@ def request(
 
 def _describe(error: Exception) -> str:
     match error:
-        case Refusal():
+        case Abort():
             return str(error)
         case TimeoutError():
             return "timed out"

@@ -9,10 +9,10 @@ from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
 from outbox.http import dialing, origins
-from outbox.http.replies import Refusal, Reply
+from outbox.http.replies import Abort, Reply
 from outbox.http.sockets import Socket
 
-ERRORS = (OSError, ValueError, http.client.HTTPException, HTTPError, Refusal)
+ERRORS = (OSError, ValueError, http.client.HTTPException, HTTPError, Abort)
 
 
 class _Response(http.client.HTTPResponse):
@@ -87,6 +87,6 @@ def _read(response: http.client.HTTPResponse, body: bytearray, max_bytes: int) -
     while chunk := response.read(min(max_bytes + 1, 64 * 1024)):
         body += chunk
         if len(body) > max_bytes:
-            raise Refusal("the reply is too large")
+            raise Abort("the reply is too large")
     if response.length:
         raise http.client.IncompleteRead(b"")

@@ -10,7 +10,7 @@ from ipaddress import ip_address
 from outbox.http import guard, sockets
 from outbox.http.deadlines import seconds_until
 from outbox.http.origins import Origin, Proxy, authority
-from outbox.http.replies import Refusal
+from outbox.http.replies import Abort
 from outbox.http.sockets import Socket
 
 MAX_HEADER_BYTES = 64 * 1024
@@ -43,7 +43,7 @@ def _addresses(origin: Origin, ends_at: float) -> list[str]:
         if guard.permits(address, https=origin.https, allowed=origin.allowed)
     ]
     if not permitted:
-        raise Refusal("only public addresses over HTTPS may be called")
+        raise Abort("only public addresses over HTTPS may be called")
     return permitted
 
 
@@ -60,7 +60,7 @@ def _resolve(host: str, ends_at: float) -> list[str]:
             records = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
             found.set_result([str(record[4][0]) for record in records])
         except (OSError, UnicodeError):
-            found.set_exception(Refusal("the name does not resolve"))
+            found.set_exception(Abort("the name does not resolve"))
 
     threading.Thread(target=look_up, name="resolver", daemon=True).start()
     return found.result(seconds_until(ends_at))
@@ -98,4 +98,4 @@ def _tunnel(sock: Socket, proxy: Proxy, target: str, ends_at: float) -> None:
     with http.client.HTTPResponse(sock, method="CONNECT") as response:
         response.begin()
         if response.status != 200:
-            raise Refusal(f"the proxy answered {response.status}")
+            raise Abort(f"the proxy answered {response.status}")

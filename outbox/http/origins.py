@@ -11,7 +11,7 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
 from outbox.http.guard import Network
-from outbox.http.replies import Refusal
+from outbox.http.replies import Abort
 
 
 class Origin(NamedTuple):
@@ -35,11 +35,11 @@ def split(url: str, allowed: tuple[Network | str, ...] | None = None) -> tuple[O
     try:
         parts = parse_url(url)
     except LocationParseError:
-        raise Refusal("the URL is not valid") from None
+        raise Abort("the URL is not valid") from None
     if parts.scheme not in ("http", "https") or not parts.host:
-        raise Refusal("the URL must start with https:// or http:// and name a host")
+        raise Abort("the URL must start with https:// or http:// and name a host")
     if parts.auth is not None:
-        raise Refusal("the URL must not hold a user name or password")
+        raise Abort("the URL must not hold a user name or password")
     https = parts.scheme == "https"
     port = (443 if https else 80) if parts.port is None else parts.port
     return Origin(https, parts.host.strip("[]"), port, allowed), parts.request_uri
@@ -57,7 +57,7 @@ def proxy_for(origin: Origin) -> Proxy | None:
         return None
     parts = parse_url(url if "://" in url else f"http://{url}")
     if parts.scheme != "http" or not parts.host:
-        raise Refusal("the proxy's URL must start with http:// and name a host")
+        raise Abort("the proxy's URL must start with http:// and name a host")
     headers = {}
     if parts.auth:
         headers["Proxy-Authorization"] = f"Basic {b64encode(unquote_to_bytes(parts.auth)).decode()}"

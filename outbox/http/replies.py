@@ -17,7 +17,7 @@ class Failure(Exception):
         self.sent = sent
 
 
-class Refusal(Exception):
+class Abort(Exception):
     """A reason of our own to end a call, in words that are safe to show."""
 
 

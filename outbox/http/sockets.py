@@ -11,7 +11,7 @@ import ssl
 from typing import Any
 
 from outbox.http.deadlines import seconds_until
-from outbox.http.replies import Refusal
+from outbox.http.replies import Abort
 
 # Setting a timeout is a system call. A quick exchange skips it, and a slow one may end this late.
 _SLACK_SECONDS = 0.02
@@ -40,7 +40,7 @@ class Socket(socket.socket):
 
     def recv_into(self, *arguments: Any) -> int:
         if self.budget <= 0:
-            raise Refusal("the reply is too large")
+            raise Abort("the reply is too large")
         self._keep_deadline()
         count = super().recv_into(*arguments)
         self.budget -= count
