@@ -63,7 +63,7 @@ def disable(endpoint: Endpoint, *, reason: str) -> None:
 
 def delete(unit: Unit, endpoint: Endpoint) -> Endpoint:
     endpoint.status = Status.DELETED
-    resume(unit, endpoint)  # Or its backlog would wait for ever to be skipped.
+    entries.resume(unit, endpoint.id)  # Or its backlog would wait for ever to be skipped.
     return endpoint
 
 
@@ -81,13 +81,3 @@ def rotate_secret(unit: Unit, endpoint: Endpoint, *, overlap: timedelta = OVERLA
     endpoint.old_secrets = Secret.seal(orjson.dumps(old).decode()) if overlap else None
     endpoint.secret = Secret.seal(signing.new_secret())
     return endpoint
-
-
-def pause(unit: Unit, endpoint: Endpoint, *, reason: str) -> bool:
-    """Holds deliveries back, and loses none. Returns False if it was paused already."""
-    return entries.pause(unit, endpoint.id, reason=reason)
-
-
-def resume(unit: Unit, endpoint: Endpoint) -> bool:
-    """Returns False if it was not paused."""
-    return entries.resume(unit, endpoint.id)

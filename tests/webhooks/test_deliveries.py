@@ -3,7 +3,7 @@ from cryptography.fernet import Fernet
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from outbox import calling, dead_letters, recording, units
+from outbox import calling, dead_letters, entries, recording, units
 from outbox.models import Entry, State
 from payments.base.encryption import WrongKey
 from payments.events.models import Event
@@ -184,12 +184,16 @@ def test_the_log_is_paged(bare_shop, endpoint, announce):
     assert [d["event"] for d in found] == [event["id"] for event in reversed(bare_shop.events())]
 
 
-@pytest.mark.parametrize(("then", "arrived"), [(endpoints.resume, 1), (endpoints.delete, 0)])
+def resume(unit, endpoint):
+    entries.resume(unit, endpoint.id)
+
+
+@pytest.mark.parametrize(("then", "arrived"), [(resume, 1), (endpoints.delete, 0)])
 def test_a_paused_endpoint_keeps_its_backlog(
     bare_shop, endpoint, receiver, announce, then, arrived
 ):
     with units.begin("support") as unit:
-        endpoints.pause(unit, endpoints.lock(unit, bare_shop.id, endpoint.id), reason="Moving")
+        entries.pause(unit, endpoint.id, reason="Moving")
     announce()
     drain()
     assert story(endpoint.deliveries()[0]) == ("PENDING", [])

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import requests
-from babel.numbers import format_currency
 from django.conf import settings
 
 from config.errors import CannotRun
 from config.ops.demo.receiver import Receiver
+from payments.base import money
 from payments.sandbox.server import Sandbox
 
 T = TypeVar("T")
@@ -23,7 +23,6 @@ PATIENCE_SECONDS = 30
 class Stage:
     def __init__(self, *, api_key: str, sandbox: Sandbox, receiver: Receiver) -> None:
         self.api_key = api_key
-        self.sandbox = sandbox
         self.books = sandbox.books
         self.receiver = receiver
         self._http = requests.Session()
@@ -90,7 +89,7 @@ def line(subject: str, news: str) -> None:
 
 
 def euros(cents: int) -> str:
-    return format_currency(cents / 100, "EUR", locale="en")
+    return money.display(cents, "EUR")
 
 
 def expect(holds: object, what: str) -> None:
