@@ -6,7 +6,7 @@ Nothing is retried, redirected, decompressed or remembered between calls, except
 """
 
 from outbox.http.client import request
-from outbox.http.deadlines import deadline
+from outbox.http.deadlines import deadline, time_left
 from outbox.http.replies import Failure, Reply
 
-__all__ = ["Failure", "Reply", "deadline", "request"]
+__all__ = ["Failure", "Reply", "deadline", "request", "time_left"]
