@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, cast
 
+import structlog
 from django.db import models
 from django.db.models import QuerySet
 from rest_framework import routers, viewsets
@@ -142,6 +143,7 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
             outcome = self.load(shape or self.get_serializer_class(), earlier.object_id)
         if isinstance(outcome, Refusal):
             raise outcome
+        structlog.contextvars.bind_contextvars(object=outcome.pk)
         return self.answer(outcome, shape=shape, status=status)
 
     def get_exception_handler(self) -> Any:

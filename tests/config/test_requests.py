@@ -12,6 +12,7 @@ from django.urls import path
 
 from config import urls
 from config.urls import handler400, handler404, handler500  # noqa: F401
+from tests.support.shop import card
 
 
 def describe(request, token=""):
@@ -46,6 +47,12 @@ urlpatterns = [
 def _these_views(settings, client):
     settings.ROOT_URLCONF = __name__
     client.raise_request_exception = False
+
+
+def test_a_requests_line_names_the_object_that_it_made(shop, caplog):
+    caplog.handler.setFormatter(logging.getLogger().handlers[0].formatter)
+    session = shop.session(card())
+    assert json.loads(caplog.text.splitlines()[-1])["object"] == session["id"]
 
 
 def test_one_id_is_on_the_request_its_answer_and_its_log_lines(client, caplog):
