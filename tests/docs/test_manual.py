@@ -9,6 +9,8 @@ from django.apps import apps
 
 from payments.base import guards
 from payments.base.errors import Code
+from payments.base.failures import Failure
+from payments.events import catalog
 
 ROOT = Path(__file__).parents[2]
 DIAGRAM = re.compile(r"(<!-- states:(\S+) -->\n).*?(<!-- /states -->)", re.DOTALL)
@@ -30,6 +32,9 @@ def test_state_diagrams_are_drawn_from_the_transitions(name):
     assert page.read_text() == drawn
 
 
-def test_every_error_code_is_explained():
-    page = (ROOT / "docs/api.md").read_text()
-    assert [code for code in Code if f"`{code}`" not in page] == []
+@pytest.mark.parametrize(
+    ("name", "words"), [("api.md", Code), ("providers.md", Failure), ("webhooks.md", catalog.TYPES)]
+)
+def test_every_code_and_event_type_is_explained(name, words):
+    page = (ROOT / "docs" / name).read_text()
+    assert [word for word in words if f"`{word}`" not in page] == []
