@@ -1,7 +1,7 @@
 """PostgreSQL, through a pool that is safe behind PgBouncer in transaction mode."""
 
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import environ
 
@@ -9,7 +9,7 @@ from config.settings import read
 
 
 def _postgres(url: str) -> dict[str, Any]:
-    if not url.lower().startswith(("postgres://", "postgresql://")):
+    if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise ValueError
     database: dict[str, Any] = environ.Env.db_url_config(url)
     if not database.get("NAME"):

@@ -1,6 +1,5 @@
 """Reads settings from the environment. A missing or wrong one raises a sentence that names it."""
 
-import math
 from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -10,6 +9,8 @@ import environ
 from config.errors import CannotRun
 
 T = TypeVar("T")
+
+_LONGEST_SECONDS = 10**9  # Thirty years. Far more would overflow a date.
 
 
 def setting(name: str, parse: Callable[[str], T], expected: str, default: str | None = None) -> T:
@@ -55,7 +56,14 @@ def optional_url(name: str, *schemes: str) -> str | None:
 
 def each(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     """A parser of lists whose items are separated by commas or spaces."""
-    return lambda value: [parse(item) for item in value.replace(",", " ").split()]
+
+    def parse_all(value: str) -> list[T]:
+        items = value.replace(",", " ").split()
+        if value and not items:
+            raise ValueError(value)
+        return [parse(item) for item in items]
+
+    return parse_all
 
 
 def url(*schemes: str) -> Callable[[str], str]:
@@ -69,7 +77,7 @@ def url(*schemes: str) -> Callable[[str], str]:
 
 
 def duration(value: str) -> float:
-    if not 0 < (number := float(value)) < math.inf:
+    if not 0 < (number := float(value)) <= _LONGEST_SECONDS:
         raise ValueError(value)
     return number
 
