@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from config.ops import batches
 from outbox import rows, units
 from outbox.models import UNFINISHED, Entry
 from payments.providers import work
@@ -13,19 +14,21 @@ from payments.sessions.models.sessions import OPEN
 
 
 def purge(before: datetime, size: int) -> Iterator[int]:
-    """Walks the table once, by key, so that no statement reads more than a batch."""
-    last, keys = "", Entry.objects.order_by("key").values_list("key", flat=True)
-    while window := list(keys.filter(key__gt=last, created_at__lt=before)[:size]):
-        last = window[-1]
-        with units.begin("purge"):
-            done = _done_with(before).filter(key__in=window)
-            locked = done.select_for_update(skip_locked=True).values_list("key", flat=True)
-            doomed = list(locked)
-            rows.execute(
-                rows.Statement("DELETE FROM outbox_try WHERE entry_id = ANY(%s)", [doomed]),
-                rows.Statement("DELETE FROM outbox_entry WHERE key = ANY(%s)", [doomed]),
-            )
-        yield len(doomed)
+    """Reads only the entries that are old enough, however many newer ones there are."""
+    old = Entry.objects.filter(created_at__lt=before).only("created_at")
+    for destination in batches.destinations():
+        for batch in batches.oldest_first(old.filter(destination=destination), size):
+            yield _delete(_done_with(before).filter(key__in=[entry.key for entry in batch]))
+
+
+def _delete(done: QuerySet[Entry]) -> int:
+    with units.begin("purge"):
+        doomed = list(done.select_for_update(skip_locked=True).values_list("key", flat=True))
+        rows.execute(
+            rows.Statement("DELETE FROM outbox_try WHERE entry_id = ANY(%s)", [doomed]),
+            rows.Statement("DELETE FROM outbox_entry WHERE key = ANY(%s)", [doomed]),
+        )
+    return len(doomed)
 
 
 def _done_with(before: datetime) -> QuerySet[Entry]:

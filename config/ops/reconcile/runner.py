@@ -1,14 +1,14 @@
 """Walks a period's operations, one provider and one batch at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db.models import QuerySet
 
-from config.ops import lookups
+from config.ops import batches, lookups
 from config.ops.models import Horizon
 from config.ops.reconcile import comparing
 from outbox import rows
@@ -50,7 +50,7 @@ class Reconciliation:
         total, done = entries.count(), 0
         with ThreadPoolExecutor(_THREADS) as threads:
             try:
-                for batch in _batches(entries):
+                for batch in batches.oldest_first(entries, _BATCH):
                     settled = [entry for entry in batch if not comparing.is_under_way(entry)]
                     self.counts["in progress"] += len(batch) - len(settled)
                     asked = lookups.operations(settled)
@@ -82,14 +82,6 @@ class Reconciliation:
     def _note(self, kind: str, line: str) -> None:
         self.counts[kind] += 1
         self.say(line)
-
-
-def _batches(entries: QuerySet[Entry]) -> Iterator[list[Entry]]:
-    ordered = rest = entries.order_by("created_at", "key")
-    while batch := list(rest[:_BATCH]):
-        yield batch
-        at, key = batch[-1].created_at, batch[-1].key
-        rest = ordered.filter(created_at__gte=at).exclude(created_at=at, key__lte=key)
 
 
 def _has_moved(before: Entry, now: Entry) -> bool:
