@@ -131,5 +131,6 @@ class Unit:
         return [
             (obj, before, names)
             for obj, before in self._tracked[model]
-            if (names := [name for name in attributes if obj.__dict__[name] != before[name]])
+            if (now := obj.__dict__) != before
+            if (names := [name for name in attributes if now[name] != before[name]])
         ]

@@ -1,5 +1,6 @@
 """The worker: one thread claims and records in batches, and many threads make the calls."""
 
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, connections
 
 from outbox import calling, claiming, handlers, loop, recording, wakeups
 from outbox.calling import Report
@@ -19,7 +20,9 @@ from outbox.surveys import Surveys
 # How long due work can wait when no wake-up announces it: a retry, or a lost notification.
 _POLL_SECONDS = 0.25
 # How long an answer waits for others that are in flight, to share a transaction with them.
-_LINGER_SECONDS = 0.01
+_LINGER_SECONDS = 0.025
+
+_thread = threading.local()
 
 
 class Worker:
@@ -27,7 +30,7 @@ class Worker:
         self.outcomes: Counter[str] = Counter()
         self._capacity = Capacity()
         self._surveys = Surveys()
-        self._threads = ThreadPoolExecutor(settings.OUTBOX_CONCURRENCY, "outbox-call")
+        self._threads = ThreadPoolExecutor(settings.OUTBOX_CONCURRENCY, "outbox-call", _equip)
         self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
         self._unrecorded: list[Report] = []
         self._quiet_until = 0.0
@@ -68,7 +71,8 @@ class Worker:
         try:
             self._inbox.put(calling.call(claim))
         finally:
-            connections.close_all()  # A call that used the database gives its connection back.
+            if _thread.database.connection:  # A call that used the database gives it back.
+                _thread.database.close()
 
     def _collect(self) -> None:
         # Work that was queued just after a wake-up has sent none of its own.
@@ -110,6 +114,11 @@ class Worker:
         if recorded_any:
             wakeups.send()
         self._threads.shutdown(wait=False)
+
+
+def _equip() -> None:
+    """Asking Django for a thread's database after every call would cost a twentieth of the call."""
+    _thread.database = connections[DEFAULT_DB_ALIAS]
 
 
 def _is_background(claim: Claim) -> bool:

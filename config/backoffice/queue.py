@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import BigIntegerField, Count, F, Min, Q, QuerySet, Window
+from django.db.models import BigIntegerField, Count, F, Min, OrderBy, Q, QuerySet, Window
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, RowNumber
 from django.utils import timezone
@@ -26,7 +26,7 @@ def ranked(cause: str) -> QuerySet[Entry]:
     Paykeel knows no exchange rates, so currencies take turns: the largest of each, and so on.
     """
     dead = Entry.objects.filter(state=State.DEAD, cause=cause).alias(amount=_AMOUNT)
-    by_money = [F("amount").desc(nulls_last=True), "ended_at", "key"]
+    by_money: list[OrderBy | str] = [F("amount").desc(nulls_last=True), "ended_at", "key"]
     place = Window(RowNumber(), partition_by=KT("payload__currency"), order_by=by_money)
     ranks = dead.alias(moneyless=Q(amount__isnull=True), place=place)
     return ranks.order_by("moneyless", "place", "ended_at", "key")

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from outbox import rows
 from outbox.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
 from payments.providers import drivers
 from payments.providers.accounts import Roster
-from payments.providers.models import Kind, Provider
+from payments.providers.models import Kind
 from payments.sessions import events, progress, returns, tenders
 from payments.sessions.models import Leg, Session
 
@@ -122,7 +121,7 @@ def _submit(unit: Unit, session: Session) -> None:
 
 def _lower_last_card(session: Session, *, by: int) -> None:
     card = [leg for leg in session.live_legs if leg.is_card][-1]
-    driver = drivers.of(rows.select(Provider, id=card.provider_id)[0])
+    driver = drivers.of(card.provider)
     amount = (card.amount or 0) - by
     least, step = driver.minimum(session.currency), driver.amount_step(session.currency)
     if by < 0:

@@ -43,6 +43,7 @@ def add(
         options=tender.get("provider_options", {}),
         last4=_last4(token) if token and type_ == Leg.Type.GIFT_CARD else None,
     )
+    leg.provider = provider
     check(provider, amount, session.currency, token=token, options=leg.driver_options, at=at)
     if leg.is_card:
         leave_room_for(session, provider)
@@ -72,9 +73,8 @@ def check_rest(session: Session) -> None:
     """Checks a card that takes the rest, if the other legs' amounts tell already what that is."""
     match [leg for leg in session.live_legs if leg.amount is None]:
         case [leg] if leg.is_card and (rest := session.amount_remaining):
-            (provider,) = rows.select(Provider, id=leg.provider_id)
             token, at = leg.token.reveal() if leg.token else None, f"legs.{leg.position}."
-            check(provider, rest, session.currency, token=token, options=leg.options, at=at)
+            check(leg.provider, rest, session.currency, token=token, options=leg.options, at=at)
 
 
 def leave_room_for(session: Session, card_provider: Provider) -> None:
