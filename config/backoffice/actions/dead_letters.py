@@ -7,8 +7,9 @@ from django import forms
 from django.http import QueryDict
 from django.utils import timezone
 
-from config.backoffice import queue, show, subjects, wording
-from config.backoffice.actions.base import Action, Done, Terms
+from config.backoffice import queue, show, wording
+from config.backoffice.actions.base import Done, Terms
+from config.backoffice.actions.entries import OnEntry
 from config.backoffice.models import DeadLetter
 from config.backoffice.roles import Right
 from outbox import dead_letters, handlers
@@ -18,9 +19,7 @@ from payments.providers import resolutions, tries, work
 from payments.providers.handlers import ProviderHandler
 
 
-class OnDeadLetter(Action[Entry]):
-    model = Entry
-
+class OnDeadLetter(OnEntry):
     def obstacle(self, target: Entry, actor: str) -> str:
         if target.state != State.DEAD:
             return f"It is no longer a dead letter: it is {show.words(wording.standing(target))}."
@@ -28,12 +27,6 @@ class OnDeadLetter(Action[Entry]):
 
     def unfit(self, entry: Entry) -> str:
         return ""
-
-    def subject(self, target: Entry) -> str:
-        return target.subject
-
-    def back(self, target: Entry) -> str:
-        return subjects.url(target.subject) or super().back(target)
 
     def list_url(self) -> str:
         return show.list_url(DeadLetter)

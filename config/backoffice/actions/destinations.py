@@ -1,13 +1,12 @@
-"""Pausing and resuming what the outbox calls, and sending webhooks again."""
+"""Pausing and resuming what the outbox calls."""
 
-from config.backoffice import show, subjects, wording
+from config.backoffice import show
 from config.backoffice.actions.base import Action, Done, Terms
 from config.backoffice.roles import Right
 from outbox import entries
-from outbox.models import Entry, Pause, State
+from outbox.models import Pause
 from outbox.units import Unit
 from payments.providers.models import Provider
-from webhooks import deliveries, endpoints
 from webhooks.models import Endpoint, Status
 
 Destination = Provider | Endpoint
@@ -60,58 +59,6 @@ class PauseEndpoint(Pausing):
 
 class ResumeEndpoint(Resuming):
     name, model = "resume-endpoint", Endpoint
-
-
-class Redeliver(Action[Entry]):
-    name, label, right, model = "redeliver", "Redeliver", Right.REDELIVER, Entry
-
-    def obstacle(self, target: Entry, actor: str) -> str:
-        if target.action != deliveries.ACTION:
-            return "Only a webhook can be redelivered."
-        queued = target.state == State.LIVE and not target.failures
-        return "It is already on its way." if queued else ""
-
-    def preview(self, target: Entry, terms: Terms) -> list[str]:
-        return [
-            f"Send the {wording.call(target)} for {target.subject} again, now.",
-            "It keeps its event's id, so a receiver that already has it can tell.",
-        ]
-
-    def perform(self, unit: Unit, target: Entry, terms: Terms) -> Done:
-        endpoint = endpoints.lock(unit, target.merchant_id, target.destination)
-        deliveries.redeliver(unit, endpoint, event_id=target.payload["event"])
-        return Done(f"Redelivered the {wording.call(target)}.")
-
-    def subject(self, target: Entry) -> str:
-        return target.subject
-
-    def back(self, target: Entry) -> str:
-        return subjects.url(target.subject) or super().back(target)
-
-
-class OnEndpoint(Action[Endpoint]):
-    model, right = Endpoint, Right.SET_UP
-
-    def obstacle(self, target: Endpoint, actor: str) -> str:
-        return "It has been deleted." if target.status == Status.DELETED else ""
-
-    def lock(self, unit: Unit, target: Endpoint) -> Endpoint:
-        return unit.lock_one(Endpoint, target.id)
-
-
-class RedeliverFailed(OnEndpoint):
-    name, label, right = "redeliver-failed", "Redeliver failed", Right.REDELIVER
-
-    def obstacle(self, target: Endpoint, actor: str) -> str:
-        return "" if target.status == Status.ACTIVE else f"It is {show.words(target.status)}."
-
-    def preview(self, target: Endpoint, terms: Terms) -> list[str]:
-        most = deliveries.MOST_REDELIVERED
-        return [f"Send {_name(target)} the oldest {most:,} webhooks that failed, again."]
-
-    def perform(self, unit: Unit, target: Endpoint, terms: Terms) -> Done:
-        deliveries.redeliver(unit, target)
-        return Done("Redelivered the webhooks that had failed.")
 
 
 def _is_paused(destination: Destination) -> bool:

@@ -1,17 +1,17 @@
-"""Setting up webhook endpoints. What is typed goes through the API's own checks."""
+"""Webhook endpoints. What is typed goes through the API's own checks."""
 
 from typing import Any
 
 from django import forms
 
 from config.backoffice import show
-from config.backoffice.actions.base import Done, Terms
-from config.backoffice.actions.destinations import OnEndpoint
+from config.backoffice.actions.base import Action, Done, Terms
 from config.backoffice.actions.set_up import Adding
+from config.backoffice.roles import Right
 from outbox.units import Unit
 from payments.api.serializers import read
 from payments.events import catalog
-from webhooks import endpoints
+from webhooks import deliveries, endpoints
 from webhooks.models import Endpoint, Status
 from webhooks.serializers import EndpointChanges, NewEndpoint
 
@@ -30,6 +30,31 @@ class AddEndpoint(Adding):
         clean = read(NewEndpoint, {"url": terms["url"], "events": terms["events"] or None})
         made = endpoints.create(unit, terms["merchant"].id, **clean)
         return Done(f"Added the endpoint {show.address(made.url)}.", made, made.secret.reveal())
+
+
+class OnEndpoint(Action[Endpoint]):
+    model, right = Endpoint, Right.SET_UP
+
+    def obstacle(self, target: Endpoint, actor: str) -> str:
+        return "It has been deleted." if target.status == Status.DELETED else ""
+
+    def lock(self, unit: Unit, target: Endpoint) -> Endpoint:
+        return unit.lock_one(Endpoint, target.id)
+
+
+class RedeliverFailed(OnEndpoint):
+    name, label, right = "redeliver-failed", "Redeliver failed", Right.REDELIVER
+
+    def obstacle(self, target: Endpoint, actor: str) -> str:
+        return "" if target.status == Status.ACTIVE else f"It is {show.words(target.status)}."
+
+    def preview(self, target: Endpoint, terms: Terms) -> list[str]:
+        most = deliveries.MOST_REDELIVERED
+        return [f"Send {show.address(target.url)} the oldest {most:,} webhooks that failed, again."]
+
+    def perform(self, unit: Unit, target: Endpoint, terms: Terms) -> Done:
+        deliveries.redeliver(unit, target)
+        return Done("Redelivered the webhooks that had failed.")
 
 
 class ChangeEndpoint(OnEndpoint):
