@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from config.embedded.guard import Guarded
-from config.ops import server
-from tests.support.commands import MANAGE, environment, eventually, is_listening
+from tests.support.commands import MANAGE, environment, eventually
 from tests.support.driving import drain
+from tests.support.loopback import free_port, is_listening
 from tests.support.routes import api_routes
 from tests.support.shop import card
 
@@ -27,7 +27,7 @@ THREADS = 4
 
 @contextmanager
 def serving(**settings):
-    port = server.claim("127.0.0.1", 0)[1]
+    port = free_port()
     process = Guarded(
         [*MANAGE, "serve", f"--bind=127.0.0.1:{port}", "--workers=1"],
         log=subprocess.DEVNULL,

@@ -14,10 +14,9 @@ from django.core.management import call_command
 
 from config.embedded.server import Postgres
 from config.errors import CannotRun
-from config.ops import server
 from tests.chaos.processes import Service, wait_for
 from tests.support import pooler
-from tests.support.commands import is_listening
+from tests.support.loopback import free_port, is_listening
 
 WORKERS = 3
 LEASE_SECONDS = 3
@@ -41,7 +40,7 @@ class Plant:
     def __init__(self, home, *, pgbouncer):
         self.home, self.pgbouncer = home, pgbouncer
         self.postgres = Postgres(home)
-        self.port = server.claim("127.0.0.1", 0)[1]
+        self.port = free_port()
         serve = ["serve", "--bind", f"127.0.0.1:{self.port}", "--workers", "1"]
         self.server = Service("server", serve, home, lambda log: is_listening(self.port))
         self.sweeper = Service("sweeper", ["sweep_expired"], home, _has_started)

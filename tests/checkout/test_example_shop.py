@@ -5,11 +5,10 @@ import sys
 from contextlib import closing
 from urllib.parse import urlsplit
 
-import requests
-
 from tests.checkout.shopper import Shopper
 from tests.support.commands import environment
 from tests.support.driving import drain, drain_with_retries
+from tests.support.loopback import new_client
 
 
 def test_the_example_shop_ships_a_paid_order_once(
@@ -29,8 +28,7 @@ def test_the_example_shop_ships_a_paid_order_once(
     endpoint_path = f"/v1/webhook-endpoints/{endpoint['id']}"
     shop.ok("PATCH", endpoint_path, {"url": f"{url}/hooks"})
 
-    with requests.Session() as web, closing(sqlite3.connect(tmp_path / "db")) as db:
-        web.trust_env = False
+    with new_client() as web, closing(sqlite3.connect(tmp_path / "db")) as db:
         form = {"order": re.search(r'value="(\w+)"', web.get(url).text)[1]}
         (checkout_url,) = {web.post(f"{url}/orders", form).url for _ in range(2)}
         session_id = urlsplit(checkout_url).path.split("/")[2]

@@ -1,15 +1,13 @@
 import socket
 from contextlib import contextmanager
 
-import requests
-
-from config.ops import server
-from tests.support.commands import eventually, is_listening, paykeel, started
+from tests.support.commands import eventually, paykeel, started
+from tests.support.loopback import free_port, is_listening, new_client
 
 
 @contextmanager
 def serving(**settings):
-    port = server.claim("127.0.0.1", 0)[1]
+    port = free_port()
     with started("serve", f"--bind=127.0.0.1:{port}", "--workers=1", **settings) as process:
         eventually(lambda: is_listening(port))
         yield process, port
@@ -18,8 +16,7 @@ def serving(**settings):
 def test_the_server_follows_its_database_and_stops_cleanly(postgres):
     url = postgres.url("late")
     with serving(DATABASE_URL=url, DATABASE_WAIT_SECONDS=0.3) as (process, port):
-        http = requests.Session()
-        http.trust_env = False
+        http = new_client()
 
         def get(path):
             return http.get(f"http://127.0.0.1:{port}{path}", timeout=30)

@@ -9,7 +9,8 @@ from django.conf import settings
 from django.core.management import get_commands, load_command_class
 
 from config.ops import server
-from tests.support.deploying import DEPLOY, ROOT, program, slow, succeed
+from tests.support.commands import program
+from tests.support.deploying import DEPLOY, ROOT, slow, succeed
 
 KUBERNETES = DEPLOY / "kubernetes"
 MANIFESTS = [

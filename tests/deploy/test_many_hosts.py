@@ -12,8 +12,9 @@ from config.embedded.server import Postgres
 from payments.events.models import Transition
 from payments.sandbox.server import Sandbox
 from tests.support.commands import eventually, paykeel, started
-from tests.support.deploying import new_client, slow, wait_until_ready
+from tests.support.deploying import slow, wait_until_ready
 from tests.support.hosts import HUB, SUBNET, network
+from tests.support.loopback import new_client
 from tests.support.shop import card, gift
 
 pytestmark = slow

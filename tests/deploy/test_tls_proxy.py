@@ -12,21 +12,19 @@ from django_otp.oath import totp
 from requests.adapters import HTTPAdapter
 
 from config.embedded.guard import Guarded
-from config.ops import server
 from payments.checkout import guessing
-from tests.support.commands import eventually, started
+from tests.support.commands import eventually, program, started
 from tests.support.deploying import (
     DEPLOY,
     assert_styled,
     hidden_fields,
     hire_staff,
-    new_client,
-    program,
     slow,
     succeed,
     wait_until_ready,
 )
 from tests.support.driving import drain
+from tests.support.loopback import free_ports, new_client
 
 pytestmark = slow
 
@@ -39,9 +37,7 @@ MAIN = f"daemon off; pid pid; events {{}} http {{ access_log off; {SCRATCH} incl
 class Proxy:
     def __init__(self, folder):
         self.folder = folder
-        self.port, self.plain_port, self.upstream = (
-            server.claim("127.0.0.1", 0)[1] for _ in range(3)
-        )
+        self.port, self.plain_port, self.upstream = free_ports(3)
         self.url = f"https://127.0.0.1:{self.port}"
 
     def configure(self):

@@ -8,18 +8,17 @@ from pathlib import Path
 import pytest
 
 from config.embedded.guard import Guarded
-from config.ops import server
 from tests.support.commands import environment
 from tests.support.deploying import (
     ROOT,
     assert_styled,
     hidden_fields,
     hire_staff,
-    new_client,
     slow,
     succeed,
     wait_until_ready,
 )
+from tests.support.loopback import free_port, new_client
 
 pytestmark = slow
 
@@ -39,7 +38,7 @@ def test_the_wheel_is_whole_plays_the_tour_and_serves_its_pages(outside, shop):
     tour = succeed(paykeel, "demo", "--exit", "--port=0", cwd=outside, env=nothing_set)
     assert "The tour went as it should." in tour
 
-    port = server.claim("127.0.0.1", 0)[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
     serving = Guarded(
         [paykeel, "serve", f"--bind=127.0.0.1:{port}", "--workers=1"],

@@ -9,6 +9,7 @@ import requests
 from django.core.management import CommandError, call_command
 
 from payments.sandbox.faults import Faults
+from tests.support.loopback import new_client
 
 DEBIT = {"key": "debit:a/b", "type": "debit", "token": "gift_50", "amount": 20, "currency": "EUR"}
 HOLD = DEBIT | {"type": "authorize", "return_url": "https://shop.example/back?to=é"}
@@ -16,8 +17,7 @@ HOLD = DEBIT | {"type": "authorize", "return_url": "https://shop.example/back?to
 
 @pytest.fixture
 def http():
-    with requests.Session() as session:
-        session.trust_env = False
+    with new_client() as session:
         yield session
 
 

@@ -2,19 +2,14 @@
 
 import contextlib
 import os
-import shutil
 import signal
-import socket
 import subprocess
 import time
 
 import pytest
 
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        taken = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in taken]
+from tests.support.commands import program
+from tests.support.loopback import free_port, free_ports, is_listening
 
 
 class Server:
@@ -38,7 +33,7 @@ class Server:
             )
         deadline = time.monotonic() + 90
         while self.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            if is_listening(self.port):
                 return
             time.sleep(0.02)
         self.kill()
@@ -63,8 +58,8 @@ class Server:
 
 
 def redis(folder):
-    [port] = free_ports(1)
-    command = [_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    port = free_port()
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     server = Server(command, port=port, folder=folder)
     server.url = f"redis://127.0.0.1:{port}"
     return server
@@ -73,7 +68,7 @@ def redis(folder):
 @contextlib.contextmanager
 def rabbitmq(folder):
     # Debian's wrapper in /usr/sbin switches user and uses the machine's own folders.
-    program = _program("rabbitmq-server", first="/usr/lib/rabbitmq/bin")
+    script = program("rabbitmq-server", first="/usr/lib/rabbitmq/bin")
     port, cluster_port, mapper_port = free_ports(3)
     env = {
         "PATH": os.environ["PATH"],
@@ -94,12 +89,7 @@ def rabbitmq(folder):
         "RABBITMQ_ALLOW_INPUT": "1",  # The script then becomes the server, instead of its parent.
     }
     # Erlang would otherwise start its port mapper as a daemon, which would outlive the tests.
-    mapper = Server([_program("epmd")], port=mapper_port, folder=folder, env=env)
-    with mapper, Server([program, "-noinput"], port=port, folder=folder, env=env) as server:
+    mapper = Server([program("epmd")], port=mapper_port, folder=folder, env=env)
+    with mapper, Server([script, "-noinput"], port=port, folder=folder, env=env) as server:
         server.url = f"amqp://guest:guest@127.0.0.1:{port}/"
         yield server
-
-
-def _program(name, first=""):
-    found = shutil.which(name, path=first) or shutil.which(name)
-    return found or pytest.skip(f"{name} is not installed")

@@ -1,12 +1,14 @@
 """Runs Paykeel's commands as an operator does: in a process of their own."""
 
 import os
-import socket
+import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 MANAGE = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
 
@@ -43,10 +45,12 @@ def environment(settings):
     }
 
 
-def is_listening(port):
-    with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-        return True
-    return False
+def program(name, *, first=None):
+    """Its path, looking in the folder `first` before the usual ones. Skips a test without it."""
+    folders = [first, str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"]
+    return shutil.which(name, path=os.pathsep.join(filter(None, folders))) or pytest.skip(
+        f"it needs {name}"
+    )
 
 
 def eventually(condition, seconds=30):

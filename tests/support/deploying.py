@@ -1,10 +1,7 @@
 """What the tests of an installed, proxied or spread-out Paykeel share."""
 
-import os
 import re
-import shutil
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urljoin
@@ -22,11 +19,6 @@ DEPLOY = ROOT / "deploy"
 slow = pytest.mark.skipif("not config.getoption('--all')", reason="it is slow: add --all")
 
 
-def program(name):
-    folders = [str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"]
-    return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"it needs {name}")
-
-
 def succeed(*command, **options):
     """Runs a command that must succeed, and returns its standard output."""
     done = subprocess.run(
@@ -34,12 +26,6 @@ def succeed(*command, **options):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def new_client():
-    client = requests.Session()
-    client.trust_env = False
-    return client
 
 
 def wait_until_ready(client, url):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.deploying import program, succeed
+from tests.support.commands import program
+from tests.support.deploying import succeed
 
 CLONE_NEWNET = 0x40000000
 HUB = "192.0.2.1"

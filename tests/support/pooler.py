@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from config.embedded.guard import Guarded
 from config.errors import CannotRun
-from config.ops import server
-from tests.support.commands import eventually, is_listening
+from tests.support.commands import eventually
+from tests.support.loopback import free_port, is_listening
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
@@ -32,7 +32,7 @@ def in_front_of(postgres, home):
     """Yields the URL that leads through it."""
     if not PGBOUNCER:
         raise CannotRun("PgBouncer is not installed: run `sudo apt-get install pgbouncer`.")
-    port, ini = server.claim("127.0.0.1", 0)[1], home / "pgbouncer.ini"
+    port, ini = free_port(), home / "pgbouncer.ini"
     home.chmod(0o711)
     ini.write_text(CONFIGURATION.format(sockets=postgres.sockets, port=port))
     user = ["--user=nobody"] if os.geteuid() == 0 else []
