@@ -8,7 +8,8 @@ from django.test import Client
 from django_otp.oath import totp
 
 from config.backoffice.models import SecondFactor
-from tests.support.staff import PASSWORD, Staff, hire, secret_on
+from tests.support.factories import PASSWORD
+from tests.support.staff import Staff, hire, secret_on
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support.driving import drain
-from tests.support.staff import PASSWORD, hire
+from tests.support.factories import PASSWORD
+from tests.support.staff import hire
 
 pytestmark = pytest.mark.browser
 

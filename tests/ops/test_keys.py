@@ -6,21 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography.fernet import Fernet
-from django.contrib.auth.models import User
 from django.db import connection
 from django.test import Client
 
-from config.backoffice.models import SecondFactor
 from config.embedded import programs
 from config.ops.keys import fit, rotation
 from outbox import units
 from outbox.models import Entry, Try
-from payments.base.encryption import Secret, WrongKey
+from payments.base.encryption import WrongKey
 from payments.providers import accounts
 from payments.providers.models import Provider
 from payments.sessions.models import Session
 from tests.support.commands import paykeel
 from tests.support.driving import drain, drain_with_retries, race
+from tests.support.factories import SecondFactorFactory
 from tests.support.operating import breaches, run
 from tests.support.shop import card, gift
 from tests.support.wallets import invoice, outcome, payout, wallet
@@ -39,8 +38,7 @@ def test_after_reencrypting_the_old_key_can_go(shop, wallets, receiver, settings
     shop.post(f"/v1/webhook-endpoints/{endpoint['id']}/rotate-secret")
     code = wallets.gift_card(3000)["code"]
     waiting = [shop.pay(gift(), card()), wallets.start(payout(wallets.open(500), 500))]
-    ada = User.objects.create(username="ada")
-    SecondFactor.objects.create(user=ada, secret=Secret.seal("KEY"), last_step=0)
+    SecondFactorFactory()
     rotating()
 
     ran = run("reencrypt", "--batch-size", "2")

@@ -9,9 +9,10 @@ from urllib.parse import urljoin
 import pytest
 import requests
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
-from django.contrib.auth.models import User
+from factory import Transformer
 
 from tests.support.commands import eventually
+from tests.support.factories import PASSWORD, StaffFactory
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -51,6 +52,6 @@ def hidden_fields(html):
 def hire_staff():
     """The login of a new superuser. A real server does not know the tests' quick password hash."""
     hasher = PBKDF2PasswordHasher()
-    password = hasher.encode("correct horse", hasher.salt())
-    User.objects.create(username="ada", password=password, is_staff=True, is_superuser=True)
-    return {"username": "ada", "password": "correct horse"}
+    hashed = Transformer.Force(hasher.encode(PASSWORD, hasher.salt()))
+    user = StaffFactory(password=hashed, is_superuser=True)
+    return {"username": user.username, "password": PASSWORD}

@@ -3,15 +3,15 @@
 import html
 import re
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group
 from django.test import Client
 from django.utils.html import strip_tags
 
-PASSWORD = "correct horse battery"
+from tests.support.factories import StaffFactory
 
 
 def hire(name, *roles, **more):
-    user = User.objects.create_user(name, password=PASSWORD, is_staff=True, **more)
+    user = StaffFactory(username=name, **more)
     user.groups.set(Group.objects.filter(name__in=roles))
     return user
 
