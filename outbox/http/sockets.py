@@ -72,8 +72,7 @@ def secure(plain: Socket, host: str) -> Socket:
 
 @functools.cache
 def tls_context() -> ssl.SSLContext:
-    """Trusts the system's authorities, which OpenSSL lets SSL_CERT_FILE and SSL_CERT_DIR move."""
-    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-    context = ssl.create_default_context(cafile=bundle or None)
+    """Trusts the authorities in REQUESTS_CA_BUNDLE if it is set, and otherwise the system's."""
+    context = ssl.create_default_context(cafile=os.environ.get("REQUESTS_CA_BUNDLE") or None)
     context.sslsocket_class = _TLSSocket
     return context
