@@ -48,9 +48,8 @@ def environment(settings):
 def program(name, *, first=None):
     """Its path, looking in the folder `first` before the usual ones. Skips a test without it."""
     folders = [first, str(Path(sys.executable).parent), os.environ["PATH"], "/usr/sbin"]
-    return shutil.which(name, path=os.pathsep.join(filter(None, folders))) or pytest.skip(
-        f"it needs {name}"
-    )
+    found = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
+    return found or pytest.skip(f"it needs {name}")
 
 
 def eventually(condition, seconds=30):
