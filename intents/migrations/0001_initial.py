@@ -260,6 +260,17 @@ class Migration(migrations.Migration):
                         fields=["expires_at"],
                         name="intent_deadline",
                     ),
+                    models.Index(fields=["created_at"], name="intent_newest"),
+                    models.Index(
+                        django.db.models.functions.text.Lower("reference"),
+                        condition=models.Q(("reference__isnull", False)),
+                        name="intent_search",
+                    ),
+                    models.Index(
+                        django.db.models.functions.text.Lower("provider_reference"),
+                        condition=models.Q(("provider_reference__isnull", False)),
+                        name="intent_search_provider",
+                    ),
                 ],
                 "constraints": [
                     models.CheckConstraint(
@@ -309,26 +320,6 @@ class Migration(migrations.Migration):
                     table="intents_intent",
                     when="BEFORE",
                 ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="intent",
-            index=models.Index(fields=["created_at"], name="intent_newest"),
-        ),
-        migrations.AddIndex(
-            model_name="intent",
-            index=models.Index(
-                django.db.models.functions.text.Lower("reference"),
-                condition=models.Q(("reference__isnull", False)),
-                name="intent_search",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="intent",
-            index=models.Index(
-                django.db.models.functions.text.Lower("provider_reference"),
-                condition=models.Q(("provider_reference__isnull", False)),
-                name="intent_search_provider",
             ),
         ),
     ]

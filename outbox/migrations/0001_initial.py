@@ -137,6 +137,11 @@ class Migration(migrations.Migration):
                         fields=["ended_at"],
                         name="entry_dead",
                     ),
+                    models.Index(
+                        django.db.models.functions.text.Lower("reference"),
+                        condition=models.Q(("reference", ""), _negated=True),
+                        name="entry_search",
+                    ),
                 ],
                 "constraints": [
                     models.CheckConstraint(
@@ -178,14 +183,6 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "tries",
             },
-        ),
-        migrations.AddIndex(
-            model_name="entry",
-            index=models.Index(
-                django.db.models.functions.text.Lower("reference"),
-                condition=models.Q(("reference", ""), _negated=True),
-                name="entry_search",
-            ),
         ),
         # Each try leaves two dead rows at the head of `entry_due`, which claims step over. By
         # default a vacuum waits for a fifth of the table, and may then leave the indexes alone.

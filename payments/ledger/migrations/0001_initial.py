@@ -441,6 +441,12 @@ class Migration(migrations.Migration):
                 name="account_frozen",
             ),
         ),
+        migrations.AddIndex(
+            model_name="account",
+            index=models.Index(
+                django.db.models.functions.text.Lower("owner"), name="account_search"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="account",
             constraint=models.UniqueConstraint(
@@ -516,6 +522,10 @@ class Migration(migrations.Migration):
                 fields=["merchant", "created_at"],
                 name="gift_card_disabled",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="giftcard",
+            index=models.Index(fields=["last4"], name="gift_card_by_last4"),
         ),
         pgtrigger.migrations.AddTrigger(
             model_name="giftcard",
@@ -623,6 +633,14 @@ class Migration(migrations.Migration):
             model_name="entry",
             index=models.Index(fields=["account", "created_at"], name="statement"),
         ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(fields=["created_at"], name="journal"),
+        ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(fields=["merchant", "created_at"], name="journal_by_merchant"),
+        ),
         migrations.AddConstraint(
             model_name="entry",
             constraint=models.UniqueConstraint(fields=("transfer", "amount"), name="posted_once"),
@@ -640,24 +658,6 @@ class Migration(migrations.Migration):
                     when="BEFORE",
                 ),
             ),
-        ),
-        migrations.AddIndex(
-            model_name="account",
-            index=models.Index(
-                django.db.models.functions.text.Lower("owner"), name="account_search"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="entry",
-            index=models.Index(fields=["created_at"], name="journal"),
-        ),
-        migrations.AddIndex(
-            model_name="entry",
-            index=models.Index(fields=["merchant", "created_at"], name="journal_by_merchant"),
-        ),
-        migrations.AddIndex(
-            model_name="giftcard",
-            index=models.Index(fields=["last4"], name="gift_card_by_last4"),
         ),
         # Rows live here for seconds, and balances are read past the dead ones until a vacuum.
         migrations.RunSQL(

@@ -394,6 +394,12 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.AddIndex(
+            model_name="refundpart",
+            index=models.Index(
+                django.db.models.functions.text.Lower("provider_reference"), name="part_search"
+            ),
+        ),
         pgtrigger.migrations.AddTrigger(
             model_name="refundpart",
             trigger=pgtrigger.compiler.Trigger(
@@ -463,6 +469,18 @@ class Migration(migrations.Migration):
                 name="session_owing",
             ),
         ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(fields=["created_at"], name="session_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="session",
+            index=models.Index(
+                django.db.models.functions.text.Lower("reference"),
+                condition=models.Q(("reference__isnull", False)),
+                name="session_search",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="session",
             constraint=models.CheckConstraint(
@@ -503,6 +521,10 @@ class Migration(migrations.Migration):
             model_name="refund",
             index=models.Index(fields=["merchant", "created_at"], name="refund_by_merchant"),
         ),
+        migrations.AddIndex(
+            model_name="refund",
+            index=models.Index(fields=["created_at"], name="refund_by_time"),
+        ),
         pgtrigger.migrations.AddTrigger(
             model_name="refund",
             trigger=pgtrigger.compiler.Trigger(
@@ -531,6 +553,22 @@ class Migration(migrations.Migration):
                     table="payment_sessions_refund",
                     when="BEFORE",
                 ),
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="leg",
+            index=models.Index(
+                django.db.models.functions.text.Lower("provider_reference"),
+                condition=models.Q(("provider_reference__isnull", False)),
+                name="leg_search",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="leg",
+            index=models.Index(
+                condition=models.Q(("type", "gift_card")),
+                fields=["last4", "session"],
+                name="leg_by_last4",
             ),
         ),
         migrations.AddConstraint(
@@ -583,44 +621,6 @@ class Migration(migrations.Migration):
                     table="payment_sessions_leg",
                     when="BEFORE",
                 ),
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="leg",
-            index=models.Index(
-                django.db.models.functions.text.Lower("provider_reference"),
-                condition=models.Q(("provider_reference__isnull", False)),
-                name="leg_search",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="leg",
-            index=models.Index(
-                condition=models.Q(("type", "gift_card")),
-                fields=["last4", "session"],
-                name="leg_by_last4",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="refund",
-            index=models.Index(fields=["created_at"], name="refund_by_time"),
-        ),
-        migrations.AddIndex(
-            model_name="refundpart",
-            index=models.Index(
-                django.db.models.functions.text.Lower("provider_reference"), name="part_search"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="session",
-            index=models.Index(fields=["created_at"], name="session_by_time"),
-        ),
-        migrations.AddIndex(
-            model_name="session",
-            index=models.Index(
-                django.db.models.functions.text.Lower("reference"),
-                condition=models.Q(("reference__isnull", False)),
-                name="session_search",
             ),
         ),
     ]
