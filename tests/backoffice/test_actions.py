@@ -38,7 +38,7 @@ def script(world, sandbox, wallets):
     yield "refund", world.paid["id"], {}
     yield "cancel", world.open, {}
     yield "check", world.silent, {}
-    yield "resolve", world.silent, {"outcome": "declined"}
+    yield "resolve", world.silent, {"outcome": "declined", "reference": "ref_1"}
     yield "repay", world.refused, {"reference": "voucher-7"}
     yield "discard", world.webhook, {}
     yield "redeliver", world.webhook, {}
