@@ -43,7 +43,9 @@ def caught(transactional_db, monkeypatch):
 def test_without_the_lease_check_a_stalled_worker_records_a_stale_answer(monkeypatch, caught):
     monkeypatch.setattr(recording, "holds", lambda claim, entry: True)
 
-    assert caught("InvalidTransition", seed=4, under="worker stalls before recording")
+    # The stale try is logged after the answer of the worker that took the entry over.
+    stale = "was sent again after its provider had answered"
+    assert caught(stale, seed=5, under="worker stalls before recording")
 
 
 def test_without_the_look_up_a_resend_moves_money_twice(monkeypatch, caught):
