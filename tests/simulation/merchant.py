@@ -53,7 +53,7 @@ class Merchant:
         status, content = visit(method, path, body, secret=self._shop.api_key, key=key)
         answer = orjson.loads(content) if status != 500 else {}
         self.world.note(self.name, method, path, body, status, answer.get("code", answer.get("id")))
-        if status in (400, 401, 500):
+        if status in (401, 500) or (status == 400 and not _leaves_a_card_too_little(body)):
             self.complaints.append(f"{method} {path} {body} answered {status}: {answer}")
         elif status < 300:
             self._learn(answer)
@@ -120,3 +120,11 @@ def visit(method, url, body=None, secret="", key=None):
 
 
 _application = cache(WSGIHandler)
+
+
+def _leaves_a_card_too_little(body):
+    """The one request of ours that deserves a 400: the last card's share is known, and under 50."""
+    *others, last = (body or {}).get("legs") or [{}]
+    if last.get("type") != "card" or "amount" in last or not all("amount" in o for o in others):
+        return False
+    return 0 < body["amount"] - sum(other["amount"] for other in others) < 50
