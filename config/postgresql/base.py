@@ -5,6 +5,8 @@ from typing import Any
 import psycopg
 from django.db import InternalError, OperationalError
 from django.db.backends.postgresql import base
+from django.db.utils import DatabaseErrorWrapper
+from django.utils.functional import cached_property
 from psycopg.pq import Format
 
 # Django's loader is Python, and takes as long over a row's times as the rest of the row takes.
@@ -17,7 +19,20 @@ _TIMESTAMPS: Any = psycopg.adapters.get_loader(
 _TRUSTED_SECONDS = 0.5
 
 
+class _Errors(DatabaseErrorWrapper):
+    """libpq reports a connection that broke under a write as a bare error, with no SQLSTATE."""
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind is psycopg.DatabaseError and not error.sqlstate:
+            kind = psycopg.OperationalError
+        super().__exit__(kind, error, traceback)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    @cached_property
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:
+        return _Errors(self)
+
     def get_new_connection(self, conn_params: Any) -> Any:
         """Check a pooled connection, and if it is dead take the rest for dead too.
 
