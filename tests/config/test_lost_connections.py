@@ -1,19 +1,20 @@
-import os
-import socket
-
+import psycopg
 import pytest
-from django.db import OperationalError, connection
+from django.db import DatabaseError, connection
 
-from outbox import rows
-from payments.merchants.models import Merchant
+from outbox import outages
 
 
-@pytest.mark.parametrize(
-    "query", [lambda: rows.select(Merchant, id="x"), lambda: Merchant.objects.exists()]
-)
-def test_a_statement_that_cannot_be_written_is_an_outage_and_not_a_bug(transactional_db, query):
-    connection.ensure_connection()
-    with socket.socket(fileno=os.dup(connection.connection.fileno())) as ours:
-        ours.shutdown(socket.SHUT_WR)
-    with pytest.raises(OperationalError):
-        query()
+def as_django_sees(error):
+    with pytest.raises(DatabaseError) as raised, connection.wrap_database_errors:
+        raise error
+    return raised.value
+
+
+def test_libpqs_own_report_of_a_broken_connection_is_an_outage():
+    bare = psycopg.DatabaseError("server closed the connection unexpectedly")
+    assert isinstance(as_django_sees(bare), outages.ERRORS)
+
+
+def test_an_error_that_postgresql_reports_is_not():
+    assert not isinstance(as_django_sees(psycopg.errors.UniqueViolation()), outages.ERRORS)
