@@ -67,7 +67,8 @@ def sweep(batch_size: int) -> Counter[str]:
     """Expires some invoices whose deadline has passed."""
     with units.begin("sweeper") as unit:
         sql = _OVERDUE.format(columns=rows.table(Intent).columns)
-        overdue = rows.query(Intent, sql, [unit.now, batch_size])
+        with unit.along_index():
+            overdue = rows.query(Intent, sql, [unit.now, batch_size])
         for invoice in overdue:
             expire = unit.track(invoice).expire
             history.transition(unit, expire, reason="deadline", event=events.EXPIRED)

@@ -37,10 +37,9 @@ WITH head AS (
         ORDER BY due_at LIMIT 1) first)
 """
 _SURVEY = """
-SELECT destination, action FROM head
+SELECT due_at, destination, action FROM head
 WHERE due_at <= %s
   AND NOT EXISTS (SELECT FROM outbox_pause WHERE destination IN (head.destination, %s))
-ORDER BY due_at
 """
 
 _DUE = """
@@ -69,7 +68,8 @@ def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
     started = time.monotonic()
     with units.begin("worker") as unit:
         sql = _DUE.format(columns=rows.table(Entry).columns)
-        due = rows.query(Entry, sql, [list(room), list(room.values()), unit.now, actions])
+        with unit.along_index():
+            due = rows.query(Entry, sql, [list(room), list(room.values()), unit.now, actions])
         hinted = {entry.key for entry in due if entry.hinted}
         for entry in due:
             _lease(unit, unit.track(entry))
@@ -92,9 +92,10 @@ def _find_room(capacity: Capacity, surveys: Surveys, actions: list[str]) -> dict
 
 def _survey(surveys: Surveys, heads: str, params: list[list[str]]) -> list[tuple[str, bool]]:
     """The destinations with work due, longest waiting first, and whether each is background."""
-    due = rows.execute(rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING]))
-    surveys.note_due(destination for destination, _ in due)
-    return [(destination, handlers.registry[action].background) for destination, action in due]
+    survey = rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING])
+    due = sorted(rows.execute(rows.NO_SORTING, survey))
+    surveys.note_due(destination for _, destination, _ in due)
+    return [(destination, handlers.registry[action].background) for _, destination, action in due]
 
 
 def _lease(unit: Unit, entry: Entry) -> None:

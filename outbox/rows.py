@@ -23,6 +23,11 @@ class Statement(NamedTuple):
     params: Sequence[Any] = ()
 
 
+# Statistics say that a queue is empty until well after it has filled. PostgreSQL would then find
+# its first few rows by sorting all of them, every time. This lasts until the transaction ends.
+NO_SORTING = Statement("SET LOCAL enable_sort = off")
+
+
 def select(model: type[M], *, lock: bool = False, **where: Any) -> list[M]:
     """The objects whose columns equal the given values, by primary key. A list means any of."""
     if [] in where.values():

@@ -87,6 +87,13 @@ class Unit:
         key = int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), signed=True)
         self.preamble.add(f"SELECT pg_advisory_xact_lock({key})")
 
+    @contextmanager
+    def along_index(self) -> Iterator[None]:
+        """Goes around a query for the head of a queue, which an index must have in order."""
+        self.preamble.add(rows.NO_SORTING.sql)
+        yield
+        self.preamble.add("SET LOCAL enable_sort TO DEFAULT")
+
     def track(self, obj: M) -> M:
         """Saves whatever is assigned to `obj` from now on, and returns the unit's copy of it.
 

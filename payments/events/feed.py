@@ -23,7 +23,8 @@ def read(merchant_id: str, *, after: int | None, limit: int) -> tuple[list[Event
             detail = "Events after this cursor have been purged. Start again without a cursor."
             raise Refusal(Code.EXPIRED, detail, field="cursor")
         placed = Event.objects.filter(merchant_id=merchant_id, position__gt=start)
-        events = list(placed.order_by("position")[:limit])
+        with unit.along_index():
+            events = list(placed.order_by("position")[:limit])
     return events, start + len(events)
 
 
@@ -32,7 +33,9 @@ def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
     Feed.objects.bulk_create([Feed(merchant_id=merchant_id)], ignore_conflicts=True)
     feed = unit.lock_one(Feed, merchant_id)
     unplaced = Event.objects.filter(merchant_id=merchant_id, position=None)
-    for event in unplaced.order_by("sequence")[:limit]:
+    with unit.along_index():
+        oldest = list(unplaced.order_by("sequence")[:limit])
+    for event in oldest:
         feed.last_position += 1
         unit.track(event).position = feed.last_position
     unit.write()

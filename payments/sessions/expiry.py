@@ -33,7 +33,9 @@ def _attempt(overdue: QuerySet[Session], **context: str) -> Counter[str] | None:
     """None if the transaction failed. Raises only if the database is lost."""
     try:
         with units.begin("sweeper") as unit:
-            return _expire(unit, overdue.select_for_update(no_key=True, skip_locked=True))
+            with unit.along_index():
+                locked = list(overdue.select_for_update(no_key=True, skip_locked=True))
+            return _expire(unit, locked)
     except Exception:
         if not connection.is_usable():
             raise
@@ -41,7 +43,7 @@ def _attempt(overdue: QuerySet[Session], **context: str) -> Counter[str] | None:
         return None
 
 
-def _expire(unit: Unit, locked: QuerySet[Session]) -> Counter[str]:
+def _expire(unit: Unit, locked: list[Session]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for session in loading.track(unit, locked):
         legs = session.live_legs

@@ -1,0 +1,96 @@
+"""The head of a queue costs the same however long the queue is, whatever the statistics say."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from django.db import connection
+
+from intents import invoices
+from intents import operations as intents
+from outbox import units
+from payments.events import feed, history
+from payments.sessions import events, expiry
+from payments.sessions import operations as sessions
+from tests.outbox.test_worker import enqueue, errands  # noqa: F401
+from tests.support.driving import claim
+from tests.support.wallets import invoice
+
+BACKLOG, BATCH = 4000, 100
+
+_EXPLAIN = """
+LOAD 'auto_explain';
+SET auto_explain.log_min_duration = 0;
+SET auto_explain.log_analyze = on;
+SET auto_explain.log_level = notice
+"""
+
+
+@contextmanager
+def reading_only_the_head():
+    """Fails if a step of any plan gives more than two batches."""
+    plans = []
+
+    def note(notice):
+        plans.append(notice.message_primary)
+
+    with connection.cursor() as cursor:
+        cursor.execute(_EXPLAIN)
+        connection.connection.add_notice_handler(note)
+        try:
+            yield
+        finally:
+            connection.connection.remove_notice_handler(note)
+            cursor.execute("SET auto_explain.log_min_duration = -1")
+    most, plan = max(
+        (int(count), plan)
+        for plan in plans
+        for count in re.findall(r"actual time=\S+ rows=(\d+)", plan)
+    )
+    assert most <= 2 * BATCH, plan
+
+
+@pytest.fixture(autouse=True)
+def statistics_of_empty_tables(transactional_db):
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "VACUUM ANALYZE outbox_entry, payment_sessions_session, intents_intent, events_event"
+        )
+
+
+@pytest.mark.usefixtures("errands")
+@pytest.mark.parametrize("backlog", [300, BACKLOG])
+def test_a_claim(backlog):
+    enqueue(*map(str, range(backlog)))
+    with reading_only_the_head():
+        assert claim()
+
+
+def test_overdue_sessions(bare_shop, clock):
+    with units.begin("test") as unit:
+        for _ in range(BACKLOG):
+            sessions.create(unit, bare_shop.id, amount=100, currency="EUR")
+    clock.shift(86400)
+    with reading_only_the_head():
+        assert expiry.sweep(BATCH) == {"sessions expired": BATCH}
+
+
+def test_overdue_invoices(wallets, clock):
+    terms = invoice(wallets.open(), 100)
+    with units.begin("test") as unit:
+        for _ in range(BACKLOG):
+            intents.create(unit, wallets.shop.id, **terms)
+    clock.shift(86400)
+    with reading_only_the_head():
+        assert invoices.sweep(BATCH) == {"invoices expired": BATCH}
+
+
+@pytest.mark.parametrize("placed", [0, BACKLOG])
+def test_a_page_of_the_feed(bare_shop, placed):
+    with units.begin("test") as unit:
+        session = sessions.create(unit, bare_shop.id, amount=100, currency="EUR")
+        for _ in range(BACKLOG):
+            history.announce(unit, events.COMPLETED, session)
+    feed.read(bare_shop.id, after=None, limit=placed)
+    with reading_only_the_head():
+        assert feed.read(bare_shop.id, after=None, limit=BATCH)[1] == BATCH
