@@ -1,6 +1,5 @@
 """Making a call."""
 
-import http.client
 import ssl
 import time
 from collections.abc import Mapping
@@ -8,8 +7,7 @@ from collections.abc import Mapping
 from django.conf import settings
 from django.db import connections
 
-from outbox.http import deadlines, origins
-from outbox.http.connections import ERRORS
+from outbox.http import deadlines, messages, origins
 from outbox.http.pool import pool
 from outbox.http.replies import Abort, Failure, Reply
 
@@ -39,10 +37,12 @@ def request(
         origin, path = origins.split(url, allowed)
         deadlines.seconds_until(ends_at)
         connection = pool.take(origin)
-        connection.prepare(method, path, headers, body, ends_at=ends_at, max_bytes=max_bytes)
+        encoded = connection.encode(method, path, headers, body or b"")
+        connection.prepare(ends_at=ends_at, max_bytes=max_bytes)
+        reader = messages.Reader(method, max_bytes=max_bytes, truncate=truncate)
         sent = True
-        reply = connection.exchange(max_bytes=max_bytes, truncate=truncate)
-    except ERRORS as error:
+        reply = connection.exchange(encoded, reader)
+    except (OSError, ValueError, Abort) as error:
         if connection:
             connection.close()
         where = f"{origins.authority(origin.host, origin.port)}: " if origin else ""
@@ -63,12 +63,6 @@ def _describe(error: Exception) -> str:
             return f"the certificate is not trusted ({error.verify_message})"
         case ssl.SSLError():
             return f"TLS failed ({error.reason})"
-        case http.client.RemoteDisconnected():
-            return "the connection was closed without a reply"
-        case http.client.IncompleteRead():
-            return "the reply was cut short"
         case OSError():
             return (error.strerror or "the connection failed").lower()
-        case ValueError() | http.client.InvalidURL():
-            return "the request is malformed"
-    return "the reply is not valid HTTP"
+    return "the request is malformed"

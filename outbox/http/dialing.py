@@ -1,19 +1,16 @@
 """Opening a connection. No byte of a request is written here, so any failure means "not sent"."""
 
-import http.client
 import socket
 import threading
 import time
 from concurrent.futures import Future
 from ipaddress import ip_address
 
-from outbox.http import guard, sockets
+from outbox.http import guard, messages, sockets
 from outbox.http.deadlines import seconds_until
 from outbox.http.origins import Origin, Proxy, authority
 from outbox.http.replies import Abort
 from outbox.http.sockets import Socket
-
-MAX_HEADER_BYTES = 64 * 1024
 
 
 def dial(origin: Origin, proxy: Proxy | None, ends_at: float) -> Socket:
@@ -91,11 +88,8 @@ def _open(address: str, port: int, ends_at: float) -> Socket:
 
 
 def _tunnel(sock: Socket, proxy: Proxy, target: str, ends_at: float) -> None:
-    headers = {"Host": target, **proxy.headers}
-    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    sock.limit(ends_at=ends_at, budget=MAX_HEADER_BYTES)
-    sock.sendall(f"CONNECT {target} HTTP/1.1\r\n{lines}\r\n".encode())
-    with http.client.HTTPResponse(sock, method="CONNECT") as response:
-        response.begin()
-        if response.status != 200:
-            raise Abort(f"the proxy answered {response.status}")
+    sock.limit(ends_at=ends_at, budget=messages.MAX_HEADER_BYTES)
+    sock.sendall(messages.encode("CONNECT", target, {"Host": target, **proxy.headers}))
+    reply = messages.Reader("CONNECT", max_bytes=messages.MAX_HEADER_BYTES).read(sock)
+    if reply.status != 200:
+        raise Abort(f"the proxy answered {reply.status}")

@@ -71,6 +71,11 @@ def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def host_header(origin: Origin) -> str:
+    whole = authority(origin.host.rstrip("."), origin.port)
+    return whole.removesuffix(":443" if origin.https else ":80")
+
+
 def _is_this_machine(host: str) -> bool:
     try:
         return ip_address(host).is_loopback

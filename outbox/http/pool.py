@@ -27,7 +27,7 @@ class Pool:
                     break
                 connection = self._pop(origin, -1)
             fresh = time.monotonic() - connection.idle_since < MAX_IDLE_SECONDS
-            if fresh and connection.is_connected:
+            if fresh and connection.is_quiet:
                 return connection
             connection.close()
         return Connection(origin)

@@ -20,7 +20,6 @@ _SLACK_SECONDS = 0.02
 class Socket(socket.socket):
     ends_at = 0.0
     budget = 0
-    hung_up = False
 
     def limit(self, *, ends_at: float, budget: int) -> None:
         """Start an exchange that must be over by `ends_at`, and may receive `budget` bytes."""
@@ -38,14 +37,13 @@ class Socket(socket.socket):
         self._keep_deadline()
         return super().send(*arguments)
 
-    def recv_into(self, *arguments: Any) -> int:
+    def recv(self, size: int = 0, flags: int = 0) -> bytes:
         if self.budget <= 0:
             raise Abort("the reply is too large")
         self._keep_deadline()
-        count = super().recv_into(*arguments)
-        self.budget -= count
-        self.hung_up = count == 0
-        return count
+        data = super().recv(min(size, self.budget), flags)
+        self.budget -= len(data)
+        return data
 
     def _keep_deadline(self) -> None:
         seconds = seconds_until(self.ends_at)

@@ -11,7 +11,7 @@ import pytest
 from django.db import transaction
 
 from outbox import http
-from outbox.http import pool
+from outbox.http import origins, pool
 from tests.support.wire import OK, drip, hang_up
 
 
@@ -58,6 +58,63 @@ def test_a_reply_may_end_with_its_connection(wire):
     assert post(wire(hang_up(b"HTTP/1.0 200 OK\r\n\r\nall of it")).url).body == b"all of it"
 
 
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"HTTP/1.1 200 OK\nContent-Length: 2\n\nok",
+        b"HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok",
+        b"HTTP/1.1 200 OK\r\nX: caf\xe9\x01\r\nY: a\r\n b\r\nContent-Length: 2 \r\n\r\nok",
+        b"HTTP/1.1 200\nContent-Length: 9\nTransfer-Encoding: chunked\n\n2\r\nok\r\n0\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2 \r\nok\r\n0\r\nTrailer: x\r\n\r\n",
+    ],
+)
+def test_a_sloppy_reply_is_understood(wire, raw):
+    reply = post(wire(raw).url)
+    assert (reply.status, reply.body) == (200, b"ok")
+
+
+@pytest.mark.parametrize("more", [b"and more", b"HTTP/1.1 500 Oops\r\n", OK.replace(b"ok", b"no")])
+def test_what_follows_a_reply_is_never_the_next_answer(wire, more):
+    server = wire(OK + more)
+    assert [(r.status, r.body) for r in (post(server.url), post(server.url))] == [(200, b"ok")] * 2
+    assert server.connections == 2
+
+
+def test_invalid_headers_do_not_hide_a_status_that_is_all_we_need(wire):
+    server = wire(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\nok")
+    assert post(server.url, truncate=True).ok
+    assert "not valid HTTP" in str(failure(server.url))
+
+
+def test_the_reply_to_head_has_no_body(wire):
+    server = wire(OK[:-2])
+    assert http.request("HEAD", server.url, headers={}).body == b""
+
+
+def test_each_header_is_sent_once_and_the_callers_wins(wire):
+    server = wire(OK)
+    post(server.url, headers={"user-agent": "SDK"}, body=None)
+    assert server.requests[0].split(b"\r\n")[1:-2] == [
+        b"Host: 127.0.0.1:%d" % server.port,
+        b"Accept-Encoding: identity",
+        b"Content-Length: 0",
+        b"user-agent: SDK",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [
+        ("https://Shop.test./a", "shop.test"),
+        ("https://shop.test:80", "shop.test:80"),
+        ("http://[::1]", "[::1]"),
+        ("https://bücher.test:8443", "xn--bcher-kva.test:8443"),
+    ],
+)
+def test_the_host_header(url, host):
+    assert origins.host_header(origins.split(url)[0]) == host
+
+
 def test_a_compressed_body_is_not_inflated(wire):
     bomb = gzip.compress(bytes(5_000_000))
     head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(bomb)
@@ -98,7 +155,7 @@ def test_a_drip_fed_reply_ends_at_the_deadline(wire, head, tls):
 def test_without_a_deadline_the_provider_timeout_applies(wire, settings):
     settings.PROVIDER_TIMEOUT_SECONDS = 0.05
     with pytest.raises(http.Failure, match="timed out"):
-        post(wire(drip(b"")).url)
+        post(wire(drip(b"HTTP/1.1 200 ")).url)
 
 
 def test_a_past_deadline_sends_nothing_and_an_inner_one_cannot_extend_it(wire):
