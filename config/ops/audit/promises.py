@@ -28,21 +28,6 @@ def unpurged(column: str, horizon: str) -> str:
     return f"{column} >= coalesce(({since}), '-infinity')"
 
 
-def history_matches(table: str) -> Check:
-    """For a table whose rows have a `status` that `history.transition` changes."""
-    return Check(
-        Promise.RECORD_IS_WHOLE,
-        "is {}, but its history ends at {}",
-        f"""
-        SELECT it.id, it.status, coalesce(last.target, 'nothing') FROM {table} it
-        LEFT JOIN (SELECT object_id, max(id) AS id FROM events_transition GROUP BY 1) latest
-               ON latest.object_id = it.id
-        LEFT JOIN events_transition last ON last.id = latest.id
-        WHERE last.target IS DISTINCT FROM it.status
-        """,
-    )
-
-
 def announced(table: str, events: dict[str, str]) -> Check:
     """`events` gives the type of event that is due to each status, once a row has reached it."""
     due = ", ".join(f"('{status}', '{event}')" for status, event in events.items())

@@ -1,6 +1,6 @@
 """An intent has moved or reserved exactly what its status says, and none is left waiting."""
 
-from config.ops.audit.promises import Check, Promise, announced, history_matches, same_merchant
+from config.ops.audit.promises import Check, Promise, announced, same_merchant
 
 _INTENT = "intents_intent"
 _HOLDING = "('AUTHORIZED', 'SETTLING', 'MANUAL_REVIEW')"
@@ -53,7 +53,6 @@ CHECKS = [
             WHEN i.status = 'SETTLED' AND i.returned_at IS NULL THEN 'succeeded' ELSE 'declined' END
         """,
     ),
-    history_matches(_INTENT),
     announced(
         _INTENT,
         {

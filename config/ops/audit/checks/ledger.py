@@ -1,6 +1,6 @@
 """The ledger's entries, balances and reservations agree with each other."""
 
-from config.ops.audit.promises import Check, Promise, history_matches, same_merchant
+from config.ops.audit.promises import Check, Promise, same_merchant
 
 CHECKS = [
     Check(
@@ -94,8 +94,6 @@ CHECKS = [
               AND p.driver = 'house')
         """,
     ),
-    history_matches("(SELECT * FROM ledger_account WHERE kind = 'WALLET')"),
-    history_matches("ledger_giftcard"),
     same_merchant("ledger_entry", "account_id", "ledger_account"),
     same_merchant("ledger_transfer", "from_account_id", "ledger_account"),
     same_merchant("ledger_transfer", "to_account_id", "ledger_account"),

@@ -1,12 +1,30 @@
 """Every change of status has its history row and its event."""
 
-from config.ops.audit.promises import Check, Promise, announced, history_matches
+from config.ops.audit.promises import Check, Promise, announced
+
+# Every table whose rows have a `status` that `history.transition` changes.
+_WITH_HISTORY = (
+    "payment_sessions_session",
+    "payment_sessions_leg",
+    "payment_sessions_refund",
+    "payment_sessions_refundpart",
+    "intents_intent",
+    "ledger_account WHERE kind = 'WALLET'",
+    "ledger_giftcard",
+)
+_STATUSES = " UNION ALL ".join(f"SELECT id, status FROM {table}" for table in _WITH_HISTORY)
 
 CHECKS = [
-    history_matches("payment_sessions_session"),
-    history_matches("payment_sessions_leg"),
-    history_matches("payment_sessions_refund"),
-    history_matches("payment_sessions_refundpart"),
+    Check(
+        Promise.RECORD_IS_WHOLE,
+        "is {}, but its history ends at {}",
+        f"""
+        SELECT it.id, it.status, coalesce(target, 'nothing') FROM ({_STATUSES}) it LEFT JOIN (
+            SELECT DISTINCT ON (object_id) object_id, target FROM events_transition
+            ORDER BY object_id, id DESC) last ON object_id = it.id
+        WHERE target IS DISTINCT FROM it.status
+        """,
+    ),
     Check(
         Promise.RECORD_IS_WHOLE,
         "has a gap in its history, between {} and {}",
