@@ -5,6 +5,7 @@ from typing import Any
 from intents import fees, steps
 from intents.channels import CHANNELS
 from intents.models import Intent
+from outbox import rows
 from outbox.units import Unit
 from payments.base.errors import Code, Refusal, invalid
 from payments.base.failures import Failure
@@ -32,7 +33,8 @@ def create(
     for field in way.required:
         if field not in asked:
             raise invalid(field, f"{channel} needs this field.")
-    intent = Intent(
+    intent = rows.new(
+        Intent,
         merchant_id=merchant_id,
         channel=channel,
         amount=amount,

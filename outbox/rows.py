@@ -59,7 +59,7 @@ def snapshot() -> Iterator[None]:
 
 
 def new(model: type[M], **values: Any) -> M:
-    """`model(**values)` without its signals and its cost, for rows that are made by the dozen."""
+    """`model(**values)` without its signals and its cost, for rows that every payment makes."""
     return table(model).new(values)
 
 
@@ -82,6 +82,10 @@ class Table(Generic[M]):
         self.attributes = tuple(field.attname for field in fields)
         self.columns = _quoted(self.attributes)
         self._given = tuple(field.attname for field in fields if not field.db_returning)
+        self._insert = (
+            f"INSERT INTO {self.name} ({_quoted(self._given)}) SELECT {_quoted(self._given)}"
+            f" FROM json_populate_recordset(NULL::{self.name}, %s)"
+        )
         self._converters: list[tuple[str, Callable[[Any], Any]]] = [
             (field.attname, _converter(field))
             for field in fields
@@ -116,12 +120,7 @@ class Table(Generic[M]):
 
     def insert(self, objects: Sequence[M]) -> Statement:
         """Adds the objects in order. A key that the database makes is not read back."""
-        columns = _quoted(self._given)
-        return Statement(
-            f"INSERT INTO {self.name} ({columns}) SELECT {columns}"
-            f" FROM json_populate_recordset(NULL::{self.name}, %s)",
-            [_document(objects, self._given)],
-        )
+        return Statement(self._insert, [_document(objects, self._given)])
 
     def update(self, objects: Sequence[M], attributes: Sequence[str]) -> Statement:
         assignments = ", ".join(f'"{name}" = new."{name}"' for name in attributes)

@@ -53,7 +53,8 @@ class Attempt:
 
     def remember(self, unit: Unit, outcome: Any) -> None:
         """Notes the object that the request made, or the refusal that it left on record."""
-        record = IdempotencyKey(
+        record = rows.new(
+            IdempotencyKey,
             id=self.id,
             merchant_id=self.merchant_id,
             # Keyed, since the request may hold a gift card number that a plain hash would give up.

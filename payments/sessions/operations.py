@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
+from outbox import rows
 from outbox.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
@@ -26,7 +27,9 @@ def create(
     """`terms` are the rest of a `SessionInput`'s fields."""
     terms.setdefault("max_attempts", 3 if "checkout" in terms else 1)
     expires_at = unit.now + timedelta(seconds=expires_in)
-    session = Session(merchant_id=merchant_id, created_at=unit.now, expires_at=expires_at, **terms)
+    session = rows.new(
+        Session, merchant_id=merchant_id, created_at=unit.now, expires_at=expires_at, **terms
+    )
     session.legs = []
     history.create(unit, session)
     roster = Roster(merchant_id)
