@@ -1,16 +1,14 @@
 """The worker: one thread claims and records in batches, and many threads make the calls."""
 
-import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, connections
 
-from outbox import calling, claiming, handlers, loop, recording, wakeups
+from outbox import claiming, handlers, loop, recording, wakeups
+from outbox.callers import Callers
 from outbox.calling import Report
 from outbox.capacity import Capacity
 from outbox.claiming import Claim
@@ -22,16 +20,14 @@ _POLL_SECONDS = 0.25
 # How long an answer waits for others that are in flight, to share a transaction with them.
 _LINGER_SECONDS = 0.025
 
-_thread = threading.local()
-
 
 class Worker:
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self._capacity = Capacity()
         self._surveys = Surveys()
-        self._threads = ThreadPoolExecutor(settings.OUTBOX_CONCURRENCY, "outbox-call", _equip)
         self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
+        self._callers = Callers(self._inbox.put)
         self._unrecorded: list[Report] = []
         self._quiet_until = 0.0
         self._looked_at = 0.0
@@ -64,15 +60,8 @@ class Worker:
         claims = claiming.claim(self._capacity, self._surveys)
         for claim in claims:
             self._capacity.start(claim.entry.destination, background=_is_background(claim))
-            self._threads.submit(self._call, claim)
+        self._callers.start(claims, in_flight=self._capacity.in_flight)
         return len(claims)
-
-    def _call(self, claim: Claim) -> None:
-        try:
-            self._inbox.put(calling.call(claim))
-        finally:
-            if _thread.database.connection:  # A call that used the database gives it back.
-                _thread.database.close()
 
     def _collect(self) -> None:
         # Work that was queued just after a wake-up has sent none of its own.
@@ -113,12 +102,7 @@ class Worker:
             time.sleep(loop.attempt(self._record))
         if recorded_any:
             wakeups.send()
-        self._threads.shutdown(wait=False)
-
-
-def _equip() -> None:
-    """Asking Django for a thread's database after every call would cost a twentieth of the call."""
-    _thread.database = connections[DEFAULT_DB_ALIAS]
+        self._callers.dismiss()
 
 
 def _is_background(claim: Claim) -> bool:
