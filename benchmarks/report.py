@@ -16,7 +16,8 @@ _FIGURES = ("Work", "Measured", "Target")
 def markdown(findings: Sequence[Finding], options: Options) -> str:
     ratios = [_ratio(each) for each in findings if isinstance(each, Ratio)]
     figures = [_figure(each) for each in findings if isinstance(each, Figure)]
-    runs = "A smoke run" if options.quick else f"Medians of {options.rounds} rounds"
+    rounds = "One round" if options.rounds == 1 else f"Medians of {options.rounds} rounds"
+    runs = "A smoke run" if options.quick else rounds
     software = f"Python {platform.python_version()}, PostgreSQL {max(programs.versions())}"
     parts = [f"{runs} on {machine.describe()}, with {software}."]
     parts += [_table(head, rows) for head, rows in ((_RATIOS, ratios), (_FIGURES, figures)) if rows]

@@ -26,13 +26,17 @@ def paying(
     bench: Bench, peer: str, payments: int, *, delay: float, calls: tuple[int, ...]
 ) -> dict[str, Trial]:
     """A trial for each number of calls in flight that may suit the peer."""
-    return {f"{n} calls": partial(_pay, bench, peer, payments, delay, n) for n in calls}
+    return {_in_flight(n): partial(_pay, bench, peer, payments, delay, n) for n in calls}
 
 
 def delivering(
     bench: Bench, peer: str, webhooks: int, *, calls: tuple[int, ...]
 ) -> dict[str, Trial]:
-    return {f"{n} calls": partial(_deliver, bench, peer, webhooks, n) for n in calls}
+    return {_in_flight(n): partial(_deliver, bench, peer, webhooks, n) for n in calls}
+
+
+def _in_flight(calls: int) -> str:
+    return "1 call" if calls == 1 else f"{calls} calls"
 
 
 def _pay(bench: Bench, peer: str, payments: int, delay: float, calls: int) -> Sample:
