@@ -6,7 +6,8 @@ left. Entries are claimed per destination, so a long backlog behind one slows no
 
 import time
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.utils import timezone
@@ -42,10 +43,12 @@ WHERE due_at <= %s
   AND NOT EXISTS (SELECT FROM outbox_pause WHERE destination IN (head.destination, %s))
 """
 
+# Starts at the head that the survey found, so as not to step over the dead rows before it again.
 _DUE = """
-SELECT due.* FROM unnest(%s::text[], %s::int[]) room(destination, calls), LATERAL (
+SELECT due.*
+FROM unnest(%s::text[], %s::int[], %s::timestamptz[]) room(destination, calls, since), LATERAL (
     SELECT {columns} FROM outbox_entry
-    WHERE destination = room.destination AND due_at <= %s AND action = ANY(%s)
+    WHERE destination = room.destination AND due_at BETWEEN room.since AND %s AND action = ANY(%s)
     ORDER BY due_at LIMIT room.calls FOR NO KEY UPDATE SKIP LOCKED) due
 """
 
@@ -56,6 +59,12 @@ class Claim:
     call: Call
     hinted: bool
     deadline: float  # On the monotonic clock.
+
+
+class _Room(NamedTuple):
+    destination: str
+    calls: int
+    since: datetime
 
 
 def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
@@ -69,7 +78,7 @@ def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
     with units.begin("worker") as unit:
         sql = _DUE.format(columns=rows.table(Entry).columns)
         with unit.along_index():
-            due = rows.query(Entry, sql, [list(room), list(room.values()), unit.now, actions])
+            due = rows.query(Entry, sql, [*map(list, zip(*room, strict=True)), unit.now, actions])
         hinted = {entry.key for entry in due if entry.hinted}
         for entry in due:
             _lease(unit, unit.track(entry))
@@ -80,22 +89,25 @@ def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
         ]
 
 
-def _find_room(capacity: Capacity, surveys: Surveys, actions: list[str]) -> dict[str, int]:
+def _find_room(capacity: Capacity, surveys: Surveys, actions: list[str]) -> list[_Room]:
     if not surveys.can_afford_full:
-        room = capacity.share(_survey(surveys, _NAMED_HEADS, [surveys.lately_due, actions]))
+        room = _survey(capacity, surveys, _NAMED_HEADS, [surveys.lately_due, actions])
         # A worker with nothing else to do looks everywhere, so `--once` leaves no work behind.
         if room or capacity.in_flight:
             return room
     with surveys.full():
-        return capacity.share(_survey(surveys, _EVERY_HEAD, [actions, actions]))
+        return _survey(capacity, surveys, _EVERY_HEAD, [actions, actions])
 
 
-def _survey(surveys: Surveys, heads: str, params: list[list[str]]) -> list[tuple[str, bool]]:
-    """The destinations with work due, longest waiting first, and whether each is background."""
+def _survey(
+    capacity: Capacity, surveys: Surveys, heads: str, params: list[list[str]]
+) -> list[_Room]:
+    """Shares the free threads between the destinations with work due, longest waiting first."""
     survey = rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING])
     due = sorted(rows.execute(rows.NO_SORTING, survey))
-    surveys.note_due(destination for _, destination, _ in due)
-    return [(destination, handlers.registry[action].background) for _, destination, action in due]
+    surveys.note_due(name for _, name, _ in due)
+    calls = capacity.share([(name, handlers.registry[what].background) for _, name, what in due])
+    return [_Room(name, calls[name], since) for since, name, _ in due if name in calls]
 
 
 def _lease(unit: Unit, entry: Entry) -> None:

@@ -39,8 +39,7 @@ def staged(world, network, **settings):
             (folding, "random", dice),
             (gift_cards, "secrets", dice),
             # Entries that fall due together would otherwise come in the order of the disk's pages.
-            (claiming, "_DUE", _break_ties(claiming._DUE, "key")),
-            (claiming, "_SURVEY", _break_ties(claiming._SURVEY, "destination")),
+            (claiming, "_DUE", _break_ties(claiming._DUE)),
             (folding, "_BEHIND", folding._BEHIND.replace("LIMIT", "ORDER BY 1 LIMIT")),
             (root, "handlers", [errors]),
             *_failing_commits(world, connections["default"]),
@@ -51,9 +50,9 @@ def staged(world, network, **settings):
         yield errors.messages
 
 
-def _break_ties(sql, column):
+def _break_ties(sql):
     assert sql.count("ORDER BY due_at") == 1, "The query has changed: say here how its ties break."
-    return sql.replace("ORDER BY due_at", f"ORDER BY due_at, {column}")
+    return sql.replace("ORDER BY due_at", "ORDER BY due_at, key")
 
 
 def _failing_commits(world, connection):
