@@ -28,7 +28,7 @@ SET auto_explain.log_level = notice
 
 @contextmanager
 def reading_only_the_head():
-    """Fails if a step of any plan gives more than two batches."""
+    """Fails if a step of any query with a limit reads more than two batches."""
     plans = []
 
     def note(notice):
@@ -45,7 +45,8 @@ def reading_only_the_head():
     most, plan = max(
         (int(count), plan)
         for plan in plans
-        for count in re.findall(r"actual time=\S+ rows=(\d+)", plan)
+        if "LIMIT" in plan
+        for count in re.findall(r"(?:actual time=\S+ rows=|Removed by Filter: )(\d+)", plan)
     )
     assert most <= 2 * BATCH, plan
 
@@ -85,12 +86,16 @@ def test_overdue_invoices(wallets, clock):
         assert invoices.sweep(BATCH) == {"invoices expired": BATCH}
 
 
+@pytest.mark.parametrize("analyzed", [False, True])
 @pytest.mark.parametrize("placed", [0, BACKLOG])
-def test_a_page_of_the_feed(bare_shop, placed):
+def test_a_page_of_the_feed(bare_shop, placed, analyzed):
     with units.begin("test") as unit:
         session = sessions.create(unit, bare_shop.id, amount=100, currency="EUR")
         for _ in range(BACKLOG):
             history.announce(unit, events.COMPLETED, session)
+    if analyzed:
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE events_event")
     feed.read(bare_shop.id, after=None, limit=placed)
     with reading_only_the_head():
         assert feed.read(bare_shop.id, after=None, limit=BATCH)[1] == BATCH

@@ -32,9 +32,12 @@ def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
     """Locks the feed, and gives the next positions to the oldest events that have none."""
     Feed.objects.bulk_create([Feed(merchant_id=merchant_id)], ignore_conflicts=True)
     feed = unit.lock_one(Feed, merchant_id)
-    unplaced = Event.objects.filter(merchant_id=merchant_id, position=None)
+    # Given an equality, PostgreSQL may take the order from the primary key, and read every event.
+    unplaced = Event.objects.filter(
+        merchant_id__gte=merchant_id, merchant_id__lte=merchant_id, position=None
+    )
     with unit.along_index():
-        oldest = list(unplaced.order_by("sequence")[:limit])
+        oldest = list(unplaced.order_by("merchant_id", "sequence")[:limit])
     for event in oldest:
         feed.last_position += 1
         unit.track(event).position = feed.last_position
