@@ -36,12 +36,16 @@ _COPIED = (
 )
 # The copies of these are numbered anew, and must keep their order.
 _NUMBERED = {"events_transition": "id", "events_event": "sequence", "outbox_try": "id"}
-# What the copies leave wrong: the balances that they share, and looks at refunds that are overdue.
+# What the copies leave wrong: the balances that they share, looks at refunds that are overdue, and
+# the real events, which are the newest but come first, and so would keep the rest from a purge.
 _MEND = """
 UPDATE ledger_account SET folded = total
 FROM (SELECT account_id, sum(amount) total FROM ledger_entry GROUP BY 1) sums
 WHERE id = account_id AND folded <> total;
-UPDATE outbox_entry SET due_at = due_at + interval '21 days' WHERE due_at IS NOT NULL
+UPDATE outbox_entry SET due_at = due_at + interval '21 days' WHERE due_at IS NOT NULL;
+UPDATE events_event SET sequence = sequence + (SELECT max(sequence) FROM events_event)
+WHERE created_at >= %s;
+SELECT setval(pg_get_serial_sequence('events_event', 'sequence'), max(sequence)) FROM events_event
 """
 
 
@@ -95,7 +99,7 @@ def _build(bench: Bench, world: World) -> World:
     time.sleep(1)
     _settle()
     if copies:
-        _copy(bench, customer, copies)
+        _copy(bench, world, customer, copies)
         _settle()
     checks.stored({"payment_sessions_session": world.sessions})
     bench.say(f"  made {world.sessions:,} sessions")
@@ -133,7 +137,7 @@ def _settle() -> None:
     trade.work()
 
 
-def _copy(bench: Bench, customer: str, copies: int) -> None:
+def _copy(bench: Bench, world: World, customer: str, copies: int) -> None:
     """Each copy has a customer and a gift card of its own. The other accounts are shared."""
     with connection.cursor() as cursor:
         # A digest is unique, and an id is what the copies change. These cards are never spent.
@@ -151,6 +155,6 @@ def _copy(bench: Bench, customer: str, copies: int) -> None:
     renamed = f"ses|leg|ref|part|evt|int|trf|ent|gft|cus|{pattern}"
     bulk.multiply(bench, tables, copies=copies, renamed=renamed)
     with connection.cursor() as cursor:
-        cursor.execute(f"SET LOCAL session_replication_role = replica; {_MEND}")
+        cursor.execute(f"SET LOCAL session_replication_role = replica; {_MEND}", [world.began])
         cursor.execute("VACUUM ANALYZE ledger_account, outbox_entry")
         cursor.execute("ANALYZE merchants_merchant, providers_provider, webhooks_endpoint")
