@@ -21,11 +21,11 @@ class Callers:
         self._claims: SimpleQueue[Claim | None] = SimpleQueue()  # None ends a thread.
         self._threads = 0
 
-    def start(self, claims: list[Claim], *, in_flight: int) -> None:
-        """`in_flight` counts these too. Each call has a thread, so none waits behind another."""
-        for claim in claims:
-            self._claims.put(claim)
-        while self._threads < in_flight:
+    def take(self, claim: Claim) -> None:
+        self._claims.put(claim)
+
+    def grow_to(self, threads: int) -> None:
+        while self._threads < threads:
             threading.Thread(target=self._work, name="outbox-call", daemon=True).start()
             self._threads += 1
 

@@ -77,8 +77,9 @@ def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
     started = time.monotonic()
     with units.begin("worker") as unit:
         sql = _DUE.format(columns=rows.table(Entry).columns)
+        destinations, calls, since = map(list, zip(*room, strict=True))
         with unit.along_index():
-            due = rows.query(Entry, sql, [*map(list, zip(*room, strict=True)), unit.now, actions])
+            due = rows.query(Entry, sql, [destinations, calls, since, unit.now, actions])
         hinted = {entry.key for entry in due if entry.hinted}
         for entry in due:
             _lease(unit, unit.track(entry))
@@ -104,7 +105,7 @@ def _survey(
 ) -> list[_Room]:
     """Shares the free threads between the destinations with work due, longest waiting first."""
     survey = rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING])
-    due = sorted(rows.execute(rows.NO_SORTING, survey))
+    due = sorted(rows.execute(rows.NO_SORTING, survey))  # One trip is one transaction.
     surveys.note_due(name for _, name, _ in due)
     calls = capacity.share([(name, handlers.registry[what].background) for _, name, what in due])
     return [_Room(name, calls[name], since) for since, name, _ in due if name in calls]

@@ -60,7 +60,8 @@ class Worker:
         claims = claiming.claim(self._capacity, self._surveys)
         for claim in claims:
             self._capacity.start(claim.entry.destination, background=_is_background(claim))
-        self._callers.start(claims, in_flight=self._capacity.in_flight)
+            self._callers.take(claim)
+        self._callers.grow_to(self._capacity.in_flight)  # No call waits behind another.
         return len(claims)
 
     def _collect(self) -> None:

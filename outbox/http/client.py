@@ -1,5 +1,6 @@
 """Making a call."""
 
+import http.client
 import ssl
 import time
 from collections.abc import Mapping
@@ -39,10 +40,9 @@ def request(
         connection = pool.take(origin)
         encoded = connection.encode(method, path, headers, body or b"")
         connection.prepare(ends_at=ends_at, max_bytes=max_bytes)
-        reader = messages.Reader(method, max_bytes=max_bytes, truncate=truncate)
         sent = True
-        reply = connection.exchange(encoded, reader)
-    except (OSError, ValueError, Abort) as error:
+        reply = connection.exchange(method, encoded, max_bytes=max_bytes, truncate=truncate)
+    except messages.ERRORS as error:
         if connection:
             connection.close()
         where = f"{origins.authority(origin.host, origin.port)}: " if origin else ""
@@ -63,6 +63,12 @@ def _describe(error: Exception) -> str:
             return f"the certificate is not trusted ({error.verify_message})"
         case ssl.SSLError():
             return f"TLS failed ({error.reason})"
+        case http.client.RemoteDisconnected():
+            return "the connection was closed without a reply"
+        case http.client.IncompleteRead():
+            return "the reply was cut short"
         case OSError():
             return (error.strerror or "the connection failed").lower()
-    return "the request is malformed"
+        case ValueError():
+            return "the request is malformed"
+    return "the reply is not valid HTTP"

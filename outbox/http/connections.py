@@ -49,12 +49,13 @@ class Connection:
         # Chunked framing can make a small body several times longer on the wire.
         self._sock.limit(ends_at=ends_at, budget=messages.MAX_HEADER_BYTES + 8 * max_bytes)
 
-    def exchange(self, request: bytes, reader: messages.Reader) -> Reply:
+    def exchange(self, method: str, request: bytes, *, max_bytes: int, truncate: bool) -> Reply:
         """The connection stays open only if its reply was read whole."""
         assert self._sock
         self._sock.sendall(request)
-        reply = reader.read(self._sock)
-        if not reader.reusable:
+        with messages.Response(self._sock, method=method) as response:
+            reply = response.reply(max_bytes=max_bytes, truncate=truncate)
+        if response.will_close:
             self.close()
         return reply
 

@@ -90,6 +90,7 @@ def _open(address: str, port: int, ends_at: float) -> Socket:
 def _tunnel(sock: Socket, proxy: Proxy, target: str, ends_at: float) -> None:
     sock.limit(ends_at=ends_at, budget=messages.MAX_HEADER_BYTES)
     sock.sendall(messages.encode("CONNECT", target, {"Host": target, **proxy.headers}))
-    reply = messages.Reader("CONNECT", max_bytes=messages.MAX_HEADER_BYTES).read(sock)
-    if reply.status != 200:
-        raise Abort(f"the proxy answered {reply.status}")
+    with messages.Response(sock, method="CONNECT") as response:
+        response.begin()
+    if response.status != 200:
+        raise Abort(f"the proxy answered {response.status}")

@@ -1,97 +1,90 @@
-"""A request as bytes, and a reply from bytes.
+"""A request as bytes, and a reply from a socket.
 
-The standard library reads headers with its e-mail parser, which costs a third of a whole call.
+The standard library frames the reply. Its own code for headers, which is an e-mail parser, would
+cost more than all the rest of a quick call.
 """
 
 import re
 from collections.abc import Mapping
+from http.client import HTTPException, HTTPResponse, IncompleteRead
+from typing import Any
 
-from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from urllib3 import HTTPHeaderDict
 
 from outbox.http.replies import Abort, Reply
-from outbox.http.sockets import Socket
 
 MAX_HEADER_BYTES = 64 * 1024
+ERRORS = (OSError, ValueError, HTTPException, Abort)
 
-_BREAK = re.compile(r"[\r\n\0]")
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[^\r\n\0]*", re.ASCII)
 
 
 def encode(method: str, target: str, headers: Mapping[str, str], body: bytes = b"") -> bytes:
-    lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {text}" for name, text in headers.items())]
-    if _BREAK.search("".join(lines)):
-        raise ValueError("A header would have started another.")
+    lines = [f"{method} {target} HTTP/1.1"]
+    for name, text in headers.items():
+        if not _HEADER.fullmatch(name + "\n" + text):
+            raise ValueError("This cannot be sent as one header.")
+        lines.append(f"{name}: {text}")
     return "\r\n".join([*lines, "", ""]).encode("latin-1") + body
 
 
-class Reader:
-    """Reads one reply, past any interim ones. The methods named `on_` are the parser's to call."""
+class Response(HTTPResponse):
+    """Once it has been read, `will_close` says whether its connection is of no more use."""
 
-    def __init__(self, method: str, *, max_bytes: int, truncate: bool = False) -> None:
-        self.reusable = False
-        self._bodiless = method in ("HEAD", "CONNECT")
-        self._max_bytes, self._truncate = max_bytes, truncate
-        self._status = 0
-        self._headers = HTTPHeaderDict()
-        self._body = bytearray()
-        self._has_head = self._whole = False
-        self._parser = HttpResponseParser(self)
-        # These are dangerous to a proxy, which may read a message otherwise than the next hop does.
-        self._parser.set_dangerous_leniencies(
-            lenient_headers=True,
-            lenient_chunked_length=True,
-            lenient_optional_cr_before_lf=True,
-            lenient_spaces_after_chunk_size=True,
-        )
+    headers: Any
+    _method: str
 
-    def read(self, sock: Socket) -> Reply:
-        try:
-            while not self._whole:
-                self._take(sock.recv(64 * 1024))
-                if len(self._body) > self._max_bytes:
-                    raise Abort("the reply is too large")
-        except (HttpParserError, HttpParserUpgrade):
-            self.reusable = False
-            if not (self._whole or (self._truncate and self._status >= 200)):
-                raise Abort("the reply is not valid HTTP") from None
-        except (OSError, Abort):
-            self.reusable = False
-            if not (self._truncate and self._has_head):
-                raise
-        finally:
-            del self._parser  # It refers back to us, and would wait for the garbage collector.
-        return Reply(self._status, self._headers, bytes(self._body[: self._max_bytes]))
-
-    def _take(self, data: bytes) -> None:
-        if data:
-            self._parser.feed_data(data)
-        elif not self._status:
-            raise Abort("the connection was closed without a reply")
-        elif self._has_head and not self._is_framed():
-            self._whole = True
+    def begin(self) -> None:
+        """Reads the status and the headers, past any interim reply, and works out the framing."""
+        self.status = 100
+        while self.status < 200:
+            version, self.status, _ = self._read_status()  # type: ignore[attr-defined]
+            self.headers = self._read_headers()
+        self.version = 10 if version == "HTTP/1.0" else 11
+        coding, length = self._last("Transfer-Encoding"), self._last("Content-Length")
+        self.chunked, self.chunk_left = coding.lower() == "chunked", None
+        self.length = int(length) if length.isdecimal() and not self.chunked else None
+        if self.status in (204, 304) or self._method == "HEAD":
+            # If it announces a body all the same, that may yet come, ahead of the next reply.
+            unsure = self.chunked or bool(self.length)
+            self.chunked, self.length = False, 0
         else:
-            raise Abort("the reply was cut short")
+            unsure = not self.chunked and self.length is None
+        self.will_close = unsure or self._check_close()  # type: ignore[attr-defined]
 
-    def _is_framed(self) -> bool:
-        return "Content-Length" in self._headers or "Transfer-Encoding" in self._headers
+    def reply(self, *, max_bytes: int, truncate: bool) -> Reply:
+        self.begin()
+        body = bytearray()
+        try:
+            self._read_body(body, max_bytes)
+        except ERRORS:
+            if not truncate:
+                raise
+            self.will_close = True
+        return Reply(self.status, self.headers, bytes(body[:max_bytes]))
 
-    def on_message_begin(self) -> None:
-        if self._whole:  # It would be taken for the answer to the next call.
-            raise HttpParserError
+    def _read_headers(self) -> HTTPHeaderDict:
+        fields: list[list[str]] = []
+        while (line := self.fp.readline().decode("latin-1")) not in ("\r\n", "\n"):
+            if not line.endswith("\n"):
+                raise IncompleteRead(b"")
+            if line[0] in " \t" and fields:
+                fields[-1][1] += f" {line.strip()}"
+            elif ":" in line:
+                fields.append([part.strip() for part in line.split(":", 1)])
+        headers = HTTPHeaderDict()
+        for name, text in fields:
+            headers.add(name, text)
+        return headers
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self._status = self._parser.get_status_code()
-        if self._status >= 200 and not self._has_head:
-            self._headers.add(name.decode("latin-1"), value.decode("latin-1").strip())
+    def _read_body(self, body: bytearray, max_bytes: int) -> None:
+        while chunk := self.read(min(max_bytes + 1, 64 * 1024)):
+            body += chunk
+            if len(body) > max_bytes:
+                raise Abort("the reply is too large")
+        if self.length:
+            raise IncompleteRead(b"")
 
-    def on_headers_complete(self) -> None:
-        self._status = self._parser.get_status_code()
-        self._has_head = self._status >= 200
-        self._whole = self._has_head and self._bodiless
-
-    def on_body(self, body: bytes) -> None:
-        self._body += body
-
-    def on_message_complete(self) -> None:
-        self._whole = self._has_head
-        self.reusable = self._whole and self._parser.should_keep_alive()
+    def _last(self, name: str) -> str:
+        """Some proxies repeat a header."""
+        return str(self.headers.get(name, "")).rpartition(",")[2].strip()

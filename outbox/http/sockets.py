@@ -37,13 +37,13 @@ class Socket(socket.socket):
         self._keep_deadline()
         return super().send(*arguments)
 
-    def recv(self, size: int = 0, flags: int = 0) -> bytes:
+    def recv_into(self, *arguments: Any) -> int:
         if self.budget <= 0:
             raise Abort("the reply is too large")
         self._keep_deadline()
-        data = super().recv(min(size, self.budget), flags)
-        self.budget -= len(data)
-        return data
+        count = super().recv_into(*arguments)
+        self.budget -= count
+        return count
 
     def _keep_deadline(self) -> None:
         seconds = seconds_until(self.ends_at)

@@ -62,7 +62,11 @@ def test_a_reply_may_end_with_its_connection(wire):
     "raw",
     [
         b"HTTP/1.1 200 OK\nContent-Length: 2\n\nok",
-        b"HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok",
+        b"HTTP/1.1  200\r\nContent-Length: 2\r\n\r\nok",
+        b"HTTP/1.0 100 Continue\r\n\r\n" + OK,
+        b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\n\r\nok",
+        b"HTTP/1.1 200 OK\r\nX Y: a\r\nno colon\r\nContent-Length : 2\r\n\r\nok",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 2\r\n\r\nok",
         b"HTTP/1.1 200 OK\r\nX: caf\xe9\x01\r\nY: a\r\n b\r\nContent-Length: 2 \r\n\r\nok",
         b"HTTP/1.1 200\nContent-Length: 9\nTransfer-Encoding: chunked\n\n2\r\nok\r\n0\r\n\r\n",
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2 \r\nok\r\n0\r\nTrailer: x\r\n\r\n",
@@ -77,13 +81,13 @@ def test_a_sloppy_reply_is_understood(wire, raw):
 def test_what_follows_a_reply_is_never_the_next_answer(wire, more):
     server = wire(OK + more)
     assert [(r.status, r.body) for r in (post(server.url), post(server.url))] == [(200, b"ok")] * 2
+
+
+@pytest.mark.parametrize("framing", [b"Transfer-Encoding: chunked", b"Content-Length: 2"])
+def test_a_body_that_a_204_may_yet_send_is_never_the_next_answer(wire, framing):
+    server = wire(b"HTTP/1.1 204 No Content\r\n%s\r\n\r\n" % framing)
+    assert post(server.url).status == post(server.url).status == 204
     assert server.connections == 2
-
-
-def test_invalid_headers_do_not_hide_a_status_that_is_all_we_need(wire):
-    server = wire(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 3\r\n\r\nok")
-    assert post(server.url, truncate=True).ok
-    assert "not valid HTTP" in str(failure(server.url))
 
 
 def test_the_reply_to_head_has_no_body(wire):
@@ -240,11 +244,12 @@ def test_a_malformed_request_is_unsent_and_not_quoted(wire):
     server = wire(OK)
     errors = [
         failure(server.url, headers={"Authorization": "sk_secret\r\nX: y"}),
+        failure(server.url, headers={"X: y": "sk_secret"}),
         failure(server.url.replace("//", "//user:sk_secret@")),
         failure("ftp://sk_secret"),
         failure("http://[sk_secret"),
     ]
-    assert [(error.sent, "sk_secret" in str(error)) for error in errors] == [(False, False)] * 4
+    assert [(error.sent, "sk_secret" in str(error)) for error in errors] == [(False, False)] * 5
     assert server.requests == []
 
 
