@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 
 from django.conf import settings
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, connections
 
 from outbox.http import deadlines, messages, origins
 from outbox.http.pool import pool
@@ -28,7 +28,7 @@ def request(
     `guarded` is for a URL that a merchant chose: see `guard.permits`. `truncate` is for a caller
     that needs only the status: a body that is too long, too slow or cut short is then no failure.
     """
-    if any(database.in_atomic_block for database in connections.all(initialized_only=True)):
+    if connections[DEFAULT_DB_ALIAS].in_atomic_block:
         raise RuntimeError("An HTTP call must not be made inside a database transaction.")
     ends_at = time.monotonic() + deadlines.time_left(settings.PROVIDER_TIMEOUT_SECONDS)
     allowed = tuple(settings.WEBHOOK_ALLOWED_NETWORKS) if guarded else None
