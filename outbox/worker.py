@@ -17,7 +17,8 @@ from outbox.surveys import Surveys
 
 # How long due work can wait when no wake-up announces it: a retry, or a lost notification.
 _POLL_SECONDS = 0.25
-# How long an answer waits for others that are in flight, to share a transaction with them.
+# How long an answer waits for more from its destination, to share a transaction with them. It
+# waits for no other destination, since one that hangs would then slow every turn.
 _LINGER_SECONDS = 0.025
 
 
@@ -29,6 +30,7 @@ class Worker:
         self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
         self._callers = Callers(self._inbox.put)
         self._unrecorded: list[Report] = []
+        self._answering: set[str] = set()  # Their destinations.
         self._quiet_until = 0.0
         self._looked_at = 0.0
 
@@ -71,7 +73,7 @@ class Worker:
         with suppress(Empty):
             self._receive(self._inbox.get(timeout=patience))
             until = time.monotonic() + _LINGER_SECONDS
-            while (self._capacity.in_flight and self._unrecorded) or not self._inbox.empty():
+            while not self._inbox.empty() or self._capacity.is_calling(self._answering):
                 self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
 
     def _receive(self, report: Report | None) -> None:
@@ -79,6 +81,7 @@ class Worker:
             self._quiet_until = time.monotonic() + wakeups.QUIET_SECONDS
         else:
             self._unrecorded.append(report)
+            self._answering.add(report.claim.entry.destination)
             self.outcomes[report.result.outcome] += 1
             self._capacity.finish(
                 report.claim.entry.destination,
@@ -90,7 +93,7 @@ class Worker:
         """If the database is down this raises, and the answers are kept for the next turn."""
         if self._unrecorded:
             recording.record(self._unrecorded)
-            self._unrecorded = []
+            self._unrecorded, self._answering = [], set()
         return 0
 
     def _finish(self) -> None:

@@ -168,6 +168,38 @@ def test_a_destination_that_hangs_holds_up_no_other(errands):
     assert Counter(Try.objects.values_list("outcome", flat=True)) == {"ok": 400}
 
 
+def test_an_answer_does_not_wait_for_another_destinations_call(errands):
+    recorded, record = threading.Event(), recording.record
+
+    def record_and_tell(reports):
+        record(reports)
+        recorded.set()
+
+    errands.answer = lambda entry: DONE if entry.key == "quick" or recorded.wait(5) else RETRY
+    enqueue("quick", destination="free")
+    enqueue("hung", destination="stuck")
+    with (
+        patch("outbox.worker._LINGER_SECONDS", 60),
+        patch.object(recording, "record", record_and_tell),
+    ):
+        drain()
+    assert Entry.objects.filter(state=State.DONE).count() == 2
+
+
+def test_a_destination_that_keeps_failing_lets_others_go_first_for_a_moment():
+    capacity, both = Capacity(), [("down", False), ("up", False)]
+    with patch("outbox.capacity.time") as clock:
+        clock.monotonic.return_value = 100.0
+        for _ in range(3):
+            assert "down" in capacity.share(both)
+            capacity.start("down", background=False)
+            capacity.finish("down", background=False, answered=False)
+        assert capacity.share(both) == {"up": 4}
+        assert capacity.share([("down", False)]) == {"down": 1}
+        clock.monotonic.return_value += 0.1
+        assert capacity.share(both) == {"down": 1, "up": 4}
+
+
 def test_a_cap_grows_with_answers_and_shrinks_with_failures():
     capacity, caps = Capacity(), []
     for answered in [True] * 5 + [False] * 6:
