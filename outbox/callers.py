@@ -1,6 +1,6 @@
 """The threads that make a worker's calls.
 
-An executor would do, but its future and its semaphore cost a tenth of a quick call.
+An executor would do, but its future and its semaphore are slow beside a quick call.
 """
 
 import threading

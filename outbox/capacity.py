@@ -9,7 +9,7 @@ from django.conf import settings
 # A destination earns its calls, so one that hangs from the start ties up only this many.
 _FIRST_CAP = 4
 # One that keeps failing lets others go first for this long after each call. Its single call would
-# otherwise add a dozen statements to each of their turns.
+# otherwise add several statements to each of their turns.
 _REST_SECONDS = 0.1
 
 

@@ -1,7 +1,7 @@
 """A request as bytes, and a reply from a socket.
 
-The standard library frames the reply. Its own code for headers, which is an e-mail parser, would
-cost more than all the rest of a quick call.
+The standard library frames the reply. Its own code for headers is an e-mail parser, which is slow
+beside a quick call.
 """
 
 import re
