@@ -15,6 +15,8 @@ _BACKLOG = 3000
 _TOP_UP = 500
 _MOST_CONNECTIONS = 4
 _SPELLS = 10
+# The helpers of a parallel query carry its client's name, but are no connections.
+_CLIENTS = "pg_stat_activity WHERE backend_type = 'client backend'"
 
 
 class Spell(NamedTuple):
@@ -38,7 +40,7 @@ class Feeder:
             else:
                 time.sleep(0.1)
             for worker in range(work.PROCESSES):
-                named = f"pg_stat_activity WHERE application_name = 'worker{worker}'"
+                named = f"{_CLIENTS} AND application_name = 'worker{worker}'"
                 connections = max(connections, checks.count(named))
         rate = (stub.calls() - calls) / 4 / (time.monotonic() - began)
         spell = Spell(rate, machine.megabytes("run_outbox"), connections)
