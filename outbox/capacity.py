@@ -57,6 +57,11 @@ class Capacity:
         if cap == 1 and not answered:
             self._rests_until[destination] = time.monotonic() + _REST_SECONDS
 
+    def end_rests(self) -> bool:
+        """Returns whether there were any."""
+        rests, self._rests_until = self._rests_until, {}
+        return bool(rests)
+
     def is_calling(self, destinations: Iterable[str]) -> bool:
         return any(self._calls[name] for name in destinations)
 

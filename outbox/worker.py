@@ -17,8 +17,8 @@ from outbox.surveys import Surveys
 
 # How long due work can wait when no wake-up announces it: a retry, or a lost notification.
 _POLL_SECONDS = 0.25
-# How long an answer waits for more from its destination, to share a transaction with them. It
-# waits for no other destination, since one that hangs would then slow every turn.
+# How long answers wait for more, to share a transaction with them. They wait only for destinations
+# that are answering, since one that hangs would otherwise slow every turn.
 _LINGER_SECONDS = 0.025
 
 
@@ -60,6 +60,8 @@ class Worker:
     def _start(self) -> int:
         self._looked_at = time.monotonic()
         claims = claiming.claim(self._capacity, self._surveys)
+        if not claims and self._capacity.end_rests():  # Those who were let go first could not.
+            claims = claiming.claim(self._capacity, self._surveys)
         for claim in claims:
             self._capacity.start(claim.entry.destination, background=_is_background(claim))
             self._callers.take(claim)

@@ -41,7 +41,8 @@ class Response(HTTPResponse):
             version, self.status, _ = self._read_status()  # type: ignore[attr-defined]
             self.headers = self._read_headers()
         self.version = 10 if version == "HTTP/1.0" else 11
-        coding, length = self._last("Transfer-Encoding"), self._last("Content-Length")
+        *_, coding = self._values("Transfer-Encoding")
+        length, *repeats = self._values("Content-Length")
         self.chunked, self.chunk_left = coding.lower() == "chunked", None
         self.length = int(length) if length.isdecimal() and not self.chunked else None
         if self.status in (204, 304) or self._method == "HEAD":
@@ -49,7 +50,7 @@ class Response(HTTPResponse):
             unsure = self.chunked or bool(self.length)
             self.chunked, self.length = False, 0
         else:
-            unsure = not self.chunked and self.length is None
+            unsure = (not self.chunked and self.length is None) or bool({*repeats} - {length})
         self.will_close = unsure or self._check_close()  # type: ignore[attr-defined]
 
     def reply(self, *, max_bytes: int, truncate: bool) -> Reply:
@@ -85,6 +86,6 @@ class Response(HTTPResponse):
         if self.length:
             raise IncompleteRead(b"")
 
-    def _last(self, name: str) -> str:
-        """Some proxies repeat a header."""
-        return str(self.headers.get(name, "")).rpartition(",")[2].strip()
+    def _values(self, name: str) -> list[str]:
+        """Some proxies repeat a header. One that is missing has one value, which is empty."""
+        return [value.strip() for value in self.headers.get(name, "").split(",")]

@@ -64,6 +64,12 @@ def test_a_body_that_a_204_may_yet_send_is_never_the_next_answer(wire, framing):
     assert server.connections == 2
 
 
+def test_lengths_that_disagree_end_the_connection(wire):
+    server = wire(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 1\r\n\r\nok")
+    assert post(server.url).body == post(server.url).body == b"ok"
+    assert server.connections == 2
+
+
 def test_the_reply_to_head_has_no_body(wire):
     server = wire(OK[:-2])
     assert http.request("HEAD", server.url, headers={}).body == b""

@@ -200,6 +200,16 @@ def test_a_destination_that_keeps_failing_lets_others_go_first_for_a_moment():
         assert capacity.share(both) == {"down": 1, "up": 4}
 
 
+def test_a_single_run_tries_a_failing_destination_while_another_is_locked(errands):
+    errands.answer = lambda entry: RETRY
+    enqueue(*(f"down-{n}" for n in range(12)), destination="down")
+    enqueue("locked", destination="elsewhere")
+    with units.begin("test") as unit, patch("outbox.capacity._REST_SECONDS", 60):
+        unit.lock(Entry, key="locked")
+        race(drain)
+    assert len(errands.calls) == 12
+
+
 def test_a_cap_grows_with_answers_and_shrinks_with_failures():
     capacity, caps = Capacity(), []
     for answered in [True] * 5 + [False] * 6:
