@@ -49,7 +49,7 @@ def test_a_drip_fed_reply_ends_at_the_deadline(wire, head, tls):
 def test_without_a_deadline_the_provider_timeout_applies(wire, settings):
     settings.PROVIDER_TIMEOUT_SECONDS = 0.05
     with pytest.raises(http.Failure, match="timed out"):
-        post(wire(drip(b"HTTP/1.1 200 ")).url)
+        post(wire(drip(b"")).url)
 
 
 def test_a_past_deadline_sends_nothing_and_an_inner_one_cannot_extend_it(wire):
