@@ -9,7 +9,7 @@ from benchmarks import report, scenarios
 from benchmarks.bench import Bench, Options
 from benchmarks.checks import NotDone
 from benchmarks.results import Finding
-from config.errors import CannotRun
+from ops.errors import CannotRun
 
 
 def main() -> int:

@@ -20,10 +20,10 @@ from benchmarks import machine
 from benchmarks.checks import NotDone
 from benchmarks.stub.client import Stub
 from config import install
-from config.embedded import programs
-from config.embedded.guard import Guarded
-from config.embedded.server import Postgres
-from config.errors import CannotRun
+from demo.postgres import programs
+from demo.postgres.guard import Guarded
+from demo.postgres.server import Postgres
+from ops.errors import CannotRun
 
 # Sized as for a small server. Everything that makes a commit durable keeps its default.
 _POSTGRES = {"shared_buffers": "1GB", "max_wal_size": "16GB", "max_connections": "400"}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from benchmarks import machine
 from benchmarks.bench import Options
 from benchmarks.results import Figure, Finding, Ratio, Score, latency
-from config.embedded import programs
+from demo.postgres import programs
 
 _RATIOS = ("Work", "Paykeel", "Against", "Theirs", "Ratio (lowest to highest)", "Target")
 _FIGURES = ("Work", "Measured", "Target")

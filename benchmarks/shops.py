@@ -8,8 +8,8 @@ from benchmarks import load, work
 from benchmarks.bench import Bench
 from intents import fees
 from intents import operations as intents
-from outbox import units
-from outbox.units import Unit
+from outbox.db import units
+from outbox.db.units import Unit
 from payments.events import history
 from payments.ledger import accounts, folding
 from payments.merchants import operations as merchants

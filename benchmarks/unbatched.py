@@ -12,7 +12,7 @@ if __name__ == "__main__":
 
     def set_up_and_switch(*args: Any, **kwargs: Any) -> None:
         set_up(*args, **kwargs)
-        from outbox import recording
+        from outbox.worker import recording
 
         record = recording.record
 

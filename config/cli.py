@@ -13,10 +13,10 @@ import django
 from django.core.management import execute_from_command_line, get_commands
 from django.db import OperationalError
 
-from config.errors import CannotRun
-from config.ops import database
-from config.ops.demo import home
-from outbox import outages
+from demo import home
+from ops import database
+from ops.errors import CannotRun
+from outbox.db import outages
 
 USAGE = """\
 Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
@@ -73,7 +73,7 @@ def main() -> None:
         elif command in ("simulate", "chaos", "benchmark"):
             raise CannotRun(f"`{command}` is not installed: run `./run {command}` in a checkout.")
         elif command == "demo" or [command, *arguments] == ["help", "demo"]:
-            from config.ops.demo import launch
+            from demo import launch
 
             launch.main(arguments if command == "demo" else ["--help"])
         else:
@@ -103,7 +103,7 @@ def _manage(command: str, arguments: list[str]) -> None:
 
 def _execute(command: str, arguments: list[str]) -> None:
     # These need Django to be set up.
-    from config.ops.metrics import reporting
+    from ops.metrics import reporting
     from payments.base.encryption import WrongKey
 
     try:
@@ -118,7 +118,7 @@ def _execute(command: str, arguments: list[str]) -> None:
 
 def _check_database(command: str, arguments: list[str]) -> None:
     """Stop a command that cannot work. The server and the loops outlast an outage instead."""
-    from config.ops.keys import fit  # It needs Django to be set up.
+    from ops.keys import fit  # It needs Django to be set up.
 
     app = get_commands().get(command)
     if app in (None, "django.contrib.staticfiles") or command in ("check", "serve"):

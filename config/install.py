@@ -10,7 +10,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from config.embedded import programs
+from demo.postgres import programs
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"

@@ -19,5 +19,5 @@ urlpatterns = [
     path("v1/openapi.json", schema.document, name="openapi"),
     path("docs", schema.page, name="docs"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("", include("config.backoffice.urls")),
+    path("", include("backoffice.urls")),
 ]

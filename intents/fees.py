@@ -3,8 +3,8 @@
 from typing import Any
 
 from intents.models import FeeRule, Intent, Timing
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import invalid, not_found
 from payments.ledger import accounts
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from intents import steps
 from intents.models import HOLDING_MONEY, Intent, Status
-from outbox import rows
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.handlers import Result
 from outbox.models import Entry
-from outbox.units import Unit
 from payments.events import history
 from payments.ledger import transfers
 from payments.providers import contract

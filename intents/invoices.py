@@ -6,8 +6,8 @@ from collections.abc import Collection
 from intents import events, steps
 from intents.channels import CHANNELS
 from intents.models import Intent, Status
-from outbox import rows, units
-from outbox.units import Unit
+from outbox.db import rows, units
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal
 from payments.events import history
 

@@ -5,8 +5,8 @@ from typing import Any
 from intents import fees, steps
 from intents.channels import CHANNELS
 from intents.models import Intent
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid
 from payments.base.failures import Failure
 from payments.events import history

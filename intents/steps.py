@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from intents import events
 from intents.models import Intent
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import invalid, not_found
 from payments.base.failures import Failure
 from payments.events import history

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from outbox import entries, handlers, recording, rows
+from outbox import entries, handlers
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.handlers import Result
 from outbox.models import Cause, Entry, Intervention, State
-from outbox.units import Unit
+from outbox.worker import recording
 
 
 class NotApplicable(Exception):

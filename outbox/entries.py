@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from outbox import rows
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.models import UNFINISHED, Doubt, Entry, Pause, State
-from outbox.units import Unit
 
 
 def enqueue(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
+from outbox.db.units import Unit
 from outbox.models import Cause, Entry
-from outbox.units import Unit
 
 S = TypeVar("S")
 

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import DatabaseError, InterfaceError, connection
 
-from outbox import outages
+from outbox.db import outages
 
 log = structlog.get_logger(__name__)
 

@@ -15,7 +15,7 @@ import django.conf
 import pytest
 from cryptography.fernet import Fernet
 
-from config.embedded.server import Postgres
+from demo.postgres.server import Postgres
 
 HOME = Path(tempfile.gettempdir()) / f"paykeel-tests-{uuid.uuid4().hex[:12]}"
 SERVER = Postgres(HOME, durable=False, wal_level="logical")

@@ -8,7 +8,7 @@ from django.db import connection
 
 from intents import invoices
 from intents import operations as intents
-from outbox import units
+from outbox.db import units
 from payments.events import feed, history
 from payments.sessions import events, expiry
 from payments.sessions import operations as sessions

@@ -3,9 +3,9 @@
 import pytest
 from django.db import connection, transaction
 
-from config.backoffice import queue
-from config.backoffice.filters import ByMerchant
-from outbox import units
+from backoffice import queue
+from backoffice.filters import ByMerchant
+from outbox.db import units
 from outbox.models import Cause
 from payments.merchants import operations as merchants
 from webhooks import deliveries

@@ -5,7 +5,8 @@ class WebhooksConfig(AppConfig):
     name = "webhooks"
 
     def ready(self) -> None:
-        from outbox import handlers, units
+        from outbox import handlers
+        from outbox.db import units
         from payments.events.models import Event, Transition
         from webhooks import deliveries
         from webhooks.handlers import WebhookHandler

@@ -3,9 +3,9 @@
 from django.db import models
 from django.db.models import Case, Q, QuerySet, Value, When
 
-from outbox import rows
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.models import Entry, State
-from outbox.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events.models import Event
 from webhooks import sending

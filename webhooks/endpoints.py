@@ -5,8 +5,9 @@ from typing import Any
 
 import orjson
 
-from outbox import entries, rows
-from outbox.units import Unit
+from outbox import entries
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.encryption import Secret
 from payments.base.errors import Code, Refusal, not_found
 from webhooks import addresses, signing

@@ -3,7 +3,8 @@
 import time
 from http import HTTPStatus
 
-from outbox import http, rows, units
+from outbox import http
+from outbox.db import rows, units
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry
 from payments.events.models import Event

@@ -8,10 +8,11 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 
-from outbox import entries, rows
+from outbox import entries
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.handlers import Call, Handler, Result, Verdict
 from outbox.models import Entry, State
-from outbox.units import Unit
 from payments.events.models import Event
 
 Send = Callable[[Entry, Event], Result]

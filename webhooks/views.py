@@ -4,8 +4,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from outbox.db.units import Unit
 from outbox.models import Try
-from outbox.units import Unit
 from payments.api.views import MerchantViewSet
 from payments.base.errors import not_found
 from webhooks import deliveries, endpoints

@@ -7,7 +7,7 @@ from benchmarks import load, product, work
 from benchmarks.bench import Bench
 from benchmarks.results import Figure, Finding
 from benchmarks.shops import Shop
-from outbox import units
+from outbox.db import units
 from payments.sessions import operations as sessions
 
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 from django.contrib import admin
 
+from backoffice import show
 from benchmarks import machine
 from benchmarks.bench import Bench
 from benchmarks.results import Figure, Finding
 from benchmarks.wide import staff, timing, worlds
-from config.backoffice import show
 
 _MOST_GROWTH = 1.2
 

@@ -13,14 +13,14 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from backoffice import show
+from backoffice.actions.base import ACTIONS
+from backoffice.models import DeadLetter
 from benchmarks.bench import Bench
 from benchmarks.results import Figure, Finding
 from benchmarks.wide import staff, timing, worlds
 from benchmarks.wide.caller import Caller
 from benchmarks.wide.worlds import World
-from config.backoffice import show
-from config.backoffice.actions.base import ACTIONS
-from config.backoffice.models import DeadLetter
 from outbox.models import Entry, State
 from payments.ledger.models import Account
 from payments.sessions.models import Leg, Session

@@ -7,7 +7,7 @@ from typing import Any
 from django.test import override_settings
 
 from benchmarks.wide.caller import Caller
-from outbox.worker import Worker
+from outbox.worker.runner import Worker
 from payments.base import ids
 
 Json = dict[str, Any]

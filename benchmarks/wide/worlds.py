@@ -17,8 +17,8 @@ from benchmarks import bulk, checks, product
 from benchmarks.bench import Bench
 from benchmarks.wide import trade
 from benchmarks.wide.caller import Caller
-from config.ops import sweeps
-from outbox import units
+from ops import sweeps
+from outbox.db import units
 from payments.merchants import operations as merchants
 from payments.providers import accounts as providers
 from payments.providers.models import Kind

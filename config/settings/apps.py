@@ -3,9 +3,9 @@
 from pathlib import Path
 
 INSTALLED_APPS = [
-    "config.ops",
+    "ops",
     "unfold.apps.BasicAppConfig",
-    "config.backoffice.apps.AdminConfig",
+    "backoffice.apps.AdminConfig",
     "axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -28,7 +28,7 @@ INSTALLED_APPS = [
     "payments.sandbox",
     "intents",
     "webhooks",
-    "config.backoffice",  # After `auth`, which makes the permissions that its groups are given.
+    "backoffice",  # After `auth`, which makes the permissions that its groups are given.
 ]
 
 _config = Path(__file__).resolve().parent.parent

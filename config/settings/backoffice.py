@@ -14,9 +14,9 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False  # Or trying again would prolong it for ever.
 AXES_RESET_ON_SUCCESS = True
-AXES_USERNAME_CALLABLE = "config.backoffice.login.throttled_name"
-AXES_CLIENT_IP_CALLABLE = "config.backoffice.login.throttled_address"
-AXES_LOCKOUT_CALLABLE = "config.backoffice.login.locked_out"
+AXES_USERNAME_CALLABLE = "backoffice.login.throttled_name"
+AXES_CLIENT_IP_CALLABLE = "backoffice.login.throttled_address"
+AXES_LOCKOUT_CALLABLE = "backoffice.login.locked_out"
 AXES_DISABLE_ACCESS_LOG = True  # It would grow for ever. Failed attempts go with their cool-off.
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False
 
@@ -30,8 +30,8 @@ UNFOLD = {
     "STYLES": ["/static/backoffice/backoffice.css"],
     "SCRIPTS": ["/static/backoffice/backoffice.js"],
     "SITE_FAVICONS": [{"rel": "icon", "href": "data:,"}],
-    "LOGIN": {"form": "config.backoffice.login.LoginForm"},
-    "SIDEBAR": {"navigation": "config.backoffice.navigation.sidebar"},
+    "LOGIN": {"form": "backoffice.login.LoginForm"},
+    "SIDEBAR": {"navigation": "backoffice.navigation.sidebar"},
     "COLORS": {
         "primary": {
             str(weight): f"#{colour}"

@@ -6,11 +6,10 @@ from urllib.parse import urlsplit
 
 import environ
 
-from config.errors import CannotRun
+from ops.errors import CannotRun
+from ops.numbers import duration, positive
 
 T = TypeVar("T")
-
-_LONGEST_SECONDS = 10**9  # Thirty years. Far more would overflow a date.
 
 
 def setting(name: str, parse: Callable[[str], T], expected: str, default: str | None = None) -> T:
@@ -74,15 +73,3 @@ def url(*schemes: str) -> Callable[[str], str]:
         return value
 
     return parse
-
-
-def duration(value: str) -> float:
-    if not 0 < (number := float(value)) <= _LONGEST_SECONDS:
-        raise ValueError(value)
-    return number
-
-
-def positive(value: str) -> int:
-    if (number := int(value)) < 1:
-        raise ValueError(value)
-    return number

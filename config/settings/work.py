@@ -3,12 +3,13 @@
 from importlib.util import find_spec
 from ipaddress import ip_network
 
-from config.errors import CannotRun
 from config.settings import read
+from ops import numbers
+from ops.errors import CannotRun
 
 OUTBOX_RETRY_SCHEDULE = read.setting(
     "OUTBOX_RETRY_SCHEDULE",
-    read.each(read.duration),
+    read.each(numbers.duration),
     "numbers of seconds above 0, separated by commas, such as 1,5,60",
     "1,5,15,60,300,1800,7200,43200,86400",
 )

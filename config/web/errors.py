@@ -8,7 +8,7 @@ from django.views import defaults
 
 from config.web import bodies
 from config.web.middleware import is_api
-from outbox import outages
+from outbox.db import outages
 from payments.api import problems
 from payments.base.encryption import WrongKey
 

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponse
 
-from config.ops.metrics import counters
+from ops.metrics import counters
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

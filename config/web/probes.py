@@ -2,11 +2,11 @@
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from config.ops import database
-from config.ops.keys import fit
-from config.ops.metrics import page
 from config.web.middleware import Handler
-from outbox import outages
+from ops import database
+from ops.keys import fit
+from ops.metrics import page
+from outbox.db import outages
 from payments.base.encryption import WrongKey
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from intents.channels.base import Channel
 from intents.models import Intent
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.base.encryption import Secret
 from payments.base.errors import invalid
 from payments.ledger.models import Transfer

@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 
 from intents import steps
 from intents.models import Intent
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal
 from payments.base.failures import Failure
 from payments.ledger.models import Transfer

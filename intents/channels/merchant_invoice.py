@@ -5,7 +5,7 @@ from typing import Any
 from intents import steps
 from intents.channels.base import Channel
 from intents.models import Intent
-from outbox.units import Unit
+from outbox.db.units import Unit
 
 DEFAULT_SECONDS = 900
 

@@ -12,8 +12,8 @@ from typing import Any
 from django.db import OperationalError
 from psycopg.errors import LockNotAvailable
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.api.models import IdempotencyKey
 from payments.base import signing
 from payments.base.errors import Code, Refusal, invalid

@@ -10,7 +10,7 @@ from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from outbox import outages
+from outbox.db import outages
 from payments.base.encryption import WrongKey
 from payments.base.errors import Code, Refusal
 from payments.base.text import storable

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from outbox import rows
+from outbox.db import rows
 from payments.base.errors import Code, Refusal
 
 _SPEND = """

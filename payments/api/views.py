@@ -12,8 +12,8 @@ from rest_framework import routers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from outbox import rows, units
-from outbox.units import Unit
+from outbox.db import rows, units
+from outbox.db.units import Unit
 from payments.api import idempotency, paging, problems, waiting, wire
 from payments.api.authentication import KeyAuthentication
 from payments.api.schema import Schema

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from outbox import units
-from outbox.units import Unit
+from outbox.db import units
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal
 from payments.checkout.notices import Notice, Setback
 from payments.sessions import loading

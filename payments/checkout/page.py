@@ -4,7 +4,7 @@ import math
 
 from django.utils import timezone
 
-from outbox import rows
+from outbox.db import rows
 from payments.checkout import notices, numbers, paying, stages, statement
 from payments.checkout.notices import Notice
 from payments.merchants.models import Merchant

@@ -4,7 +4,7 @@ from enum import StrEnum, auto
 
 from django.utils import timezone
 
-from outbox import rows
+from outbox.db import rows
 from outbox.models import Entry
 from payments.checkout import paying
 from payments.providers.work import Action

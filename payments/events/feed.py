@@ -5,8 +5,8 @@ position only once they have committed, one reader at a time. An object's events
 its lock, which keeps them in order.
 """
 
-from outbox import units
-from outbox.units import Unit
+from outbox.db import units
+from outbox.db.units import Unit
 from payments.api.paging import BAD_CURSOR
 from payments.base.errors import Code, Refusal, invalid
 from payments.events.models import Event, Feed

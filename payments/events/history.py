@@ -5,8 +5,8 @@ from typing import Any
 
 import orjson
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.api.serializers import show, timestamp
 from payments.base import ids
 from payments.events.catalog import EventType

@@ -6,7 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from outbox import rows
+from outbox.db import rows
 from payments.api.serializers import show
 from payments.api.views import MerchantViewSet
 from payments.events import feed

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
 from payments.ledger.models import Account, Kind

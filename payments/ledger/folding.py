@@ -11,8 +11,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from outbox import rows, units
-from outbox.units import Unit
+from outbox.db import rows, units
+from outbox.db.units import Unit
 from payments.ledger.models import Account
 
 # The share of postings that fold what they credit: a balance is about this many rows behind.

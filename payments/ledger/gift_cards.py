@@ -6,8 +6,8 @@ import secrets
 import unicodedata
 from datetime import datetime
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.encryption import Secret
 from payments.base.errors import invalid, not_found
 from payments.events import history

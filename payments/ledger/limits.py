@@ -6,8 +6,8 @@ merchant's own. The caller holds the account's lock.
 
 from datetime import date
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.ledger.models import Account, Limit
 

@@ -2,7 +2,7 @@
 
 from zoneinfo import ZoneInfo
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal
 from payments.ledger import folding, limits
 from payments.ledger.models import Account, Kind, Limit

@@ -6,8 +6,8 @@ house gives the same answer, a decline included, and moves nothing.
 
 from collections.abc import Callable
 
-from outbox import rows, units
-from outbox.units import Unit
+from outbox.db import rows, units
+from outbox.db.units import Unit
 from payments.base import ids
 from payments.base.errors import Code, Refusal
 from payments.base.failures import Failure

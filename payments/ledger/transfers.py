@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import invalid
 from payments.ledger import folding, limits, payers
 from payments.ledger.models import Account, Entry, Incoming, Limit, Purpose, Transfer

@@ -2,8 +2,8 @@ import hashlib
 import secrets
 import zoneinfo
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base import ids
 from payments.base.errors import invalid, not_found
 from payments.base.text import UNSTORABLE

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from outbox import rows
+from outbox.db import rows
 from outbox.handlers import Call, Handler, S
 from outbox.models import Doubt, Entry
 from payments.base.encryption import WrongKey

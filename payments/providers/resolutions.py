@@ -1,10 +1,11 @@
 """Answers that support brings from a provider, when the provider's API would not give them."""
 
-from outbox import dead_letters, rows
+from outbox import dead_letters
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.dead_letters import NotApplicable
 from outbox.handlers import Result
 from outbox.models import Entry
-from outbox.units import Unit
 from payments.providers import results, tries, work
 from payments.providers.contract import Answer, Status
 

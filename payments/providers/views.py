@@ -8,7 +8,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from outbox import entries, http, rows, units
+from outbox import entries, http
+from outbox.db import rows, units
 from payments.api import throttles
 from payments.api.views import MerchantViewSet
 from payments.base import ids

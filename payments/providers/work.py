@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import Any
 
 from outbox import entries
+from outbox.db.units import Unit
 from outbox.models import Entry
-from outbox.units import Unit
 from payments.providers.contract import Operation, Type
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.base.failures import Failure
 from payments.events import history
 from payments.providers.contract import Answer, Balance, Status

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.providers import work
 from payments.providers.work import Action
 from payments.sessions.models import Leg, RefundPart, Session

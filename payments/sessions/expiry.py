@@ -7,8 +7,8 @@ from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from outbox import units
-from outbox.units import Unit
+from outbox.db import units
+from outbox.db.units import Unit
 from payments.sessions import loading, progress
 from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import STOPPABLE

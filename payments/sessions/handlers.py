@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from outbox import rows
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry
-from outbox.units import Unit
 from payments.events import history
 from payments.providers.contract import Answer, Status
 from payments.providers.handlers import ProviderHandler, Tender

@@ -7,7 +7,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
-from outbox import entries, units
+from outbox import entries
+from outbox.db import units
 from payments.providers.work import Action
 from payments.sessions import calls, loading
 from payments.sessions.models import Leg, Session

@@ -4,8 +4,8 @@ import hmac
 from collections.abc import Iterable
 from typing import Any
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base import ids
 from payments.base.errors import not_found
 from payments.sessions.models import Leg, Refund, RefundPart, Session

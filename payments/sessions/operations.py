@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
 from payments.providers import drivers

@@ -8,7 +8,7 @@ when nothing has changed does nothing.
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.base.failures import Failure
 from payments.events import history
 from payments.events.catalog import EventType

@@ -1,7 +1,7 @@
 """Gives back whatever removed legs have taken, and keeps count of what is still owed."""
 
 from outbox import entries
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.events import history
 from payments.providers.work import Action
 from payments.sessions import calls, events

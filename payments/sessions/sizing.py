@@ -1,6 +1,6 @@
 """Gives an amount to a leg that was added without one."""
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.base.failures import Failure
 from payments.events import history
 from payments.sessions import returns

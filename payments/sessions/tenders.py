@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from payments.base import ids
 from payments.base.encryption import Secret
 from payments.base.errors import Code, Refusal, invalid

@@ -6,7 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.api.serializers import Input
 from payments.api.views import MerchantViewSet
 from payments.base import ids

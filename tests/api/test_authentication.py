@@ -1,6 +1,6 @@
 import pytest
 
-from outbox import units
+from outbox.db import units
 from payments.merchants import operations as merchants
 from payments.merchants.models import ApiKey
 

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 from django.db import IntegrityError
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.api.models import IdempotencyKey
 from payments.sessions.models import Session
 from tests.support.driving import drain, race

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from config.embedded.guard import Guarded
+from demo.postgres.guard import Guarded
 from tests.support.commands import MANAGE, environment, eventually
 from tests.support.driving import drain
 from tests.support.loopback import free_port, is_listening

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from outbox.models import Try
-from outbox.worker import Worker
+from outbox.worker.runner import Worker
 from tests.support.shop import card
 from tests.support.wire import drip
 

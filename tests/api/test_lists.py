@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from outbox import rows
+from outbox.db import rows
 from payments.sessions.models import Leg
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift

@@ -7,7 +7,7 @@ from django.test import Client
 
 from outbox import loop
 from outbox.models import Entry
-from outbox.worker import Worker
+from outbox.worker.runner import Worker
 from payments.api import waiting
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift
@@ -27,7 +27,7 @@ def test_one_request_returns_a_payment_that_has_come_to_rest(shop, token, status
         finally:
             stop.request()
 
-    with patch("outbox.wakeups.listen"):
+    with patch("outbox.db.wakeups.listen"):
         session, _ = race(pay, lambda: Worker().run(stop))
 
     assert (session["status"], session["amount_to_return"]) == (status, 0)

@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from config.backoffice.roles import ROLES
-from outbox import entries, units
+from backoffice.roles import ROLES
+from outbox import entries
+from outbox.db import units
 from outbox.models import Entry, State
 from payments.merchants.models import ApiKey
 from tests.support.driving import drain

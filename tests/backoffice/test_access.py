@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 from django_otp.oath import totp
 
-from config.backoffice.models import SecondFactor
+from backoffice.models import SecondFactor
 from tests.support.factories import PASSWORD
 from tests.support.staff import Staff, hire, secret_on
 
@@ -67,7 +67,7 @@ def test_behind_a_proxy_a_stranger_locks_out_only_themselves():
 
 
 def test_a_guesser_who_invents_addresses_is_stopped_too(clock, monkeypatch):
-    monkeypatch.setattr("config.backoffice.login.TRIES_PER_NAME", 8)
+    monkeypatch.setattr("backoffice.login.TRIES_PER_NAME", 8)
     hire("sam", "support")
     for _ in range(12):  # One address cannot use up the name's tries.
         log_in("sam", "wrong", x_forwarded_for="203.0.113.9")
@@ -133,4 +133,4 @@ def test_a_reset_ends_the_session_and_asks_for_a_new_key(enrolled):
 def test_a_worker_loads_none_of_the_pages():
     script = "import django, sys; django.setup(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"config.backoffice.site", "unfold.admin", "segno"} & set(loaded)
+    assert not {"backoffice.site", "unfold.admin", "segno"} & set(loaded)

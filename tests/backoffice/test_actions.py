@@ -5,12 +5,13 @@ from contextlib import suppress
 import pytest
 from django.test import Client
 
-from config.backoffice.actions import amounts
-from config.backoffice.actions.base import ACTIONS
-from config.backoffice.models import StaffAction
-from outbox import entries, units
+from backoffice.actions import amounts
+from backoffice.actions.base import ACTIONS
+from backoffice.models import StaffAction
+from outbox import entries
+from outbox.db import units
+from outbox.db.units import Unit
 from outbox.models import Entry, State
-from outbox.units import Unit
 from payments.base.errors import Refusal
 from payments.merchants.models import ApiKey
 from tests.support.driving import drain, race
@@ -185,7 +186,7 @@ def test_an_operations_refusal_is_a_message(admin, world, wallets):
 
 
 def test_dead_letters_rank_within_their_currency_and_all_can_be_reached(admin, shop, monkeypatch):
-    monkeypatch.setattr("config.backoffice.pages.work.PAGE_SIZE", 2)
+    monkeypatch.setattr("backoffice.pages.work.PAGE_SIZE", 2)
     for amount, currency in ((5000, "JPY"), (4000, "JPY"), (3000, "EUR")):
         tender = gift(f"gift_undo_declined_{amount}_{currency}")
         shop.pay(tender, card("card_decline"), currency=currency)

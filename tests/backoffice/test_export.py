@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from config.backoffice import export, show
-from config.backoffice.models import StaffAction
+from backoffice import export, show
+from backoffice.models import StaffAction
 from intents.models import Intent
 from payments.ledger.models import Entry
 from payments.sessions.models import Refund, Session

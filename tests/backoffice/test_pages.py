@@ -7,9 +7,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from config.backoffice import records, show, tallies
-from config.backoffice.models import SessionTally
-from config.ops.models import Heartbeat
+from backoffice import records, show, tallies
+from backoffice.models import SessionTally
+from ops.models import Heartbeat
 from payments.sessions.models import Session
 from tests.support.driving import drain
 from tests.support.shop import card, gift

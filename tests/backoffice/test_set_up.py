@@ -1,7 +1,7 @@
 from django.contrib.auth.models import User
 from django.test import Client
 
-from config.backoffice.models import StaffAction
+from backoffice.models import StaffAction
 from payments.merchants.models import ApiKey, Merchant
 from tests.support.driving import drain
 from tests.support.shop import card

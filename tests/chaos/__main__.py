@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from config.errors import CannotRun
+from ops.errors import CannotRun
 from tests.chaos.plant import Plant
 
 

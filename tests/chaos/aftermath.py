@@ -10,7 +10,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from intents.models import Intent
-from outbox import dead_letters, units
+from outbox import dead_letters
+from outbox.db import units
 from outbox.models import UNFINISHED, Entry, State
 from payments.sessions.models import Session
 from tests.chaos.provider import LATE_SECONDS

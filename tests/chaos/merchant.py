@@ -9,7 +9,7 @@ from collections import Counter
 import orjson
 import urllib3
 
-from config.errors import CannotRun
+from ops.errors import CannotRun
 from tests.simulation.receiver import Receiver as Log
 from tests.support.receiver import Receiver
 from tests.support.shop import Shop

@@ -12,8 +12,8 @@ import psycopg
 from cryptography.fernet import Fernet
 from django.core.management import call_command
 
-from config.embedded.server import Postgres
-from config.errors import CannotRun
+from demo.postgres.server import Postgres
+from ops.errors import CannotRun
 from tests.chaos.processes import Service, wait_for
 from tests.support import pooler
 from tests.support.loopback import free_port, is_listening

@@ -5,8 +5,8 @@ import signal
 import time
 from contextlib import suppress
 
-from config.embedded.guard import Guarded
-from config.errors import CannotRun
+from demo.postgres.guard import Guarded
+from ops.errors import CannotRun
 from tests.support.commands import MANAGE
 
 

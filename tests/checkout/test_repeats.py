@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from outbox import rows
+from outbox.db import rows
 from payments.checkout import numbers, paying
 from payments.sessions import loading
 from payments.sessions.models import Session

@@ -2,7 +2,7 @@ import psycopg
 import pytest
 from django.db import DatabaseError, connection
 
-from outbox import outages
+from outbox.db import outages
 
 
 def as_django_sees(error):

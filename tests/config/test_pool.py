@@ -1,7 +1,7 @@
 import psycopg
 from django.db import connection
 
-from config.ops import database
+from ops import database
 
 
 def test_a_pool_full_of_dead_connections_fails_no_query(postgres, transactional_db):

@@ -5,7 +5,7 @@ from ipaddress import ip_network
 import pytest
 
 import config.settings
-from config.errors import CannotRun
+from ops.errors import CannotRun
 
 
 @pytest.fixture

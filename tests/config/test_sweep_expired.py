@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from django.core.management import call_command
 
-from config.ops import sweeps
+from ops import sweeps
 from tests.support.driving import drain
 from tests.support.shop import gift
 

@@ -8,7 +8,7 @@ import yaml
 from django.conf import settings
 from django.core.management import get_commands, load_command_class
 
-from config.ops import server
+from ops import server
 from tests.support.commands import program
 from tests.support.deploying import DEPLOY, ROOT, slow, succeed
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from config.embedded.server import Postgres
+from demo.postgres.server import Postgres
 from payments.events.models import Transition
 from payments.sandbox.server import Sandbox
 from tests.support.commands import eventually, paykeel, started

@@ -11,7 +11,7 @@ import pytest
 from django_otp.oath import totp
 from requests.adapters import HTTPAdapter
 
-from config.embedded.guard import Guarded
+from demo.postgres.guard import Guarded
 from payments.checkout import guessing
 from tests.support.commands import eventually, program, started
 from tests.support.deploying import (

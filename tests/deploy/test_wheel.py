@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from config.embedded.guard import Guarded
+from demo.postgres.guard import Guarded
 from tests.support.commands import environment
 from tests.support.deploying import (
     ROOT,
@@ -22,7 +22,7 @@ from tests.support.loopback import free_port, new_client
 
 pytestmark = slow
 
-PACKAGES = ["config", "intents", "outbox", "payments", "webhooks"]
+PACKAGES = ["backoffice", "config", "demo", "intents", "ops", "outbox", "payments", "webhooks"]
 
 
 def test_the_wheel_is_whole_plays_the_tour_and_serves_its_pages(outside, shop):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from config.ops import sweeps
+from ops import sweeps
 from tests.support.driving import drain, step
 from tests.support.fakes.payplug import OPTIONS
 from tests.support.operating import breaches, run

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from outbox import units
+from outbox.db import units
 from payments.sessions import loading, operations
 from tests.support.driving import race
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from intents import invoices, operations
-from outbox import units
+from outbox.db import units
 from payments.base.errors import Refusal
 from payments.ledger import folding
 from payments.ledger.models import Account, read_balances

@@ -4,7 +4,8 @@ import pytest
 
 from intents import operations
 from intents.models import Intent
-from outbox import entries, units
+from outbox import entries
+from outbox.db import units
 from outbox.models import Entry
 from payments.base.errors import Refusal
 from payments.providers import resolutions

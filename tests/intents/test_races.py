@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from intents import invoices, steps
 from intents.models import Intent
-from outbox import rows, units
+from outbox.db import rows, units
 from payments.ledger import folding
 from tests.support.driving import drain, race
 from tests.support.operating import breaches

@@ -1,7 +1,7 @@
 import pytest
 
 from intents import operations
-from outbox import units
+from outbox.db import units
 from payments.base.errors import Refusal
 from tests.support.driving import drain, race
 from tests.support.wallets import p2p, payout

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from outbox import units
+from outbox.db import units
 from payments.events.models import Transition
 from payments.ledger import accounts, folding, transfers
 from payments.ledger.models import Account, Incoming

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from config.ops.audit.checks import intents, ledger
 from intents import invoices
-from outbox import calling, recording
+from ops.audit.checks import intents, ledger
+from outbox.worker import calling, recording
 from tests.support.driving import claim, drain
 from tests.support.operating import breaches, found_after, run
 from tests.support.shop import card, gift

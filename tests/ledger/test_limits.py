@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from outbox import units
+from outbox.db import units
 from payments.ledger import limits
 from tests.support.driving import drain
 from tests.support.shop import Shop, card

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from config.ops.audit.checks import amounts, merchants, record, work
-from outbox import dead_letters, units
+from ops.audit.checks import amounts, merchants, record, work
+from outbox import dead_letters
+from outbox.db import units
 from outbox.models import Entry, State
 from payments.providers import resolutions
 from payments.sessions import expiry

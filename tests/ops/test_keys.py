@@ -9,9 +9,9 @@ from cryptography.fernet import Fernet
 from django.db import connection
 from django.test import Client
 
-from config.embedded import programs
-from config.ops.keys import fit, rotation
-from outbox import units
+from demo.postgres import programs
+from ops.keys import fit, rotation
+from outbox.db import units
 from outbox.models import Entry, Try
 from payments.base.encryption import WrongKey
 from payments.providers import accounts

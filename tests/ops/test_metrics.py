@@ -11,8 +11,9 @@ from django.db import OperationalError
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from config.ops.metrics import counters, reporting
-from outbox import entries, loop, units
+from ops.metrics import counters, reporting
+from outbox import entries, loop
+from outbox.db import units
 from outbox.models import Pause
 from tests.support.commands import paykeel
 from tests.support.driving import drain, drain_with_retries

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from config.ops.purge import runner
-from outbox import dead_letters, loop, units
+from ops.purge import runner
+from outbox import dead_letters, loop
+from outbox.db import units
 from outbox.models import Entry, Intervention, State, Try
 from payments.api.models import IdempotencyKey
 from payments.events.models import Event, Transition

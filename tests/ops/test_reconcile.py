@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 
-from config.ops import lookups
-from config.ops.reconcile import runner
+from ops import lookups
+from ops.reconcile import runner
 from outbox.models import Entry
 from payments.providers.contract import Unknown
 from payments.providers.drivers.connector import Connector

@@ -5,9 +5,10 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from config.ops import sweeps
 from intents import operations as intents
-from outbox import dead_letters, units
+from ops import sweeps
+from outbox import dead_letters
+from outbox.db import units
 from outbox.models import Cause, Entry, State
 from payments.providers import accounts
 from tests.support.driving import drain, step

@@ -5,9 +5,11 @@ from unittest.mock import patch
 import pytest
 from django.db import connection
 
-from outbox import claiming, entries, surveys, units
-from outbox.capacity import Capacity
-from outbox.surveys import Surveys
+from outbox import entries
+from outbox.db import units
+from outbox.worker import claiming, surveys
+from outbox.worker.capacity import Capacity
+from outbox.worker.surveys import Surveys
 from tests.outbox.test_worker import enqueue, errands  # noqa: F401
 from tests.support.driving import drain
 

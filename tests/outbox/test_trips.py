@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import IntegrityError, OperationalError, connection
 
-from outbox import rows, units
+from outbox.db import rows, units
+from outbox.db.rows import Statement
 from outbox.models import Pause
-from outbox.rows import Statement
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 

@@ -14,11 +14,13 @@ import pytest
 from django.db import IntegrityError, OperationalError, connection
 from django.utils import timezone
 
-from outbox import calling, dead_letters, entries, handlers, recording, units
-from outbox.capacity import Capacity
+from outbox import dead_letters, entries, handlers
+from outbox.db import units
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry, Pause, State, Try
-from outbox.worker import Worker
+from outbox.worker import calling, recording
+from outbox.worker.capacity import Capacity
+from outbox.worker.runner import Worker
 from tests.support.driving import claim, drain, drain_with_retries, race
 from tests.support.shop import card
 
@@ -179,7 +181,7 @@ def test_an_answer_does_not_wait_for_another_destinations_call(errands):
     enqueue("quick", destination="free")
     enqueue("hung", destination="stuck")
     with (
-        patch("outbox.worker._LINGER_SECONDS", 60),
+        patch("outbox.worker.runner._LINGER_SECONDS", 60),
         patch.object(recording, "record", record_and_tell),
     ):
         drain()
@@ -188,7 +190,7 @@ def test_an_answer_does_not_wait_for_another_destinations_call(errands):
 
 def test_a_destination_that_keeps_failing_lets_others_go_first_for_a_moment():
     capacity, both = Capacity(), [("down", False), ("up", False)]
-    with patch("outbox.capacity.time") as clock:
+    with patch("outbox.worker.capacity.time") as clock:
         clock.monotonic.return_value = 100.0
         for _ in range(3):
             assert "down" in capacity.share(both)
@@ -204,7 +206,7 @@ def test_a_single_run_tries_a_failing_destination_while_another_is_locked(errand
     errands.answer = lambda entry: RETRY
     enqueue(*(f"down-{n}" for n in range(12)), destination="down")
     enqueue("locked", destination="elsewhere")
-    with units.begin("test") as unit, patch("outbox.capacity._REST_SECONDS", 60):
+    with units.begin("test") as unit, patch("outbox.worker.capacity._REST_SECONDS", 60):
         unit.lock(Entry, key="locked")
         race(drain)
     assert len(errands.calls) == 12

@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from outbox import dead_letters, units
+from outbox import dead_letters
+from outbox.db import units
 from outbox.models import Entry, State
 from tests.support.driving import drain, drain_with_retries
 from tests.support.shop import card, gift

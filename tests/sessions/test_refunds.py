@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from outbox import rows
+from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.models import Entry
-from outbox.units import Unit
 from payments.sessions import allocation
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift

@@ -4,8 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from outbox import calling, dead_letters, recording, units
+from outbox import dead_letters
+from outbox.db import units
 from outbox.models import Entry, State
+from outbox.worker import calling, recording
 from payments.providers import resolutions
 from payments.sessions import expiry
 from tests.support.driving import claim, drain, drain_with_retries, step

@@ -6,9 +6,11 @@ from unittest.mock import patch
 
 import pytest
 
-from outbox import calling, dead_letters, recording, units
+from outbox import dead_letters
+from outbox.db import units
 from outbox.dead_letters import NotApplicable
 from outbox.models import Entry, Intervention, State, Try
+from outbox.worker import calling, recording
 from payments.providers import resolutions
 from payments.sessions import progress
 from tests.support.driving import claim, drain, drain_with_retries, race

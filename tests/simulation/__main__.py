@@ -15,8 +15,8 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet
 
-from config.embedded.server import Postgres
-from config.errors import CannotRun
+from demo.postgres.server import Postgres
+from ops.errors import CannotRun
 from tests.simulation import process, report
 from tests.simulation.world import PAYMENTS
 

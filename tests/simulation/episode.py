@@ -6,8 +6,8 @@ from contextlib import suppress
 from django.db import OperationalError
 from django.db.models import Q
 
-from config.ops.audit import runner as audit
 from intents.models import Intent
+from ops.audit import runner as audit
 from outbox.models import Entry, State
 from payments.sessions.models.sessions import OPEN, Session
 from tests.simulation import auditor, stage, workers

@@ -14,7 +14,9 @@ import time_machine
 from django.db import OperationalError, connections
 from django.test import override_settings
 
-from outbox import claiming, http, scheduling, wakeups
+from outbox import http, scheduling
+from outbox.db import wakeups
+from outbox.worker import claiming
 from payments.base import ids
 from payments.ledger import folding, gift_cards
 

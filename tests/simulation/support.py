@@ -10,7 +10,8 @@ from django.db import OperationalError
 
 from intents import operations
 from intents.models import Intent
-from outbox import dead_letters, rows, units
+from outbox import dead_letters
+from outbox.db import rows, units
 from outbox.dead_letters import NotApplicable
 from outbox.models import Entry, State
 from payments.base.errors import Refusal

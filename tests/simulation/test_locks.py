@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from outbox import rows
+from outbox.db import rows
 from payments.ledger import folding, payers
 from payments.sessions import refunds
 from payments.sessions.models import Session

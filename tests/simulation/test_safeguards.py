@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from outbox import recording
+from outbox.worker import recording
 from payments.providers import tries, work
 from payments.sessions import calls, loading, refunds
 from tests.simulation import episode

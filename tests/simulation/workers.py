@@ -4,10 +4,11 @@ from contextlib import suppress
 
 from django.db import OperationalError
 
-from config.ops import sweeps
-from outbox import calling, claiming, handlers, recording
-from outbox.capacity import Capacity
+from ops import sweeps
+from outbox import handlers
 from outbox.handlers import Verdict
+from outbox.worker import calling, claiming, recording
+from outbox.worker.capacity import Capacity
 from tests.simulation.world import HOUR
 
 

@@ -8,10 +8,10 @@ from django.db import connection
 from django.db.models import Min
 from django.utils import timezone
 
-from outbox import calling, claiming, recording
-from outbox.capacity import Capacity
 from outbox.models import Entry, State
-from outbox.worker import Worker
+from outbox.worker import calling, claiming, recording
+from outbox.worker.capacity import Capacity
+from outbox.worker.runner import Worker
 
 
 def drain():
@@ -20,7 +20,7 @@ def drain():
 
 
 def claim():
-    """A worker's first step alone. `outbox.calling.call` and `recording.record` are the others."""
+    """A worker's first step alone. `calling.call` and `recording.record` are the others."""
     return claiming.claim(Capacity())
 
 

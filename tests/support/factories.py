@@ -4,7 +4,7 @@ import factory
 from django.contrib.auth.models import User
 from factory.django import DjangoModelFactory, Password
 
-from config.backoffice.models import SecondFactor
+from backoffice.models import SecondFactor
 from payments.base.encryption import Secret
 
 PASSWORD = "correct horse battery"

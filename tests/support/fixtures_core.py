@@ -1,4 +1,6 @@
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 import time_machine
@@ -39,3 +41,10 @@ def shop(bare_shop, sandbox):
 @pytest.fixture
 def other_shop(transactional_db):
     return Shop("Another shop")
+
+
+@pytest.fixture
+def home():
+    """A PAYKEEL_HOME with a space in its name. The user nobody cannot reach `tmp_path`."""
+    with tempfile.TemporaryDirectory(prefix="paykeel home ") as folder:
+        yield Path(folder)

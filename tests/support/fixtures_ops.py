@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 
-from config.embedded import programs
+from demo.postgres import programs
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from config.ops.audit import runner
+from ops.audit import runner
 
 
 class Ran(NamedTuple):

@@ -4,8 +4,8 @@ import os
 import shutil
 from contextlib import contextmanager
 
-from config.embedded.guard import Guarded
-from config.errors import CannotRun
+from demo.postgres.guard import Guarded
+from ops.errors import CannotRun
 from tests.support.commands import eventually
 from tests.support.loopback import free_port, is_listening
 

@@ -5,7 +5,7 @@ import uuid
 
 from django.test import Client
 
-from outbox import units
+from outbox.db import units
 from payments.merchants import operations as merchants
 from payments.providers import accounts
 from payments.providers.models import Kind

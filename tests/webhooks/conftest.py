@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from rest_framework import serializers
 
-from outbox import units
+from outbox.db import units
 from payments.base import ids
 from payments.events import catalog, history
 

@@ -3,8 +3,10 @@ from cryptography.fernet import Fernet
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from outbox import calling, dead_letters, entries, recording, units
+from outbox import dead_letters, entries
+from outbox.db import units
 from outbox.models import Entry, State
+from outbox.worker import calling, recording
 from payments.base.encryption import WrongKey
 from payments.events.models import Event
 from tests.support.driving import claim, drain, drain_with_retries

@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 from django.db import connection
 
-from outbox import rows
-from outbox.units import Unit
+from outbox.db import rows
+from outbox.db.units import Unit
 from tests.support.driving import drain, race
 from webhooks import endpoints
 

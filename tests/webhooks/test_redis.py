@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import redis
 
-from outbox import units
+from outbox.db import units
 from payments.base import ids
 from payments.events.models import Transition
 from tests.support import brokers

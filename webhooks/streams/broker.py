@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry
-from outbox.units import Unit
 from payments.events.models import Event
 from webhooks import sending
 

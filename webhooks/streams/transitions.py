@@ -7,7 +7,7 @@ import orjson
 from django.conf import settings
 from django.db import transaction
 
-from outbox.units import Unit
+from outbox.db.units import Unit
 from payments.api.serializers import show
 from payments.events.models import Transition
 from payments.events.serializers import TransitionSerializer

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management.base import BaseCommand
 
 from outbox import loop, memory
-from outbox.worker import Worker
+from outbox.worker.runner import Worker
 
 
 class Command(BaseCommand):

@@ -10,7 +10,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
-from outbox import rows
+from outbox.db import rows
 from payments.base import guards, ids
 from payments.events.models import Versioned
 from payments.merchants.models import Owned

@@ -10,8 +10,8 @@ from datetime import timedelta
 
 from django.db import connection
 
-from outbox import outages
-from outbox.units import Unit
+from outbox.db import outages
+from outbox.db.units import Unit
 from payments.base.failures import Failure
 from payments.ledger import tenders
 from payments.ledger.models import Account, Purpose, Receipt

@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
-from outbox import rows
+from outbox.db import rows
 from outbox.models import UNFINISHED, Entry
 from payments.base import guards, ids
 from payments.base.failures import Failure

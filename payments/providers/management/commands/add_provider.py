@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from outbox import units
+from outbox.db import units
 from payments.base.commands import JsonCommand
 from payments.merchants import operations as merchants
 from payments.providers import accounts

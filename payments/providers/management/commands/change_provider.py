@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from outbox import rows, units
+from outbox.db import rows, units
 from payments.base import ids
 from payments.base.commands import JsonCommand
 from payments.base.errors import not_found

@@ -1,0 +1,120 @@
+"""What a staff action declares. Defining a subclass with a `name` puts it on its model's pages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.http import HttpRequest, QueryDict
+
+from backoffice import roles, show
+from backoffice.roles import Right
+from outbox.db.units import Unit
+from payments.base.text import UNSTORABLE
+
+T = TypeVar("T")
+Terms = Mapping[str, Any]
+
+ACTIONS: dict[str, "Action[Any]"] = {}
+
+
+@dataclass(frozen=True)
+class Done:
+    summary: str  # For the record, in the past tense. It holds no secret.
+    made: models.Model | None = None  # Where to go next, if not back to the target.
+    secret: str = ""  # Shown once, and kept nowhere.
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    url: str
+    grave: bool = False
+
+
+class Action(ABC, Generic[T]):
+    name: ClassVar[str]
+    label: ClassVar[str]
+    right: ClassVar[Right]
+    # What it is done to. One that adds a record may have no target, and is then given None.
+    model: ClassVar[type[models.Model] | None] = None
+    adds: ClassVar[type[models.Model] | None] = None
+    grave = False  # It moves money, or stops something for good.
+    previews_terms = False  # Its preview depends on what is typed in its fields.
+    most = 1  # How many targets one confirmation can take.
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in cls.__dict__:
+            ACTIONS[cls.name] = cls()
+
+    def choose(self, query: QueryDict) -> list[str]:
+        """The targets that a link asks for."""
+        return query.getlist("id")
+
+    def load(self, ids: list[str]) -> list[T]:
+        return find(self.model._default_manager.all(), ids) if self.model else [None]  # type: ignore[list-item]
+
+    def lock(self, unit: Unit, target: T) -> T:
+        """The target as `perform` needs it. Operations that lock for themselves need nothing."""
+        return target
+
+    def obstacle(self, target: T, actor: str) -> str:
+        """Why it does not apply. This only saves a click: the operation has the last word."""
+        return ""
+
+    def fields(self, target: T) -> dict[str, forms.Field]:
+        return {}
+
+    @abstractmethod
+    def preview(self, target: T, terms: Terms) -> list[str]:
+        """What will happen, in sentences. It is done only while they are the ones confirmed."""
+
+    @abstractmethod
+    def perform(self, unit: Unit, target: T, terms: Terms) -> Done:
+        """Calls the operation. `terms` are the fields' values, and the `reason`."""
+
+    def subject(self, target: T) -> str:
+        """The id of the record whose page shows that this was done."""
+        return str(getattr(target, "pk", ""))
+
+    def back(self, target: T) -> str:
+        if self.model:
+            return show.page_url(self.model, getattr(target, "pk", ""))
+        return self.list_url()
+
+    def list_url(self) -> str:
+        return show.list_url(self.model or self.adds)  # type: ignore[arg-type]
+
+
+def offered(request: HttpRequest, target: models.Model) -> list[Button]:
+    """The actions that apply to a record, of those that the viewer may take."""
+    return [
+        Button(action.label, show.action_url(action.name, target.pk), action.grave)
+        for action in ACTIONS.values()
+        if action.model is type(target)
+        and roles.allows(request, action.right)
+        and not action.obstacle(target, roles.actor(request))
+    ]
+
+
+def creators(request: HttpRequest, model: type[models.Model]) -> list[Button]:
+    return [
+        Button(action.label, show.action_url(action.name))
+        for action in ACTIONS.values()
+        if action.adds is model and roles.allows(request, action.right)
+    ]
+
+
+def find(rows: models.QuerySet[Any], ids: Iterable[str]) -> list[Any]:
+    """The rows with these keys, in the same order. What cannot be a key finds nothing."""
+    keys = []
+    for text in ids:
+        with suppress(ValidationError):
+            keys += [] if UNSTORABLE.search(text) else [rows.model._meta.pk.to_python(text)]
+    found = {row.pk: row for row in rows.filter(pk__in=keys)}
+    return [found[key] for key in dict.fromkeys(keys) if key in found]

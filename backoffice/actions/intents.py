@@ -1,0 +1,66 @@
+"""Ending a review, and cancelling an invoice."""
+
+from backoffice import show
+from backoffice.actions.base import Action, Done, Terms
+from backoffice.roles import Right
+from intents import invoices, operations
+from intents.models import Intent, Status
+from outbox.db.units import Unit
+
+
+class Reviewing(Action[Intent]):
+    right, model = Right.REVIEW, Intent
+    grave = True
+
+    def obstacle(self, target: Intent, actor: str) -> str:
+        if target.over_limit():
+            return ""
+        if target.review_reason:
+            return (
+                "The bank may have paid it, so only its word can end it. Resolve its dead letter."
+            )
+        return f"It is not in review: it is {show.words(target.status)}."
+
+
+class Approve(Reviewing):
+    name, label = "approve", "Approve"
+
+    def preview(self, target: Intent, terms: Terms) -> list[str]:
+        paid, received = (show.money(n, target.currency) for n in (target.paid, target.received))
+        payee = target.to_account or "their bank"
+        return [f"{target.from_account} pays {paid}, over the limit, and {payee} gets {received}."]
+
+    def perform(self, unit: Unit, target: Intent, terms: Terms) -> Done:
+        operations.approve(unit, target.merchant_id, target.id, reason=terms["reason"])
+        return Done(f"Approved the transfer of {show.money(target.amount, target.currency)}.")
+
+
+class Reject(Reviewing):
+    name, label = "reject", "Reject"
+
+    def preview(self, target: Intent, terms: Terms) -> list[str]:
+        paid = show.money(target.paid, target.currency)
+        return [f"The transfer fails, and {target.from_account} can spend its {paid} again."]
+
+    def perform(self, unit: Unit, target: Intent, terms: Terms) -> Done:
+        operations.reject(unit, target.merchant_id, target.id, reason=terms["reason"])
+        return Done(f"Rejected the transfer of {show.money(target.amount, target.currency)}.")
+
+
+class CancelInvoice(Action[Intent]):
+    name, label, right, model = "cancel-invoice", "Cancel invoice", Right.STOP, Intent
+    grave = True
+
+    def obstacle(self, target: Intent, actor: str) -> str:
+        if target.expires_at is None:
+            return "Only an invoice can be cancelled."
+        return "" if target.status == Status.CREATED else f"It is {show.words(target.status)}."
+
+    def preview(self, target: Intent, terms: Terms) -> list[str]:
+        amount = show.money(target.amount, target.currency)
+        return [f"The invoice of {amount} from {target.to_account} can no longer be paid."]
+
+    def perform(self, unit: Unit, target: Intent, terms: Terms) -> Done:
+        issuer = target.to_account_id or ""
+        invoices.cancel(unit, target.merchant_id, target.id, account=issuer, reason=terms["reason"])
+        return Done("Cancelled the invoice.")

@@ -1,0 +1,53 @@
+"""Freezing a wallet, and disabling a house gift card."""
+
+from backoffice import show
+from backoffice.actions.base import Action, Done, Terms
+from backoffice.roles import Right
+from outbox.db.units import Unit
+from payments.ledger import accounts, gift_cards
+from payments.ledger.models import Account, GiftCard, Kind
+
+
+class Restating(Action[Account]):
+    right, model = Right.STOP, Account
+    status: str
+    effect: str
+
+    def obstacle(self, target: Account, actor: str) -> str:
+        if target.kind != Kind.WALLET:
+            return "Only a wallet can be frozen."
+        return f"It is already {self.status.lower()}." if target.status == self.status else ""
+
+    def preview(self, target: Account, terms: Terms) -> list[str]:
+        return [f"{target} {self.effect}."]
+
+    def perform(self, unit: Unit, target: Account, terms: Terms) -> Done:
+        reason = terms["reason"]
+        accounts.change(unit, target.merchant_id, target.id, status=self.status, reason=reason)
+        return Done(f"Made the wallet {self.status.lower()}.")
+
+
+class Freeze(Restating):
+    name, label = "freeze", "Freeze"
+    status, effect = Account.Status.FROZEN, "can still receive money, but can no longer pay"
+
+
+class Unfreeze(Restating):
+    name, label = "unfreeze", "Unfreeze"
+    status, effect = Account.Status.ACTIVE, "can pay again"
+
+
+class DisableGiftCard(Action[GiftCard]):
+    name, label, right, model = "disable-gift-card", "Disable", Right.STOP, GiftCard
+    grave = True
+
+    def obstacle(self, target: GiftCard, actor: str) -> str:
+        return "It is already disabled." if target.status == GiftCard.Status.DISABLED else ""
+
+    def preview(self, target: GiftCard, terms: Terms) -> list[str]:
+        balance = show.money(target.account.balance, target.currency)
+        return [f"The gift card ending {target.last4}, which holds {balance}, never pays again."]
+
+    def perform(self, unit: Unit, target: GiftCard, terms: Terms) -> Done:
+        gift_cards.disable(unit, target.merchant_id, target.id, reason=terms["reason"])
+        return Done(f"Disabled the gift card ending {target.last4}.")

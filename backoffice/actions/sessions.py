@@ -1,0 +1,100 @@
+"""Refunding and cancelling a payment."""
+
+from django import forms
+
+from backoffice import show, wording
+from backoffice.actions import amounts
+from backoffice.actions.base import Action, Done, Terms
+from backoffice.roles import Right
+from outbox.db.units import Unit
+from payments.base.errors import Code, Refusal, invalid
+from payments.sessions import loading, operations, refunds
+from payments.sessions.allocation import Allocation, Share
+from payments.sessions.models import Session
+
+
+class OnSession(Action[Session]):
+    model = Session
+    grave = True
+
+    def lock(self, unit: Unit, target: Session) -> Session:
+        return loading.lock_one(unit, target.id, merchant_id=target.merchant_id)
+
+
+class Refund(OnSession):
+    name, label, right = "refund", "Refund", Right.REFUND
+    previews_terms = True
+
+    def obstacle(self, target: Session, actor: str) -> str:
+        if not target.is_paid:
+            return f"It is {show.words(target.status)}: only a completed payment can be refunded."
+        return "" if _left(target) else "Nothing is left to refund, counting pending refunds."
+
+    def fields(self, target: Session) -> dict[str, forms.Field]:
+        legs = [(leg.id, wording.tender(leg).capitalize()) for leg in target.live_legs]
+        return {
+            "amount": forms.CharField(
+                label=f"Amount in {target.currency}",
+                required=False,
+                max_length=32,
+                help_text="Leave it empty to refund all that is left.",
+            ),
+            "leg": forms.ChoiceField(label="To", choices=[("", "Any"), *legs], required=False),
+            "allocation": forms.ChoiceField(label="Order", choices=Allocation, required=False),
+        }
+
+    def preview(self, target: Session, terms: Terms) -> list[str]:
+        shares, currency = _shares(target, terms), target.currency
+        left, total = _left(target), sum(share.amount for share in shares)
+        return [
+            f"Refund {show.money(total, currency)} of {wording.payment(target)}.",
+            *(f"{show.money(n, currency)} goes to the {wording.tender(x)}." for x, n in shares),
+            f"That leaves {show.money(left - total, currency)} that can still be refunded.",
+        ]
+
+    def perform(self, unit: Unit, target: Session, terms: Terms) -> Done:
+        refund = refunds.request(unit, target, _shares(target, terms), reason=terms["reason"])
+        return Done(f"Started a refund of {show.money(refund.amount, refund.currency)}.")
+
+
+class Cancel(OnSession):
+    name, label, right = "cancel", "Cancel payment", Right.STOP
+
+    def obstacle(self, target: Session, actor: str) -> str:
+        if target.is_stoppable:
+            return ""
+        capturing = target.status == Session.Status.PROCESSING
+        state = "being captured" if capturing else show.words(target.status)
+        return f"It is too late to cancel: the payment is {state}."
+
+    def preview(self, target: Session, terms: Terms) -> list[str]:
+        return [
+            f"Stop {wording.payment(target)} for good.",
+            *(
+                f"The {wording.tender(leg)} gets back {show.money(leg.amount, target.currency)}."
+                for leg in target.live_legs
+                if leg.may_hold_money
+            ),
+        ]
+
+    def perform(self, unit: Unit, target: Session, terms: Terms) -> Done:
+        operations.cancel(unit, target, reason=terms["reason"])
+        return Done("Cancelled the payment.")
+
+
+def _left(session: Session, leg_id: str | None = None) -> int:
+    return sum(leg.amount_refundable for leg in session.legs if leg_id in (None, leg.id))
+
+
+def _shares(session: Session, terms: Terms) -> list[Share]:
+    amount = amounts.minor_units(terms["amount"], session.currency) if terms["amount"] else None
+    if amount == 0:
+        raise invalid("amount", "A refund is of more than nothing.")
+    leg_id, allocation = terms["leg"] or None, terms["allocation"] or Allocation.GIFT_FIRST
+    try:
+        return refunds.preview(session, amount=amount, leg_id=leg_id, allocation=allocation)
+    except Refusal as refusal:
+        if refusal.code is not Code.REFUND_EXCEEDS_CAPTURED:
+            raise
+        left = show.money(_left(session, leg_id), session.currency)  # The API's are minor units.
+        raise invalid("amount", f"Only {left} is left to refund.") from None

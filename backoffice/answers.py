@@ -1,0 +1,140 @@
+"""What a shopper would ask about a payment, answered in plain sentences."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from django.utils import timezone
+
+from backoffice import show, wording
+from backoffice.timeline import Timeline
+from intents.models import HOLDING_MONEY, Intent, Review, Status
+from outbox.models import State
+from payments.sessions.models import Leg, Refund, Session
+
+Answers = dict[str, list[str]]
+
+_FINISHED = "Nothing. It is finished."
+
+
+def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> Answers:
+    # A leg's status alone does not say whether it ever held money: an unsent one is CANCELED too.
+    reached = {(row.object_id, row.target) for row in timeline.transitions}
+    taken = [x for x in session.legs if x.is_taken or (x.id, Leg.Status.CAPTURED) in reached]
+    held = [x for x in session.legs if x not in taken and (x.id, Leg.Status.HELD) in reached]
+    returned = list(_returned(session, refunds, taken, held)) or ["Nothing."]
+    if session.amount_to_return and session.owed_since:
+        owed, since = show.money(session.amount_to_return, session.currency), session.owed_since
+        returned.append(f"{owed} is still owed to the shopper, since {show.moment(since)}.")
+    return {
+        "Was the shopper charged?": list(_charged(session, taken)),
+        "What has come back?": returned,
+        "What happens next?": [*_work(timeline), *_awaited(session)] or [_FINISHED],
+    }
+
+
+def of_intent(intent: Intent, timeline: Timeline) -> Answers:
+    money = partial(show.money, currency=intent.currency)
+    payer, payee = intent.from_account or "the merchant", intent.to_account or "their bank"
+    paid, back = money(intent.paid), "Nothing."
+    if intent.status == Status.SETTLED:
+        charged = f"Yes: {payer} paid {paid}, and {payee} got {money(intent.received)}."
+    elif intent.review_reason == Review.OUTCOME_UNKNOWN:
+        charged = f"Not known: the bank may have paid it. {paid} stays reserved until it says."
+    elif intent.status in HOLDING_MONEY:
+        charged = f"Not yet. {paid} is reserved, and {payer} cannot spend it."
+    elif intent.failure_code:
+        charged = f"No. {wording.failure(intent.failure_code)}."
+    else:
+        charged = "No. Nobody has paid this invoice."
+    if intent.returned_at:
+        back = f"The bank sent {money(intent.received)} back on {show.moment(intent.returned_at)}."
+        back += " It is in the wallet again. Any fees were kept."
+    elif intent.failure_code and any(r.target == Status.AUTHORIZED for r in timeline.transitions):
+        back = f"The {paid} that was reserved can be spent again."
+    following = list(_work(timeline))
+    if intent.over_limit():
+        following.append("It is over a limit, and waits for finance to approve or reject it.")
+    elif intent.status == Status.CREATED and intent.expires_at:
+        following.append(f"It can be paid until {show.moment(intent.expires_at)}.")
+    return {
+        "Was the payer charged?": [charged],
+        "What has come back?": [back],
+        "What happens next?": following or [_FINISHED],
+    }
+
+
+def _charged(session: Session, taken: list[Leg]) -> Iterator[str]:
+    def shares(legs: list[Leg]) -> str:
+        return show.listed([_share(session, leg, "from the") for leg in legs])
+
+    kept = [leg for leg in taken if leg.status != Leg.Status.CANCELED]
+    doubtful = [leg for leg in session.legs if leg.awaiting and leg.may_hold_money]
+    if session.is_paid:
+        yield f"Yes, and the order is paid: {shares([x for x in kept if not x.removed])}."
+        if extra := [leg for leg in kept if leg.removed]:
+            yield f"Also {shares(extra)}, which is not part of it."
+    elif kept:
+        yield f"Yes: {shares(kept)}, but the order is not paid."
+    elif taken:
+        yield f"Not in the end: {shares(taken)} was taken, and given back."
+    else:
+        yield "Not that we know of yet." if doubtful else "No. Nothing was taken."
+    for leg in session.legs:
+        if leg in doubtful:
+            yield f"The provider has not confirmed {_share(session, leg, 'from the')}."
+        elif leg.status == Leg.Status.HELD:
+            yield f"{_share(session, leg, 'is held on the')}, and not taken."
+        if leg.failure_code:
+            why = wording.failure(leg.failure_code)
+            yield f"The {wording.tender(leg)} did not pay: {why[0].lower()}{why[1:]}."
+
+
+def _returned(
+    session: Session, refunds: list[Refund], taken: list[Leg], held: list[Leg]
+) -> Iterator[str]:
+    money = partial(show.money, currency=session.currency)
+    for leg in session.legs:
+        if leg in taken and leg.status == Leg.Status.CANCELED:
+            yield f"{_share(session, leg, 'went back to the')}."
+        elif leg in held and leg.status == Leg.Status.RELEASED:
+            yield f"The hold of {_share(session, leg, 'on the')} was released."
+        if leg.amount_refunded:
+            yield f"{money(leg.amount_refunded)} was refunded to the {wording.tender(leg)}."
+        if leg.amount_refunding:
+            yield f"{money(leg.amount_refunding)} is being refunded to the {wording.tender(leg)}."
+    parts = [part for refund in refunds for part in refund.parts]
+    if failed := sum(part.amount for part in parts if part.status == part.Status.FAILED):
+        yield f"Refunds of {money(failed)} failed, and did not reach the shopper."
+
+
+def _work(timeline: Timeline) -> Iterator[str]:
+    for entry in timeline.unfinished(State.DEAD):
+        if entry.due_at:
+            yield f"The {wording.call(entry)} is being looked up now."
+        else:
+            yield f"The {wording.call(entry)} is stuck, and stays so until someone acts."
+    for entry in timeline.unfinished(State.LIVE):
+        call, to = wording.call(entry), timeline.destinations.name(entry.destination)
+        if timeline.destinations.is_paused(entry.destination):
+            yield f"The {call} waits until {to} is resumed."
+        elif entry.claimed_at or not entry.due_at or entry.due_at <= timezone.now():
+            yield f"The {call} goes to {to} now."
+        else:
+            verb = "tries the {} again" if entry.failures else "asks again about the {}"
+            yield f"Paykeel {verb.format(call)} on {show.moment(entry.due_at)}."
+
+
+def _awaited(session: Session) -> Iterator[str]:
+    if not session.is_stoppable:
+        return
+    if session.status == Session.Status.AUTHORIZED:
+        yield "It waits for the merchant to capture it."
+    elif session.action_url:
+        yield "It waits for the shopper, on the provider's page."
+    elif session.is_collecting:
+        yield "It waits for the shopper to pay."
+    yield f"Unless it is paid by {show.moment(session.expires_at)}, it expires and all goes back."
+
+
+def _share(session: Session, leg: Leg, joint: str) -> str:
+    return f"{show.money(leg.amount, session.currency)} {joint} {wording.tender(leg)}"

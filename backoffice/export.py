@@ -1,0 +1,66 @@
+"""Streams a list as CSV that a spreadsheet opens as it is, and never takes for a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from django.utils import timezone
+
+from backoffice import paging
+from backoffice.layout import Columns
+
+BATCH = 2000
+# Spreadsheets in much of Europe split on semicolons, and write decimals with a comma.
+DIALECTS = {"comma": (",", "."), "semicolon": (";", ",")}
+
+# A formula's first character, at the start or wherever another dialect would begin a cell.
+_FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+# Text that a spreadsheet would trim, or read as a number and round.
+_MANGLED = re.compile(r"\s.*|0\d+|\d{12,}|\d+(\.\d+)?[eE][+-]?\d+", re.DOTALL)
+
+
+def response(
+    name: str, columns: Columns[Any], batches: Iterable[list[Any]], dialect: str
+) -> StreamingHttpResponse:
+    filename = f"{name}-{timezone.localdate()}.csv"
+    return StreamingHttpResponse(
+        _lines(columns, batches, *DIALECTS[dialect], timezone.get_current_timezone()),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{filename}"'},
+    )
+
+
+def as_text(text: str) -> str:
+    """An apostrophe is how spreadsheets are told that what follows is text."""
+    guarded = _FORMULA.sub(r"\1'", text)
+    return f"'{guarded}" if _MANGLED.fullmatch(guarded) else guarded
+
+
+def _lines(
+    columns: Columns[Any], batches: Iterable[list[Any]], separator: str, point: str, zone: tzinfo
+) -> Iterator[str]:
+    def cell(value: object) -> object:
+        match value:
+            case str():
+                return as_text(value)
+            case Decimal():
+                return f"{value:f}".replace(".", point)
+            case datetime():
+                return f"{value.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+        return value
+
+    def written(rows: Iterable[Iterable[object]]) -> str:
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator).writerows(rows)
+        return text.getvalue()
+
+    # Without the byte order mark, Excel reads UTF-8 as the local code page.
+    yield "\ufeff" + written([[*columns, "time_zone"]])
+    for batch in batches:
+        paging.release()
+        yield written([*(cell(read(obj)) for read in columns.values()), zone] for obj in batch)

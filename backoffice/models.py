@@ -1,0 +1,74 @@
+from django.conf import settings
+from django.db import models
+
+from backoffice.roles import Right
+from outbox.fields import KeyField
+from outbox.models import Entry
+from payments.base import guards
+from payments.base.encryption import EncryptedField
+
+
+class StaffAction(models.Model):
+    """What a member of staff did, written in the transaction that did it."""
+
+    id = models.BigAutoField(primary_key=True)
+    name = models.CharField(max_length=32)
+    target = KeyField(blank=True, help_text="What it was done to.")
+    subject = KeyField(blank=True, db_index=True, help_text="Whose page shows it.")
+    merchant_id = KeyField(blank=True)
+    summary = models.TextField()
+    actor = models.TextField()
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        default_permissions = ()
+        permissions = tuple(Right.choices)
+        indexes = [models.Index(name="staff_action_by_target", fields=["target", "name"])]
+        triggers = [guards.append_only()]
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+class DeadLetter(Entry):
+    """Gives the entries that the outbox gave up on a list of their own."""
+
+    class Meta:
+        proxy = True
+        default_permissions = ()
+
+
+class SecondFactor(models.Model):
+    """A member of staff's authenticator app."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    secret = EncryptedField()
+    last_step = models.BigIntegerField(help_text="Of the last code taken. No code works twice.")
+    failures = models.IntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"second factor of user {self.user_id}"
+
+
+class SessionTally(models.Model):
+    """The sessions begun in one quarter of an hour, counted ahead of time for the charts."""
+
+    start = models.DateTimeField()
+    currency = models.CharField(max_length=3)
+    paid = models.IntegerField()
+    unpaid = models.IntegerField()
+    undecided = models.IntegerField()
+    volume = models.DecimalField(max_digits=24, decimal_places=0)
+    counted_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(name="tally_once", fields=["start", "currency"])]
+
+    def __str__(self) -> str:
+        return f"{self.start} {self.currency}"

@@ -1,0 +1,117 @@
+"""Accounts, their entries, and house gift cards."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from backoffice import filters, layout, show, subjects, wording
+from backoffice.layout import Table
+from backoffice.pages.intents import party
+from backoffice.records import Records, merchant, staff_actions
+from intents.models import Intent
+from payments.base.money import to_major
+from payments.ledger.models import Account, Entry, GiftCard, Kind, read_balances
+
+
+class EntryFilters(filters.ByDay):
+    account = filters.Hidden()
+
+
+class AccountFilters(filters.ByMerchant):
+    kind = filters.Choice(Kind.values)
+    status = filters.Choice(Account.Status.values)
+
+
+class GiftCardFilters(filters.ByMerchant):
+    status = filters.Choice(GiftCard.Status.values)
+
+
+class Entries(Records):
+    shows, title, icon = Entry, "Ledger entries", "receipt_long"
+    filters = EntryFilters
+    columns = {
+        "When": lambda e: show.link(Entry, e.id, show.time(e.created_at)),
+        "Account": lambda e: party(e.account),
+        "Amount": lambda e: show.amount(e.amount, e.currency),
+        "Purpose": lambda e: e.get_purpose_display(),
+        "Source": lambda e: subjects.link(e.source),
+    }
+    exported = {
+        "id": lambda e: e.id,
+        "created_at": lambda e: e.created_at,
+        "merchant": lambda e: e.merchant_name,
+        "account": lambda e: e.account_id,
+        "owner": lambda e: wording.holder(e.account),
+        "currency": lambda e: e.currency,
+        "amount": lambda e: to_major(e.amount, e.currency),
+        "purpose": lambda e: e.purpose,
+        "source": lambda e: e.source,
+        "transfer": lambda e: e.transfer_id,
+    }
+
+    def rows(self) -> QuerySet[Entry]:
+        return Entry.objects.prefetch_related("account")
+
+    def facts(self, obj: Entry) -> dict[str, object]:
+        return super().facts(obj) | {"When": show.time(obj.created_at)}
+
+
+class Accounts(Records):
+    shows, title, icon = Account, "Accounts", "account_balance_wallet"
+    newest_by, filters = "pk", AccountFilters
+    columns = {
+        "Owner": party,
+        "Status": lambda a: show.badge(a.status),
+        "Balance": lambda a: show.amount(a.balance, a.currency),
+        "Available": lambda a: show.amount(a.available, a.currency),
+        "Tier": lambda a: a.tier if a.kind == Kind.WALLET else "",
+        "Merchant": merchant,
+        "Opened": lambda a: show.time(a.created_at),
+    }
+
+    def prepare(self, objects: list[Account]) -> None:
+        super().prepare(objects)
+        read_balances(objects)
+
+    def facts(self, obj: Account) -> dict[str, object]:
+        intents = show.anchor(show.list_url(Intent, account=obj.id), "All of this account's")
+        card = subjects.link(obj.owner) if obj.kind == Kind.GIFT_CARD else ""
+        return super().facts(obj) | {"Id": show.code(obj.id), "Intents": intents, "Card": card}
+
+    def details(self, request: HttpRequest, obj: Account) -> dict[str, Any]:
+        return {"tables": [_statement(obj.id), staff_actions(obj)]}
+
+
+class GiftCards(Records):
+    shows, title, icon = GiftCard, "Gift cards", "redeem"
+    newest_by, filters = "pk", GiftCardFilters
+    columns = {
+        "Card": lambda c: show.link(GiftCard, c.id, f"Ending {c.last4}"),
+        "Status": lambda c: show.badge(c.status),
+        "Balance": lambda c: show.amount(c.account.balance, c.currency),
+        "Issued with": lambda c: show.amount(c.amount, c.currency),
+        "Merchant": merchant,
+        "Expires": lambda c: show.time(c.expires_at),
+        "Issued": lambda c: show.time(c.created_at),
+    }
+
+    def rows(self) -> QuerySet[GiftCard]:
+        return GiftCard.objects.prefetch_related("account")
+
+    def prepare(self, objects: list[GiftCard]) -> None:
+        super().prepare(objects)
+        read_balances([card.account for card in objects])
+
+    def heading(self, obj: GiftCard) -> str:
+        return f"Gift card ending {obj.last4}"
+
+    def details(self, request: HttpRequest, obj: GiftCard) -> dict[str, Any]:
+        return {"tables": [_statement(obj.account_id), staff_actions(obj)]}
+
+
+def _statement(account_id: str) -> Table:
+    columns = {name: cell for name, cell in Entries.columns.items() if name != "Account"}
+    latest = Entry.objects.filter(account=account_id).order_by("-created_at")[:20]
+    everything = show.list_url(Entry, account=account_id)
+    return layout.table("Latest entries", columns, latest, more_url=everything)

@@ -1,0 +1,148 @@
+"""Sessions and their refunds."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from backoffice import answers, dashboard, filters, layout, show, wording
+from backoffice.layout import Columns
+from backoffice.records import Records, merchant
+from backoffice.timeline import Timeline
+from payments.base.money import to_major
+from payments.providers.models import Provider
+from payments.sessions import loading
+from payments.sessions.models import Leg, Refund, RefundPart, Session
+
+
+class SessionFilters(filters.ByDay):
+    status = filters.Choice(Session.Status.values)
+    owed = filters.Choice(["yes", *dashboard.AGES], label="Money owed")
+    currency = filters.Hidden()
+
+    def by_owed(self, rows: QuerySet[Any], age: str) -> QuerySet[Any]:
+        owing = rows.filter(owed_since__isnull=False)
+        return owing if age == "yes" else owing.filter(dashboard.owed_for(age))
+
+
+class RefundFilters(filters.ByDay):
+    status = filters.Choice(Refund.Status.values)
+
+
+class Refunds(Records):
+    shows, title, icon = Refund, "Refunds", "undo"
+    filters = RefundFilters
+    columns = {
+        "Refund": lambda r: show.link(Refund, r.id),
+        "Status": lambda r: show.badge(r.status),
+        "Amount": lambda r: show.amount(r.amount, r.currency),
+        "Session": lambda r: show.link(Session, r.session_id, r.session.reference),
+        "Reason": lambda r: r.reason,
+        "Created": lambda r: show.time(r.created_at),
+    }
+    exported = {
+        "id": lambda r: r.id,
+        "created_at": lambda r: r.created_at,
+        "merchant": lambda r: r.merchant_name,
+        "session": lambda r: r.session_id,
+        "reference": lambda r: r.session.reference,
+        "status": lambda r: r.status,
+        "currency": lambda r: r.currency,
+        "amount": lambda r: to_major(r.amount, r.currency),
+        "reason": lambda r: r.reason,
+    }
+
+    def rows(self) -> QuerySet[Refund]:
+        return Refund.objects.prefetch_related("session")
+
+    def details(self, request: HttpRequest, obj: Refund) -> dict[str, Any]:
+        columns: Columns[RefundPart] = {
+            "To": lambda part: wording.sentence(wording.tender(part.leg)),
+            "Status": lambda part: show.badge(part.status),
+            "Amount": lambda part: show.amount(part.amount, obj.currency),
+            "Provider's reference": lambda part: show.code(part.provider_reference),
+            "Failure": _failure,
+        }
+        parts = RefundPart.objects.filter(refund=obj).select_related("leg").order_by("id")
+        return {"tables": [layout.table("Parts", columns, parts)]}
+
+
+class Sessions(Records):
+    shows, title, icon = Session, "Sessions", "shopping_cart"
+    filters = SessionFilters
+    columns = {
+        "Session": lambda s: show.link(Session, s.id, s.reference),
+        "Status": lambda s: show.badge(s.status),
+        "Amount": lambda s: show.amount(s.amount, s.currency),
+        "Owed": lambda s: show.amount(s.amount_to_return or None, s.currency),
+        "Tenders": lambda s: wording.sentence(", ".join(map(wording.tender, s.legs[:4]))),
+        "Merchant": merchant,
+        "Created": lambda s: show.time(s.created_at),
+    }
+    exported = {
+        "id": lambda s: s.id,
+        "created_at": lambda s: s.created_at,
+        "merchant": lambda s: s.merchant_name,
+        "reference": lambda s: s.reference,
+        "status": lambda s: s.status,
+        "currency": lambda s: s.currency,
+        "amount": lambda s: to_major(s.amount, s.currency),
+        "amount_captured": lambda s: to_major(s.amount_captured, s.currency),
+        "amount_refunded": lambda s: to_major(s.amount_refunded, s.currency),
+        "amount_to_return": lambda s: to_major(s.amount_to_return, s.currency),
+        "failure_code": lambda s: s.failure_code,
+        "completed_at": lambda s: s.completed_at,
+    }
+
+    def rows(self) -> QuerySet[Session]:
+        return Session.objects.defer("metadata", "checkout")
+
+    def prepare(self, objects: list[Session]) -> None:
+        super().prepare(objects)
+        loading.attach_legs(objects)
+
+    def heading(self, obj: Session) -> str:
+        return obj.reference or obj.id
+
+    def facts(self, obj: Session) -> dict[str, object]:
+        return {
+            "Status": show.badge(obj.status),
+            "Amount": show.money(obj.amount, obj.currency),
+            "Merchant": merchant(obj),
+            "Created": show.time(obj.created_at),
+            "Id": show.code(obj.id),
+            "Failure": wording.failure(obj.failure_code),
+        }
+
+    def details(self, request: HttpRequest, obj: Session) -> dict[str, Any]:
+        refunds = list(Refund.objects.filter(session=obj).order_by("created_at"))
+        loading.attach_parts(refunds)
+        names = {obj.id: "Payment"}
+        names |= {leg.id: wording.sentence(wording.tender(leg)) for leg in obj.legs}
+        names |= {r.id: f"Refund of {show.money(r.amount, r.currency)}" for r in refunds}
+        timeline = Timeline(obj.id, names)
+        legs: Columns[Leg] = {
+            "Tender": lambda leg: names[leg.id] + (" (removed)" if leg.removed else ""),
+            "Status": lambda leg: show.badge(leg.status),
+            "Amount": lambda leg: show.amount(leg.amount, obj.currency),
+            "Refunded": lambda leg: show.amount(leg.amount_refunded or None, obj.currency),
+            "Provider": lambda leg: show.link(Provider, leg.provider_id, leg.provider_name),
+            "Provider's reference": lambda leg: show.code(leg.provider_reference),
+            "Failure": _failure,
+        }
+        shown = {name: cell for name, cell in Refunds.columns.items() if name != "Session"}
+        return {
+            "answers": answers.of_session(obj, refunds, timeline),
+            "stuck": timeline.stuck(request),
+            "tables": [
+                layout.table("Legs", legs, obj.legs),
+                layout.table("Refunds", shown, refunds),
+            ],
+            "timeline": timeline.moments(),
+            "metadata": show.document(obj.metadata),
+        }
+
+
+def _failure(part: Leg | RefundPart) -> str:
+    theirs = f" ({part.provider_code})" if part.provider_code else ""
+    return wording.failure(part.failure_code) + theirs

@@ -1,0 +1,149 @@
+"""Merchants, and what each is set up with."""
+
+import json
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from backoffice import filters, layout, queue, show, wording
+from backoffice.layout import Table
+from backoffice.pages.intents import party
+from backoffice.pages.work import Outbox
+from backoffice.records import Records, merchant, staff_actions
+from intents.models import FeeRule
+from outbox.models import Entry, Pause
+from payments.ledger.models import Limit
+from payments.merchants.models import ApiKey, Merchant
+from payments.providers.models import Provider
+from webhooks import endpoints
+from webhooks.models import Endpoint, Status
+
+# Named one by one, so that a setting of a driver that we do not know is taken for a secret.
+_PUBLIC_SETTINGS = ("location_id", "financial_account", "key_lifetime_seconds", "minimum_amount")
+
+
+class Merchants(Records):
+    shows, title, icon = Merchant, "Merchants", "storefront"
+    filters = filters.Filters
+    columns = {
+        "Name": lambda m: show.link(Merchant, m.id, m.name),
+        "Id": lambda m: show.code(m.id),
+        "Time zone": lambda m: m.time_zone,
+        "Added": lambda m: show.time(m.created_at),
+    }
+
+    def facts(self, obj: Merchant) -> dict[str, object]:
+        return super().facts(obj) | {
+            page.title: show.anchor(show.list_url(page.shows, merchant=obj.id), "See the list")
+            for page in (ApiKeys, Providers, Endpoints, FeeRules, Limits)
+        }
+
+
+class ApiKeys(Records):
+    shows, title, icon = ApiKey, "API keys", "key"
+    columns = {
+        "Key": lambda k: show.link(ApiKey, k.id, f"Ending {k.last4}"),
+        "Status": lambda k: show.badge("REVOKED" if k.revoked_at else "ACTIVE"),
+        "Merchant": merchant,
+        "Issued": lambda k: show.time(k.created_at),
+        "Revoked": lambda k: show.time(k.revoked_at),
+    }
+
+    def heading(self, obj: ApiKey) -> str:
+        return f"API key ending {obj.last4}"
+
+
+class Called(Records):
+    """What the outbox calls."""
+
+    def prepare(self, objects: list[Any]) -> None:
+        super().prepare(objects)
+        ids = [obj.id for obj in objects]
+        backlogs = queue.backlogs(destination__in=ids)
+        paused = Pause.objects.in_bulk(ids)
+        for obj in objects:
+            obj.backlog = backlogs.get(obj.id, queue.Backlog())
+            obj.health = getattr(obj, "status", Status.ACTIVE)
+            if obj.health == Status.ACTIVE and (obj.id in paused or obj.backlog.failing):
+                obj.health = "PAUSED" if obj.id in paused else "FAILING"
+
+    def details(self, request: HttpRequest, obj: Any) -> dict[str, Any]:
+        return {"tables": [_latest_calls(obj.id), staff_actions(obj)]}
+
+
+def _waiting(called: Any) -> str:
+    return show.anchor(show.list_url(Entry, destination=called.id), called.backlog.waiting)
+
+
+class Providers(Called):
+    shows, title, icon = Provider, "Providers", "account_balance"
+    columns = {
+        "Name": lambda p: show.link(Provider, p.id, p.name),
+        "Status": lambda p: show.badge(p.health),
+        "Kind": lambda p: show.words(p.kind).capitalize(),
+        "Driver": lambda p: p.driver,
+        "Waiting": _waiting,
+        "Merchant": merchant,
+    }
+
+    def facts(self, obj: Provider) -> dict[str, object]:
+        settings = json.loads(obj.settings.reveal())
+        return super().facts(obj) | {
+            "Notifications go to": show.code(obj.notify_url) if settings else "",
+            "Base URL": show.address(settings["base_url"]) if "base_url" in settings else "",
+            **{show.words(n).capitalize(): show.code(settings.get(n)) for n in _PUBLIC_SETTINGS},
+        }
+
+
+class Endpoints(Called):
+    shows, title, icon = Endpoint, "Webhook endpoints", "webhook"
+    columns = {
+        "URL": lambda e: show.link(Endpoint, e.id, show.address(e.url)),
+        "Status": lambda e: show.badge(e.health),
+        "Events": lambda e: ", ".join(e.events or ["All"]),
+        "Waiting": _waiting,
+        "Merchant": merchant,
+    }
+
+    def listed(self) -> QuerySet[Endpoint]:
+        return Endpoint.objects.filter(status__in=endpoints.KEPT)
+
+    def heading(self, obj: Endpoint) -> str:
+        return show.address(obj.url)
+
+
+class FeeRules(Records):
+    shows, title, icon = FeeRule, "Fee rules", "percent"
+    columns = {
+        "Fee": lambda r: show.link(FeeRule, r.id, wording.fee(r)),
+        "Channel": lambda r: wording.channel(r.channel),
+        "Currency": lambda r: r.currency,
+        "Timing": lambda r: r.get_timing_display(),
+        "Paid to": lambda r: party(r.to_account),
+        "Merchant": merchant,
+    }
+
+    def rows(self) -> QuerySet[FeeRule]:
+        return FeeRule.objects.select_related("to_account")
+
+    def heading(self, obj: FeeRule) -> str:
+        return wording.fee(obj)
+
+
+class Limits(Records):
+    shows, title, icon = Limit, "Limits", "speed"
+    columns = {
+        "Limit": lambda x: show.link(Limit, x.id, wording.limit(x)),
+        "Above that": lambda x: x.get_action_display(),
+        "Merchant": merchant,
+    }
+
+    def heading(self, obj: Limit) -> str:
+        return wording.limit(obj)
+
+
+def _latest_calls(destination: str) -> Table:
+    columns = {name: cell for name, cell in Outbox.columns.items() if name != "To"}
+    latest = Entry.objects.filter(destination=destination).order_by("-created_at")[:20]
+    return layout.table("Latest calls", columns, latest)

@@ -1,0 +1,132 @@
+"""The outbox: the work that waits, and the dead letters."""
+
+from typing import Any
+
+from django.db.models import Count, Max, QuerySet
+from django.http import HttpRequest
+from django.shortcuts import redirect
+
+from backoffice import filters, layout, queue, roles, show, subjects, timeline, wording
+from backoffice.actions.base import ACTIONS
+from backoffice.layout import Columns
+from backoffice.models import DeadLetter, StaffAction
+from backoffice.records import PAGE_SIZE, STAFF_COLUMNS, Records, merchant
+from outbox.models import Cause, Entry, State, Try
+
+_TRIES: Columns[Try] = {
+    "When": lambda t: show.time(t.started_at),
+    "What it did": lambda t: "Sent it" if t.sent else "Sent nothing",
+    "Result": lambda t: wording.sentence(timeline.describe(t)),
+    "Took": lambda t: "" if t.seconds is None else f"{t.seconds:.2f} s",
+}
+
+
+class WorkFilters(filters.ByMerchant):
+    show = filters.Choice(["retrying"])
+    destination = filters.Hidden()
+
+    def by_show(self, rows: QuerySet[Any], _: str) -> QuerySet[Any]:
+        return rows.filter(failures__gt=0)
+
+
+class Outbox(Records):
+    shows, title, icon = Entry, "Outbox", "outbox"
+    filters = WorkFilters
+    columns = {
+        "Work": lambda e: show.link(Entry, e.key, wording.sentence(wording.call(e))),
+        "Status": lambda e: show.badge(wording.standing(e)),
+        "To": lambda e: e.to,
+        "For": lambda e: subjects.link(e.subject),
+        "Queued": lambda e: show.time(e.created_at),
+        "Next try": lambda e: show.time(e.due_at),
+    }
+
+    def listed(self) -> QuerySet[Entry]:
+        return queue.live()
+
+    def prepare(self, objects: list[Any]) -> None:
+        super().prepare(objects)
+        name_destinations(objects)
+
+    def heading(self, obj: Entry) -> str:
+        return wording.sentence(wording.call(obj))
+
+    def facts(self, obj: Entry) -> dict[str, object]:
+        return super().facts(obj) | {
+            "Merchant": merchant(obj),
+            "Key": show.code(obj.key),
+            "Their reference": show.code(obj.reference),
+        }
+
+    def details(self, request: HttpRequest, obj: Entry) -> dict[str, Any]:
+        tries = obj.tries.order_by("-id")[: timeline.MOST]
+        done = StaffAction.objects.filter(target=obj.key).order_by("-id")[:PAGE_SIZE]
+        dead = obj.state == State.DEAD
+        return {
+            "answers": dead and {Cause(obj.cause).label: [wording.explanation(obj)]},
+            "tables": [
+                layout.table("Tries", _TRIES, tries),
+                layout.table("Staff actions", STAFF_COLUMNS, done),
+            ],
+        }
+
+
+class DeadLetters(Records):
+    shows, title, icon = DeadLetter, "Dead letters", "report"
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        """The top of each group, or a later page of one."""
+        layout.require(request, self.right)
+        counts = queue.causes()
+        causes, skip = _asked_for(request, counts)
+        ranked = {cause: list(queue.ranked(cause)[skip : skip + PAGE_SIZE]) for cause in causes}
+        entries = [entry for group in ranked.values() for entry in group]
+        name_destinations(entries)
+        columns = _columns(entries)
+        bulk = [a for a in ACTIONS.values() if a.most > 1 and roles.allows(request, a.right)]
+        actor = roles.actor(request)
+        groups = [
+            {
+                "cause": Cause(cause),
+                "explanation": wording.EXPLANATIONS[cause],
+                "count": counts[cause],
+                "first": skip + 1,
+                "last": skip + len(group),
+                "table": layout.table("", columns, group),
+                "actions": [a for a in bulk if not all(a.obstacle(e, actor) for e in group)],
+            }
+            for cause, group in ranked.items()
+        ]
+        return layout.page(request, "dead_letters", self.title, groups=groups)
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> Any:
+        return redirect(show.page_url(Entry, object_id))
+
+
+def name_destinations(entries: list[Any]) -> None:
+    """Gives each a `to`, which links to what it calls."""
+    destinations = wording.Destinations(entry.destination for entry in entries)
+    for entry in entries:
+        entry.to = destinations.link(entry.destination)
+
+
+def _asked_for(request: HttpRequest, counts: dict[str, int]) -> tuple[list[str], int]:
+    """The groups to show, and how many to skip. A page that has since emptied shows the top."""
+    cause, skip = request.GET.get("cause", ""), request.GET.get("skip", "")[:12]
+    if skip.isdecimal() and int(skip) < counts.get(cause, 0):
+        return [cause], int(skip)
+    return [cause for cause in wording.EXPLANATIONS if cause in counts], 0
+
+
+def _columns(entries: list[Entry]) -> Columns[Any]:
+    tried = Try.objects.filter(entry__in=entries).values_list("entry")
+    figures = {key: rest for key, *rest in tried.annotate(Count("id"), Max("id"))}
+    last = Try.objects.filter(id__in=[latest for _, latest in figures.values()])
+    results = {each.entry_id: wording.sentence(timeline.describe(each)) for each in last}
+    return {
+        "": lambda e: show.checkbox(e.key),
+        **{name: Outbox.columns[name] for name in ("Work", "To", "For")},
+        "Stuck for": lambda e: show.age(e.ended_at),
+        "Tries": lambda e: figures[e.key][0] if e.key in figures else 0,
+        "Last try": lambda e: results.get(e.key, ""),
+    }

@@ -1,0 +1,36 @@
+"""The page that an id belongs to, told from its prefix alone."""
+
+from django.db import models
+
+from backoffice import show
+from intents.models import FeeRule, Intent
+from payments.ledger.models import Account, Entry, GiftCard, Limit
+from payments.merchants.models import ApiKey, Merchant
+from payments.providers.models import Provider
+from payments.sessions.models import Refund, Session
+from webhooks.models import Endpoint
+
+MODELS: dict[str, type[models.Model]] = {
+    "ses": Session,
+    "ref": Refund,
+    "int": Intent,
+    "acc": Account,
+    "ent": Entry,
+    "gft": GiftCard,
+    "mer": Merchant,
+    "key": ApiKey,
+    "prv": Provider,
+    "we": Endpoint,
+    "fee": FeeRule,
+    "lim": Limit,
+}
+
+
+def url(any_id: str) -> str:
+    model = MODELS.get(any_id.partition("_")[0])
+    return show.page_url(model, any_id) if model else ""
+
+
+def link(any_id: str) -> str:
+    address = url(any_id)
+    return show.anchor(address, show.code(any_id)) if address else show.code(any_id)

@@ -1,0 +1,85 @@
+"""Counts sessions ahead of time, so that the charts cost the same however many there are.
+
+The sweeper counts each quarter of an hour once it is over, and again while any of its sessions is
+undecided. A quarter of an hour adds up to whole days in every time zone.
+"""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, DateTimeField, F, Func, Max, Q, QuerySet, Sum, Value
+from django.utils import timezone
+
+from backoffice.models import SessionTally
+from payments.sessions.models import Session
+from payments.sessions.models.sessions import OPEN, PAID
+
+DAYS = 14
+# What a page will count for itself, of the sessions that the sweeper has not reached.
+MOST_UNTALLIED = 20_000
+
+_QUARTER = timedelta(minutes=15)
+_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
+# Longer than any transaction, so that a quarter is counted only when all its sessions show.
+_GRACE = timedelta(minutes=1)
+_FIGURES = ["paid", "unpaid", "undecided", "volume", "counted_at"]
+
+
+def sweep(batch_size: int) -> Counter[str]:
+    """Reports nothing, since nothing waits on it."""
+    now = timezone.now()
+    oldest = _floor(now - timedelta(days=DAYS + 1))
+    spans = Q(created_at__gte=max(_frontier(), oldest), created_at__lt=_floor(now - _GRACE))
+    # The older a quarter is, the more rarely it changes.
+    due = Q(counted_at__lt=Value(now - _GRACE) - (Value(now) - F("start")) / 10)
+    unsettled = SessionTally.objects.filter(due, undecided__gt=0).order_by("counted_at")
+    for start in set(unsettled.values_list("start", flat=True)[:4]):
+        spans |= Q(created_at__gte=start, created_at__lt=start + _QUARTER)
+    if counted := _count(Session.objects.filter(spans)):
+        SessionTally.objects.bulk_create(
+            counted,
+            update_conflicts=True,
+            unique_fields=["start", "currency"],
+            update_fields=_FIGURES,
+        )
+        SessionTally.objects.filter(start__lt=oldest).delete()
+    return Counter()
+
+
+def since(start: datetime) -> tuple[list[SessionTally], bool]:
+    """The tallies from then until now, and whether they hold every session."""
+    frontier = max(_frontier(), start)
+    stored = SessionTally.objects.filter(start__gte=start, start__lt=frontier)
+    rest = Session.objects.filter(created_at__gte=frontier)
+    times = rest.order_by("-created_at").values_list("created_at", flat=True)
+    cut = list(times[MOST_UNTALLIED : MOST_UNTALLIED + 1])
+    return [*stored, *_count(rest.filter(created_at__gt=cut[0]) if cut else rest)], not cut
+
+
+def _count(sessions: QuerySet[Session]) -> list[SessionTally]:
+    start = Func(
+        Value(_QUARTER),
+        "created_at",
+        Value(_EPOCH),
+        function="date_bin",
+        output_field=DateTimeField(),
+    )
+    paid, undecided = Q(status__in=PAID), Q(status__in=OPEN)
+    figures: Any = sessions.values("currency", start=start).annotate(
+        paid=Count("id", filter=paid),
+        unpaid=Count("id", filter=~paid & ~undecided),
+        undecided=Count("id", filter=undecided),
+        volume=Sum("amount", filter=paid, default=0),
+    )
+    now = timezone.now()
+    return [SessionTally(**row, counted_at=now) for row in figures.order_by("start", "currency")]
+
+
+def _frontier() -> datetime:
+    last: datetime | None = SessionTally.objects.aggregate(last=Max("start"))["last"]
+    return last + _QUARTER if last else _EPOCH
+
+
+def _floor(at: datetime) -> datetime:
+    return at - (at - _EPOCH) % _QUARTER

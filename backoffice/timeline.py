@@ -1,0 +1,151 @@
+"""All that happened to a payment, in one list: statuses, calls, webhooks and staff actions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.http import HttpRequest
+
+from backoffice import show, wording
+from backoffice.actions import base as actions
+from backoffice.models import StaffAction
+from outbox.models import Entry, Intervention, State, Try
+from payments.base.failures import Failure
+from payments.events.models import Transition
+from payments.providers.work import Action
+
+# Of each kind, the newest. A shopper who keeps reloading a page causes a try every time.
+MOST = 300
+
+_MINOR_UNITS = re.compile(r"([0-9]{1,15}) \(([A-Z]{3}) minor units\)")  # As the API words a limit.
+_OUTCOMES = {
+    "unknown": "no usable answer",
+    "absent": "no trace of it",
+    "lost": "the worker stopped",
+    "requires_action": "waiting for the shopper",
+}
+_GOOD, _UNDECIDED = ("succeeded", "delivered"), ("pending", "requires_action", "skipped")
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    icon: str
+    text: str
+    note: str = ""
+    tone: str = "plain"
+    url: str = ""
+
+    @property
+    def time(self) -> str:
+        return show.time(self.at)
+
+
+@dataclass(frozen=True)
+class Stuck:
+    """A dead letter, as a card that explains it and offers what can be done."""
+
+    why: str
+    explanation: str
+    last_try: str
+    url: str
+    buttons: list[actions.Button]
+
+
+class Timeline:
+    def __init__(self, subject: str, names: Mapping[str, str]) -> None:
+        """`names` says what to call the subject and its parts, by id."""
+        self._subject, self._names = subject, names
+        history = Transition.objects.filter(subject__in=list(names))
+        self.transitions = list(history.order_by("-id")[:MOST])[::-1]
+        work = Entry.objects.filter(subject=subject).order_by("created_at", "key")
+        self.entries = list(work)
+        self.destinations = wording.Destinations(entry.destination for entry in self.entries)
+        tries = Try.objects.filter(entry_id__in=[entry.key for entry in self.entries])
+        self._tries = list(tries.order_by("-id")[:MOST])[::-1]
+
+    def moments(self) -> list[Moment]:
+        # The sort is stable, so at one instant a staff action comes before what it caused.
+        merged = [*self._by_staff(), *self._statuses(), *self._calls()]
+        return sorted(merged, key=lambda moment: moment.at)
+
+    def unfinished(self, state: State) -> list[Entry]:
+        """The provider calls in that state. Webhooks hold no payment up."""
+        return [e for e in self.entries if e.state == state and e.action in Action.__members__]
+
+    def stuck(self, request: HttpRequest) -> list[Stuck]:
+        last = {each.entry_id: each for each in self._tries}
+        return [
+            Stuck(
+                wording.sentence(wording.why_stuck(entry, self.destinations)),
+                wording.explanation(entry),
+                describe(last[entry.key]) if entry.key in last else "",
+                show.page_url(Entry, entry.key),
+                actions.offered(request, entry),
+            )
+            for entry in self.entries
+            if entry.state == State.DEAD
+        ]
+
+    def _statuses(self) -> Iterator[Moment]:
+        for row in self.transitions:
+            name = self._names.get(row.object_id)
+            if name is None or row.source == row.target:
+                continue
+            text = f"{name}: {show.words(row.target if row.source else 'created')}"
+            note = " · ".join(filter(None, [_reason(row.reason), _actor(row.actor)]))
+            yield Moment(row.created_at, "flag", text, note, show.tone(row.target))
+
+    def _calls(self) -> Iterator[Moment]:
+        entries = {entry.key: entry for entry in self.entries}
+        for each in self._tries:
+            entry = entries[each.entry_id]
+            tone = (
+                "good"
+                if each.outcome in _GOOD
+                else "plain"
+                if each.outcome in _UNDECIDED
+                else "bad"
+            )
+            yield self._call(entry, each.started_at, describe(each), tone)
+        for entry in self.entries:
+            if entry.state == State.LIVE and not entry.claims:
+                yield self._call(entry, entry.created_at, "queued", "busy")
+
+    def _call(self, entry: Entry, at: datetime, result: str, tone: str) -> Moment:
+        icon = "sync_alt" if entry.action in Action.__members__ else "webhook"
+        text = f"{wording.sentence(wording.call(entry))}: {result}"
+        to = self.destinations.name(entry.destination)
+        return Moment(at, icon, text, to, tone, show.page_url(Entry, entry.key))
+
+    def _by_staff(self) -> Iterator[Moment]:
+        done = list(StaffAction.objects.filter(subject=self._subject).order_by("-id")[:MOST])
+        told = {(each.target, each.actor, each.reason) for each in done}
+        for each in done:
+            yield _by_person(each, each.summary)
+        for act in Intervention.objects.filter(subject=self._subject).order_by("-id")[:MOST]:
+            if (act.entry_key, act.actor, act.reason) not in told:
+                yield _by_person(act, f"{act.action.capitalize()} of {act.entry_key}")
+
+
+def describe(one: Try) -> str:
+    if one.outcome.startswith("http_"):
+        return f"answered {one.outcome.removeprefix('http_')}"
+    outcome = _OUTCOMES.get(one.outcome) or show.words(one.outcome)
+    return f"{outcome} ({one.detail.rstrip('.')})" if one.detail else outcome
+
+
+def _reason(text: str) -> str:
+    if text in Failure.values:
+        return wording.failure(text)
+    return _MINOR_UNITS.sub(lambda found: show.money(int(found[1]), found[2]), text)
+
+
+def _actor(actor: str) -> str:
+    return "by the merchant" if actor.startswith("api:") else f"by {actor}"
+
+
+def _by_person(act: StaffAction | Intervention, text: str) -> Moment:
+    note = f"“{act.reason}” · by {act.actor}"
+    return Moment(act.created_at, "person", text.rstrip("."), note, "staff")

@@ -1,0 +1,141 @@
+"""Legs, rules and outbox work, in the words that support would use to a shopper."""
+
+from collections.abc import Iterable
+
+from backoffice import show
+from intents.models import FeeRule
+from outbox import handlers
+from outbox.models import Cause, Entry, Pause, State
+from payments.base.failures import Failure
+from payments.ledger.models import Account, Kind, Limit
+from payments.providers.models import Provider
+from payments.providers.work import Action
+from payments.sessions.models import Leg, Session
+from webhooks.models import Endpoint
+
+_CALLS: dict[str, str] = {
+    Action.CHECK_BALANCE: "balance check",
+    Action.DEBIT_GIFT: "debit of {}",
+    Action.CANCEL_GIFT: "return of {}",
+    Action.AUTHORIZE_PSP: "card authorization of {}",
+    Action.CAPTURE_PSP: "card capture of {}",
+    Action.RELEASE_HOLD: "release of a {} hold",
+    Action.REFUND: "refund of {}",
+    Action.PAYOUT: "payout of {}",
+}
+
+EXPLANATIONS: dict[str, str] = {
+    Cause.REFUSED: "The provider refused to give the money back, so the shopper is still owed it."
+    " Replay asks again, as a new attempt. If you return it another way, record Repaid by hand.",
+    Cause.IN_DOUBT: "The provider shows no trace of it, but a request may still be on its way, and"
+    " sending again could move the money twice. Check with the provider, or Resolve it with their"
+    " word. Replay sends once the last request is a day old.",
+    Cause.EXHAUSTED: "No try got a usable answer. Once the other side works again, Replay it: an"
+    " operation is looked up first, so no money moves twice.",
+    Cause.OVERDUE: "The provider has had it for too long without deciding. Ask them, and then"
+    " Check with provider, or Resolve it with their answer.",
+}
+
+_WHY: dict[str, str] = {
+    Cause.REFUSED: "{to} refused the {call}",
+    Cause.IN_DOUBT: "{to} shows no trace of the {call}, and it is not yet safe to send again",
+    Cause.EXHAUSTED: "{to} gave no usable answer to the {call}, after every retry",
+    Cause.OVERDUE: "{to} has left the {call} pending for too long",
+}
+
+
+class Destinations:
+    """The names of the providers and endpoints that some work calls, and which are paused."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        wanted = set(ids)
+        self._providers = dict(Provider.objects.filter(id__in=wanted).values_list("id", "name"))
+        self._endpoints = dict(Endpoint.objects.filter(id__in=wanted).values_list("id", "url"))
+        self._paused = set(Pause.objects.values_list("destination", flat=True))
+
+    def name(self, destination: str) -> str:
+        if destination in self._providers:
+            return f"provider “{self._providers[destination]}”"
+        url = self._endpoints.get(destination)
+        return f"endpoint {show.address(url)}" if url else destination
+
+    def link(self, destination: str) -> str:
+        if destination in self._providers:
+            return show.link(Provider, destination, self._providers[destination])
+        if destination in self._endpoints:
+            return show.link(Endpoint, destination, show.address(self._endpoints[destination]))
+        return destination
+
+    def is_paused(self, destination: str) -> bool:
+        return bool(self._paused & {destination, Pause.EVERYTHING})
+
+
+def payment(session: Session) -> str:
+    return f"payment {session.reference or session.id}"
+
+
+def tender(leg: Leg) -> str:
+    return show.words(leg.type) + (f" ending {leg.last4}" if leg.last4 else "")
+
+
+def holder(account: Account) -> str:
+    wallet = account.kind == Kind.WALLET
+    return account.owner if wallet else f"{show.words(account.kind).capitalize()} account"
+
+
+def channel(name: str) -> str:
+    return "Wallet to wallet" if name == "INTERNAL_P2P" else show.words(name).capitalize()
+
+
+def fee(rule: FeeRule) -> str:
+    parts = [show.money(rule.fixed, rule.currency)] if rule.fixed or not rule.basis_points else []
+    parts += [f"{rule.basis_points / 100:g}%"] if rule.basis_points else []
+    bounds = {"at least": rule.min_fee, "at most": rule.max_fee}
+    limits = [f"{w} {show.money(n, rule.currency)}" for w, n in bounds.items() if n is not None]
+    return ", ".join([" + ".join(parts), *limits])
+
+
+def limit(rule: Limit) -> str:
+    most = show.money(rule.max_amount, rule.currency)
+    return f"{most} per {rule.period.lower()}, for tier {rule.tier}"
+
+
+def failure(code: str | None) -> str:
+    return Failure(code).label if code in Failure.values else show.words(code).capitalize()
+
+
+def call(entry: Entry) -> str:
+    """Such as `return of €30.00`."""
+    if entry.action in _CALLS:
+        amount = show.money(entry.payload.get("amount"), entry.payload.get("currency", ""))
+        return _CALLS[entry.action].format(amount)
+    kind = "webhook" if entry.action == "MERCHANT_WEBHOOK" else show.words(entry.action)
+    return f"{kind} {entry.reason}"
+
+
+def explanation(entry: Entry) -> str:
+    if entry.action in _CALLS:
+        return EXPLANATIONS[entry.cause]
+    return "No money depends on it, but the merchant has not been told. Replay it once they listen."
+
+
+def why_stuck(entry: Entry, destinations: Destinations) -> str:
+    return _WHY[entry.cause].format(to=destinations.name(entry.destination), call=call(entry))
+
+
+def standing(entry: Entry) -> str:
+    """A status for an entry that says more than its state."""
+    if entry.state == State.LIVE:
+        return "RETRYING" if entry.failures else "PENDING" if entry.outcome else "QUEUED"
+    if entry.state == State.DONE:
+        return entry.outcome or entry.state
+    return "DEAD_LETTER" if entry.state == State.DEAD else entry.state
+
+
+def moves_money(entry: Entry) -> bool:
+    handler = handlers.registry.get(entry.action)
+    return handler is None or handler.moves_money(entry)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,1 @@
+"""What operators run: serve, audit, reconcile, recover, purge, keys and metrics."""

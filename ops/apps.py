@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+
+
+class OpsConfig(AppConfig):
+    name = "ops"
+
+    def ready(self) -> None:
+        from ops.keys import fit
+        from ops.metrics import counters
+        from outbox.db import units
+        from outbox.models import Try
+
+        units.subscribe(Try, counters.count_tries)
+        fit.require_before_writes()

@@ -1,0 +1,103 @@
+"""A session has taken all of its amount or nothing, and the providers' answers say the same."""
+
+from ops.audit.promises import Check, Promise, unpurged
+
+_PAID = "('COMPLETED', 'PARTIALLY_REFUNDED', 'FULLY_REFUNDED')"
+_TAKEN = "('CAPTURED', 'PARTIALLY_REFUNDED', 'REFUNDED')"
+
+CHECKS = [
+    Check(
+        Promise.ALL_OR_NOTHING,
+        "is {} for {}, but its legs have taken {} and refunded {}",
+        f"""
+        SELECT s.id, s.status, s.amount, coalesce(taken, 0), coalesce(refunded, 0)
+        FROM payment_sessions_session s LEFT JOIN (
+            SELECT session_id, bool_and(status IN {_TAKEN}) AS whole,
+                   sum(amount) FILTER (WHERE status IN {_TAKEN}) AS taken,
+                   sum(amount_refunded) AS refunded
+            FROM payment_sessions_leg WHERE NOT removed GROUP BY 1) legs ON session_id = s.id
+        WHERE s.status IN {_PAID} AND (
+            whole AND (taken = s.amount OR s.capture = 'manual' AND taken < s.amount)
+            AND s.status = CASE refunded WHEN 0 THEN 'COMPLETED' WHEN taken THEN 'FULLY_REFUNDED'
+                                ELSE 'PARTIALLY_REFUNDED' END) IS NOT TRUE
+        """,
+    ),
+    Check(
+        Promise.ALL_OR_NOTHING,
+        "is {}, but is not giving back {}, which is {}",
+        """
+        SELECT s.id, s.status, l.id, l.status
+        FROM payment_sessions_session s JOIN payment_sessions_leg l ON l.session_id = s.id
+        WHERE NOT l.removed AND s.status IN ('ROLLING_BACK', 'FAILED', 'EXPIRED', 'CANCELED')
+           OR l.removed AND l.awaiting = ''
+              AND l.status NOT IN ('FAILED', 'RELEASING', 'RELEASED', 'CANCELING', 'CANCELED')
+        """,
+    ),
+    Check(
+        Promise.ALL_OR_NOTHING,
+        "shows {} to return, but its removed legs hold {}",
+        """
+        SELECT s.id, s.amount_to_return, coalesce(owed, 0)
+        FROM payment_sessions_session s LEFT JOIN (
+            SELECT session_id, sum(amount) AS owed FROM payment_sessions_leg
+            WHERE removed AND status NOT IN ('FAILED', 'RELEASED', 'CANCELED')
+            GROUP BY 1) legs ON session_id = s.id
+        WHERE s.amount_to_return <> coalesce(owed, 0)
+        """,
+    ),
+    Check(
+        Promise.ALL_OR_NOTHING,
+        "is {} for {}, but by its provider's answers it has taken {} and has {} hold open",
+        f"""
+        SELECT l.id, l.status, l.amount, coalesce(net, 0), coalesce(holds, 0)
+        FROM payment_sessions_leg l JOIN payment_sessions_session s ON s.id = l.session_id
+        LEFT JOIN (
+            SELECT payload->>'leg' AS leg,
+                   sum((payload->>'amount')::bigint * CASE
+                       WHEN action IN ('DEBIT_GIFT', 'CAPTURE_PSP') THEN 1
+                       WHEN action IN ('CANCEL_GIFT', 'REFUND') THEN -1 END) AS net,
+                   (bool_or(action = 'AUTHORIZE_PSP')
+                    AND NOT bool_or(action IN ('CAPTURE_PSP', 'RELEASE_HOLD')))::int AS holds
+            FROM outbox_entry WHERE outcome = 'succeeded' GROUP BY 1) answers ON leg = l.id
+        WHERE {unpurged("s.created_at", "entries")} AND (
+            coalesce(net, 0) <> CASE WHEN l.status IN {_TAKEN} OR l.status = 'CANCELING'
+                                     THEN l.amount - l.amount_refunded ELSE 0 END
+            OR l.status <> 'RELEASING' AND coalesce(holds, 0) <> (l.status = 'HELD')::int)
+        """,
+    ),
+    Check(
+        Promise.AT_MOST_ONCE,
+        "counts {} refunded and {} pending, but its refunds come to {} and {}",
+        """
+        SELECT l.id, l.amount_refunded, l.amount_refunding, coalesce(paid, 0), coalesce(pending, 0)
+        FROM payment_sessions_leg l LEFT JOIN (
+            SELECT leg_id, sum(amount) FILTER (WHERE status = 'SUCCEEDED') AS paid,
+                   sum(amount) FILTER (WHERE status = 'PENDING') AS pending
+            FROM payment_sessions_refundpart GROUP BY 1) parts ON leg_id = l.id
+        WHERE (l.amount_refunded, l.amount_refunding) <> (coalesce(paid, 0), coalesce(pending, 0))
+        """,
+    ),
+    Check(
+        Promise.AT_MOST_ONCE,
+        "is for {}, but its parts come to {}",
+        """
+        SELECT r.id, r.amount, coalesce(total, 0) FROM payment_sessions_refund r LEFT JOIN (
+            SELECT refund_id, sum(amount) AS total
+            FROM payment_sessions_refundpart GROUP BY 1) parts ON refund_id = r.id
+        WHERE r.amount <> coalesce(total, 0)
+        """,
+    ),
+]
+
+UNFINISHED = [
+    """
+    SELECT format('In progress: %s %s sessions', count(*), status) FROM payment_sessions_session
+    WHERE status IN ('CREATED', 'COLLECTING', 'PROCESSING', 'AUTHORIZED', 'ROLLING_BACK')
+    GROUP BY status ORDER BY status
+    """,
+    """
+    SELECT format('In progress: %s sessions are giving back %s (%s minor units)',
+                  count(*), sum(amount_to_return), currency)
+    FROM payment_sessions_session WHERE amount_to_return > 0 GROUP BY currency ORDER BY currency
+    """,
+]

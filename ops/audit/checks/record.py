@@ -1,0 +1,65 @@
+"""Every change of status has its history row and its event."""
+
+from ops.audit.promises import Check, Promise, announced
+
+# Every table whose rows have a `status` that `history.transition` changes.
+_WITH_HISTORY = (
+    "payment_sessions_session",
+    "payment_sessions_leg",
+    "payment_sessions_refund",
+    "payment_sessions_refundpart",
+    "intents_intent",
+    "ledger_account WHERE kind = 'WALLET'",
+    "ledger_giftcard",
+)
+_STATUSES = " UNION ALL ".join(f"SELECT id, status FROM {table}" for table in _WITH_HISTORY)
+
+CHECKS = [
+    Check(
+        Promise.RECORD_IS_WHOLE,
+        "is {}, but its history ends at {}",
+        f"""
+        SELECT it.id, it.status, coalesce(target, 'nothing') FROM ({_STATUSES}) it LEFT JOIN (
+            SELECT DISTINCT ON (object_id) object_id, target FROM events_transition
+            ORDER BY object_id, id DESC) last ON object_id = it.id
+        WHERE target IS DISTINCT FROM it.status
+        """,
+    ),
+    Check(
+        Promise.RECORD_IS_WHOLE,
+        "has a gap in its history, between {} and {}",
+        """
+        SELECT object_id, coalesce(before, 'its creation'), coalesce(source, 'its creation') FROM (
+            SELECT object_id, source, lag(target) OVER (PARTITION BY object_id ORDER BY id) before
+            FROM events_transition) steps
+        WHERE source IS DISTINCT FROM before
+        """,
+    ),
+    announced(
+        "payment_sessions_session",
+        {
+            "AUTHORIZED": "session.authorized",
+            "COMPLETED": "session.completed",
+            "ROLLING_BACK": "session.rollback_started",
+            "FAILED": "session.failed",
+            "EXPIRED": "session.expired",
+            "CANCELED": "session.canceled",
+            "PARTIALLY_REFUNDED": "session.partially_refunded",
+            "FULLY_REFUNDED": "session.fully_refunded",
+        },
+    ),
+    announced(
+        "payment_sessions_refund", {"SUCCEEDED": "refund.succeeded", "FAILED": "refund.failed"}
+    ),
+    Check(
+        Promise.RECORD_IS_WHOLE,
+        "has {} events in its feed, which should have {}",
+        """
+        SELECT f.merchant_id, coalesce(kept, 0), f.last_position - f.purged_through
+        FROM events_feed f LEFT JOIN (
+            SELECT merchant_id, count(*) AS kept FROM events_event JOIN events_feed
+            USING (merchant_id) WHERE position > purged_through GROUP BY 1) e USING (merchant_id)
+        WHERE coalesce(kept, 0) <> f.last_position - f.purged_through
+        """,
+    ),
+]

@@ -1,0 +1,187 @@
+"""The contract. A check's docstring is its line in the report, and it raises `Broken` to fail."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ops.conformance import steps
+from ops.conformance.answers import expect
+from ops.conformance.connector import Connector
+
+
+@dataclass(frozen=True)
+class Check:
+    run: Callable[[Connector], None]
+    needs: str | None  # The field of the plan without which it cannot run.
+    repeats_keys: bool
+
+
+CHECKS: list[Check] = []
+
+
+def check(
+    needs: str | None = None, *, repeats_keys: bool = False
+) -> Callable[[Callable[[Connector], None]], None]:
+    return lambda run: CHECKS.append(Check(run, needs, repeats_keys))
+
+
+@check()
+def absent(connector: Connector) -> None:
+    """A key that was never sent reads not_found"""
+    status = connector.look_up(connector.new("debit")["key"])["status"]
+    expect(status == "not_found", f"A new key read {status}. Answer with status not_found.")
+
+
+@check()
+def secret(connector: Connector) -> None:
+    """A wrong or missing secret is refused"""
+    unknown = steps.unknown_token()
+    calls = [
+        ("GET", "/operations/check", None),
+        ("POST", "/operations", connector.new("debit", token=unknown)),
+    ]
+    if connector.plan.gift_token:
+        calls.append(("POST", "/balance", {"token": unknown}))
+    for wrong in (connector.target.secret + "x", ""):
+        for method, path, body in calls:
+            status = connector.call(method, path, body, secret=wrong).status
+            expect(
+                status in (401, 403),
+                f"{method} {path} answered HTTP {status} to a {'wrong' if wrong else 'missing'} "
+                "secret. Compare the whole bearer token on every route, and answer 401.",
+            )
+
+
+@check("gift_token")
+def balances(connector: Connector) -> None:
+    """A gift card has a balance, and an unknown one reads not_found and is declined"""
+    expect(connector.balance() >= connector.plan.amount, "The gift card holds less than --amount.")
+    status = connector.ask_balance(steps.unknown_token())["status"]
+    expect(status == "not_found", "A made-up token has a balance. Answer with status not_found.")
+    steps.expect_decline(connector, connector.new("debit", token=steps.unknown_token()))
+
+
+@check("gift_token")
+def debit_and_cancel(connector: Connector) -> None:
+    """A debit takes its amount, and a cancel returns it"""
+    before = connector.balance()
+    debit = connector.succeed(steps.debit(connector))
+    steps.expect_balance(connector, before - connector.plan.amount, "a debit")
+    connector.succeed(connector.following(debit, "cancel"))
+    steps.expect_balance(connector, before, "its cancel")
+
+
+@check("gift_token")
+def gift_refunds(connector: Connector) -> None:
+    """A debit can be refunded in parts"""
+    before, amount = connector.balance(), connector.plan.amount
+    debit = connector.succeed(steps.debit(connector))
+    connector.succeed(connector.following(debit, "refund", amount // 2))
+    steps.expect_balance(connector, before - amount + amount // 2, "half a refund")
+    connector.succeed(connector.following(debit, "refund", amount - amount // 2))
+    steps.expect_balance(connector, before, "both refunds")
+
+
+@check("gift_token")
+def overdraft(connector: Connector) -> None:
+    """A debit above the balance is declined and takes nothing"""
+    before = connector.balance()
+    steps.expect_decline(connector, steps.debit(connector) | {"amount": before + 1})
+    steps.expect_balance(connector, before, "a declined debit")
+
+
+@check("gift_token", repeats_keys=True)
+def gift_keys(connector: Connector) -> None:
+    """A debit, cancel or refund sent twice is performed once"""
+    before, amount = connector.balance(), connector.plan.amount
+    debit = steps.twice(connector, steps.debit(connector))
+    steps.expect_balance(connector, before - amount, "one debit sent twice")
+    steps.twice(connector, connector.following(debit, "cancel"))
+    debit = connector.succeed(steps.debit(connector))
+    steps.twice(connector, connector.following(debit, "refund", amount // 2))
+    steps.expect_balance(
+        connector, before - amount + amount // 2, "a cancel and a refund sent twice"
+    )
+
+
+@check("gift_token", repeats_keys=True)
+def racing_debits(connector: Connector) -> None:
+    """A debit sent several times at once is performed once"""
+    before = connector.balance()
+    steps.race(connector, steps.debit(connector))
+    steps.expect_balance(connector, before - connector.plan.amount, "one debit sent several times")
+
+
+@check("card_token")
+def capture_and_refund(connector: Connector) -> None:
+    """A hold can be captured, and the capture refunded in parts"""
+    amount = connector.plan.amount
+    hold = connector.succeed(steps.authorize(connector))
+    capture = connector.succeed(connector.following(hold, "capture"))
+    for part in (amount // 2, amount - amount // 2):
+        connector.succeed(connector.following(capture, "refund", part))
+
+
+@check("card_token")
+def partial_capture(connector: Connector) -> None:
+    """A hold can be captured in part"""
+    hold = connector.succeed(steps.authorize(connector))
+    connector.succeed(connector.following(hold, "capture", connector.plan.amount // 2))
+
+
+@check("card_token")
+def release(connector: Connector) -> None:
+    """A hold can be released, and releasing it again succeeds"""
+    hold = connector.succeed(steps.authorize(connector))
+    connector.succeed(connector.following(hold, "release"))
+    again = connector.send(connector.following(hold, "release"))
+    expect(
+        again.status == "succeeded",
+        f"A second release was {again.outcome}. Succeed whenever the hold has ended uncaptured.",
+    )
+
+
+@check("card_token", repeats_keys=True)
+def card_keys(connector: Connector) -> None:
+    """An authorize, capture or refund sent twice, or at once, is performed once"""
+    hold = steps.twice(connector, steps.authorize(connector))
+    capture = steps.twice(connector, connector.following(hold, "capture"))
+    steps.twice(connector, connector.following(capture, "refund", connector.plan.amount // 2))
+    steps.race(connector, steps.authorize(connector))
+
+
+@check("declined_card_token")
+def declined_card(connector: Connector) -> None:
+    """A card that is declined says so, and stays declined"""
+    steps.expect_decline(
+        connector, connector.new("authorize", token=connector.plan.declined_card_token)
+    )
+
+
+@check("challenge_card_token")
+def challenge(connector: Connector) -> None:
+    """3-D Secure gives an action_url, and a release ends it"""
+    steps.expect_action(connector, connector.plan.challenge_card_token)
+
+
+@check("hosted_page")
+def hosted_page(connector: Connector) -> None:
+    """An authorize without a token gives an action_url, and a release ends it"""
+    steps.expect_action(connector, None)
+
+
+@check("payout_token")
+def payout(connector: Connector) -> None:
+    """A payout is accepted, and is paid once"""
+    first = connector.send(connector.new("payout", token=connector.plan.payout_token))
+    expect(first.status in ("succeeded", "pending"), f"The payout was {first.outcome}.")
+    connector.expect_on_record(first)
+    if connector.target.deduplicates:
+        steps.expect_one_operation([first, connector.send(first.body)])
+
+
+@check()
+def unknown_fields(connector: Connector) -> None:
+    """Unknown fields are ignored"""
+    plan = connector.plan
+    type = "debit" if plan.gift_token else "payout" if plan.payout_token else "authorize"
+    connector.send(connector.new(type, token=steps.unknown_token(), added_in_a_later_version=[1]))

@@ -1,0 +1,48 @@
+import sys
+from argparse import ArgumentParser
+from dataclasses import fields
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from ops.conformance import runner
+from ops.conformance.plan import Plan, Target
+
+
+class Command(BaseCommand):
+    help = (
+        "Check a connector against the protocol, with test tokens. Reads the connector's settings "
+        "as JSON on standard input. Moves small amounts and gives them back, except a payout."
+    )
+    requires_system_checks = ()
+    stealth_options = ("stdin",)
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--gift-token", help="A gift card that holds at least --amount.")
+        add("--card-token", help="A card that is approved without 3-D Secure.")
+        add("--declined-card-token", help="A card that is declined.")
+        add("--challenge-card-token", help="A card that asks for 3-D Secure.")
+        add("--hosted-page", action="store_true", help="Also authorize without a token.")
+        add("--payout-token", help="A destination to pay --amount to. That is not given back.")
+        add("--amount", type=int, default=200, help="In minor units. Default: 200.")
+        add("--currency", type=lambda code: code.strip().upper(), default="EUR")
+        add("--wait", type=float, default=30, help="Seconds to wait for a pending operation.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        plan = Plan(**{field.name: options[field.name] for field in fields(Plan)})
+        if not (plan.gift_token or plan.card_token or plan.payout_token or plan.hosted_page):
+            raise CommandError("Give --gift-token, --card-token, --hosted-page or --payout-token.")
+        if plan.amount < 2:
+            raise CommandError("--amount must be at least 2, since it is refunded in halves.")
+        try:
+            target = Target.read((options.get("stdin") or sys.stdin).read())
+        except ValueError as error:
+            raise CommandError(error) from error
+        tally = runner.run(target, plan, self.stdout.write)
+        summary = ", ".join(f"{tally[word]} {word}" for word in ("passed", "failed", "skipped"))
+        if tally["left"]:
+            summary += ". Put right by hand the operations marked LEFT"
+        if tally["failed"] or tally["left"]:
+            raise CommandError(f"{summary}.")
+        self.stdout.write(f"{summary}.")

@@ -1,0 +1,84 @@
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import timedelta
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from ops import lookups, numbers
+from ops.recovery import runner
+from payments.base import ids
+from payments.sessions.models import Leg
+
+_LOST = (
+    "The backup ends at {:%Y-%m-%d %H:%M:%S} UTC. Sessions, legs, refunds and intents that were "
+    "made after that cannot be found from here: list them at the providers and with the merchants."
+)
+_NEXT = "Everything is paused until `recover --resume`."
+
+
+class Command(BaseCommand):
+    help = (
+        "After restoring a backup, and before starting anything else: pause all work, and record "
+        "what the providers did in the meantime. Sends no operation, and is safe to repeat."
+    )
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--resume", action="store_true", help="End the pause, and do nothing else.")
+        add(
+            "--hold-hours",
+            type=_hours,
+            default="72",
+            metavar="N",
+            help="How long a session that needs a person is kept from expiring. Default: 72.",
+        )
+        add(
+            "--debited",
+            type=_debit,
+            action="append",
+            default=[],
+            metavar="LEG=AMOUNT",
+            help="What the provider took from a gift card, in minor units, where that was lost.",
+        )
+        lookups.add_rate_option(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        debited = dict(options["debited"])
+        if options["resume"]:
+            if debited:
+                raise CommandError("Give --debited in a run of its own, before --resume.")
+            self.stdout.write("Resumed." if runner.resume() else "Nothing was paused.")
+            return
+        for leg_id in debited:
+            if not Leg.objects.filter(id=leg_id).exists():
+                raise CommandError(f"There is no leg {leg_id}.")
+        self.stdout.write(_LOST.format(runner.pause()))
+        concerns = 0
+        for concern in runner.catch_up(
+            lookups.Asker(options["rate"]),
+            hold=options["hold_hours"],
+            debited=debited,
+            progress=lambda line: self.stderr.write(line, style_func=str),
+        ):
+            self.stdout.write(f"CHECK  {concern}")
+            concerns += 1
+        if concerns:
+            raise CommandError(f"To check by hand: {concerns}. {_NEXT}")
+        self.stdout.write(f"Every unfinished payment is level with its providers. {_NEXT}")
+
+
+def _hours(text: str) -> timedelta:
+    if not text.strip().isdecimal() or not 0 < int(text) <= 24 * 365:
+        raise ArgumentTypeError("give a whole number of hours, from 1 to 8760")
+    return timedelta(hours=int(text))
+
+
+def _debit(text: str) -> tuple[str, int]:
+    leg, _, amount = text.partition("=")
+    try:
+        if leg_id := ids.clean(leg):
+            return leg_id, numbers.positive(amount)
+    except ValueError:
+        pass
+    raise ArgumentTypeError("give a leg's id and whole minor units, as in leg_...=3000")

@@ -1,0 +1,47 @@
+from argparse import ArgumentParser
+from collections import Counter
+from typing import Any
+
+import structlog
+from django.conf import settings
+from django.core.management.base import BaseCommand
+
+from ops import numbers, sweeps
+from outbox import loop
+
+log = structlog.get_logger("ops.sweeps")
+
+
+class Command(BaseCommand):
+    help = "Expire what has passed its deadline, and queue the return of its money."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--once", action="store_true", help="Sweep until nothing is due, and print the counts.")
+        add("--batch-size", type=numbers.positive, default=100, metavar="N", help="Default: 100.")
+
+    def handle(self, *args: Any, once: bool, batch_size: int, **options: Any) -> None:
+        stop = loop.Stop.on_signal()
+        if once:
+            self.stdout.write(_describe(_sweep_all(batch_size, stop)))
+        else:
+            loop.repeat(lambda: _sweep_and_rest(batch_size), stop)
+
+
+def _sweep_all(batch_size: int, stop: loop.Stop) -> Counter[str]:
+    total: Counter[str] = Counter()
+    while not stop.requested and (done := sweeps.sweep(batch_size)):
+        total += done
+    return total
+
+
+def _sweep_and_rest(batch_size: int) -> float:
+    if done := sweeps.sweep(batch_size):
+        log.info("swept", **{what.replace(" ", "_"): count for what, count in done.items()})
+        return 0
+    return settings.SWEEP_INTERVAL_SECONDS
+
+
+def _describe(done: Counter[str]) -> str:
+    return ", ".join(f"{count} {what}" for what, count in done.items()) or "Nothing was due."

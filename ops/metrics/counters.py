@@ -1,0 +1,116 @@
+"""What processes count as they work. Counting is an addition in memory, which is flushed later."""
+
+import re
+import threading
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from http import HTTPMethod
+
+from django.http import HttpRequest
+
+from outbox.db import rows
+from outbox.db.units import Unit
+from outbox.models import Entry, Try
+from payments.providers.models import Provider
+from payments.providers.work import Action
+
+Counts = dict[tuple[str, tuple[str, ...]], float]
+
+BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
+_BOUNDS = (*map(str, BUCKETS), "+Inf")
+_PROVIDER_ACTIONS = frozenset(Action)
+_METHODS = frozenset(HTTPMethod)
+
+_lock = threading.Lock()
+_unflushed: Counts = defaultdict(float)
+
+
+@dataclass(frozen=True)
+class Counter:
+    name: str
+    help: str
+    labels: tuple[str, ...]
+
+    def add(self, *labels: str, amount: float = 1) -> None:
+        with _lock:
+            _unflushed[self.name, labels] += amount
+
+
+class Histogram(Counter):
+    """Stored with one more label: a bucket's upper bound, or `sum`."""
+
+    def observe(self, seconds: float, *labels: str) -> None:
+        self.add(*labels, _BOUNDS[bisect_left(BUCKETS, seconds)])
+        self.add(*labels, "sum", amount=seconds)
+
+    @staticmethod
+    def buckets(stored: dict[str, float]) -> list[tuple[str, float]]:
+        """Cumulative, as Prometheus wants them."""
+        counts = [stored.get(bound, 0) for bound in _BOUNDS]
+        return [(bound, sum(counts[: index + 1])) for index, bound in enumerate(_BOUNDS)]
+
+
+REQUESTS = Counter("paykeel_requests", "HTTP requests answered.", ("method", "route", "status"))
+REQUEST_SECONDS = Histogram("paykeel_request_seconds", "Time to answer.", ("method", "route"))
+TRIES = Counter("paykeel_outbox_tries", "Tries at outbox entries.", ("action", "outcome"))
+RETRIES = Counter("paykeel_outbox_retries", "Tries that failed and were queued again.", ("action",))
+PROVIDER_ERRORS = Counter(
+    "paykeel_provider_errors", "Tries at a provider that got no answer.", ("driver", "action")
+)
+PROVIDER_SECONDS = Histogram(
+    "paykeel_provider_seconds", "Time of a try at a provider.", ("driver", "action")
+)
+ALL = (REQUESTS, REQUEST_SECONDS, TRIES, RETRIES, PROVIDER_ERRORS, PROVIDER_SECONDS)
+
+
+def count_request(request: HttpRequest, status: int, seconds: float) -> None:
+    """No label is the caller's to choose, so nobody can fill the table with new series."""
+    method = str(request.method) if request.method in _METHODS else "other"
+    route = _tidy(request.resolver_match.route) if request.resolver_match else "other"
+    REQUESTS.add(method, route, str(status))
+    REQUEST_SECONDS.observe(seconds, method, route)
+
+
+def count_tries(unit: Unit, tries: list[Try]) -> None:
+    for made in tries:
+        entry = unit.lock_one(Entry, made.entry_id)  # The unit has it already.
+        TRIES.add(entry.action, made.outcome)
+        if entry.failures and entry.due_at:
+            RETRIES.add(entry.action)
+        if entry.action in _PROVIDER_ACTIONS and made.seconds is not None:
+            labels = (_driver_of(entry.destination), entry.action)
+            PROVIDER_SECONDS.observe(made.seconds, *labels)
+            # Adding zero starts the series, so that the first error shows as a rise.
+            PROVIDER_ERRORS.add(*labels, amount=made.outcome in ("unknown", "error"))
+
+
+@contextmanager
+def taken() -> Iterator[Counts]:
+    """What has been counted since the last time. It is put back if the block raises."""
+    with _lock:
+        counts = dict(_unflushed)
+        _unflushed.clear()
+    try:
+        yield counts
+    except Exception:
+        with _lock:
+            for series, amount in counts.items():
+                _unflushed[series] += amount
+        raise
+
+
+@cache
+def _tidy(route: str) -> str:
+    if route.startswith("admin/"):
+        return "/admin/"
+    return "/" + re.sub(r"\(\?P(<\w+>)[^)]*\)|[$^\\]", lambda match: match[1] or "", route)
+
+
+@cache
+def _driver_of(provider_id: str) -> str:
+    provider = rows.first(Provider, id=provider_id)
+    return provider.driver if provider else "other"

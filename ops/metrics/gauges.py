@@ -1,0 +1,95 @@
+"""The state of the queue, read at each scrape.
+
+Every query goes through a partial index of what is unfinished, so finished work costs nothing.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Exists, Min, OuterRef, Q, Sum
+from django.utils import timezone
+from prometheus_client.core import GaugeMetricFamily
+
+from ops.models import Heartbeat
+from outbox import handlers
+from outbox.models import Entry, Pause, State
+from payments.providers import work
+from payments.sessions.models import Session
+
+MANY_RETRIES = 5
+
+_LIVE = Q(state=State.LIVE)
+_UNANSWERED = Q(action__in=work.TYPES, first_sent_at__isnull=False, outcome="")
+
+
+def collect() -> Iterator[GaugeMetricFamily]:
+    now = timezone.now()
+    yield from _outbox(now)
+    yield from _owed(now)
+    pauses = Counter({"everything": 0, "destination": 0})
+    for name in Pause.objects.values_list("destination", flat=True):
+        pauses["everything" if name == Pause.EVERYTHING else "destination"] += 1
+    yield _gauge("outbox_pauses", "Pauses in force.", "scope", pauses)
+    beats = {beat.loop: _age(beat.beat_at, now) for beat in Heartbeat.objects.all()}
+    yield _gauge("heartbeat_age_seconds", "Time since any process turned a loop.", "loop", beats)
+
+
+def _outbox(now: datetime) -> Iterator[GaugeMetricFamily]:
+    paused = Pause.objects.filter(destination__in=[OuterRef("destination"), Pause.EVERYTHING])
+    queued = Entry.objects.filter(due_at__isnull=False).values("action")
+    live = queued.annotate(
+        live=Count("action", filter=_LIVE),
+        watched=Count("action", filter=Q(state=State.DONE)),
+        retrying=Count("action", filter=_LIVE & Q(failures__gt=MANY_RETRIES)),
+        unknown=Count("action", filter=_LIVE & _UNANSWERED),
+    )
+    late = queued.filter(~Exists(paused), due_at__lte=now).annotate(
+        due=Count("*"), oldest=Min("due_at")
+    )
+    dead = Entry.objects.filter(state=State.DEAD).values("action")
+    dead = dead.annotate(dead=Count("*"), unknown=Count("action", filter=_UNANSWERED))
+
+    # Every known action has its series, so that an empty queue reads 0 and not "no data".
+    actions: dict[str, Counter[str]] = {action: Counter() for action in handlers.registry}
+    for group in (*live, *late, *dead):
+        figures: dict[str, Any] = dict(group)
+        figures["lag"] = _age(figures.pop("oldest", now), now)
+        actions.setdefault(figures.pop("action"), Counter()).update(figures)
+
+    entries = GaugeMetricFamily(
+        "paykeel_outbox_entries", "Entries that are not done with.", labels=["action", "state"]
+    )
+    for action, counts in actions.items():
+        for state in ("live", "watched", "dead"):
+            entries.add_metric([action, state], counts[state])
+    yield entries
+    for name, figure, help_text in (
+        ("lag_seconds", "lag", "How long the oldest due entry has waited, unless it is paused."),
+        ("due_entries", "due", "Entries that wait only for a worker."),
+        ("retrying_entries", "retrying", f"Live entries past {MANY_RETRIES} retries."),
+        ("unknown_outcomes", "unknown", "Operations that may have been sent, with no answer."),
+    ):
+        values = {action: counts[figure] for action, counts in actions.items()}
+        yield _gauge(f"outbox_{name}", help_text, "action", values)
+
+
+def _owed(now: datetime) -> Iterator[GaugeMetricFamily]:
+    owing = Session.objects.filter(owed_since__isnull=False).values("currency")
+    groups = owing.annotate(total=Sum("amount_to_return"), oldest=Min("owed_since"))
+    totals = {group["currency"]: group["total"] for group in groups}
+    ages = {group["currency"]: _age(group["oldest"], now) for group in groups}
+    yield _gauge("owed_minor_units", "Money on its way back to shoppers.", "currency", totals)
+    yield _gauge("owed_age_seconds", "How long the oldest of it has been owed.", "currency", ages)
+
+
+def _gauge(name: str, help_text: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"paykeel_{name}", help_text, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _age(since: datetime, now: datetime) -> float:
+    return max(0, (now - since).total_seconds())

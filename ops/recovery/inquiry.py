@@ -1,0 +1,113 @@
+"""Asks about one payment's operations, queued or not, and records what was performed."""
+
+from dataclasses import replace
+from typing import Any
+
+from ops import lookups
+from outbox.db import rows, units
+from outbox.db.units import Unit
+from outbox.handlers import Result
+from outbox.models import UNFINISHED, Cause, Doubt, Entry
+from outbox.worker import recording
+from payments.providers import results, work
+from payments.providers.contract import Answer, Status, Unknown
+from payments.providers.models import Provider
+
+ABSENT = Answer(Status.ABSENT)
+
+
+class Inquiry:
+    def __init__(self, doubt: Doubt, asker: lookups.Asker, actor: str) -> None:
+        self.subject, self.since, self.actor = doubt.subject, doubt.since, actor
+        self.concerns: dict[str, None] = {}  # In order, and each once.
+        self.unanswered = False
+        self._asker = asker
+        self._answers: dict[str, Answer] = {}
+        self._recorded: set[str] = set()
+
+    def report(self, concern: str) -> None:
+        self.concerns[concern] = None
+
+    def ask(self, entry: Entry) -> Answer:
+        """Absent if the provider would not say, which is reported."""
+        if entry.key not in self._answers:
+            ((driver, operation),) = lookups.operations([entry])
+            # We have only just counted it as sent, and a driver would wait for that to show.
+            answer = self._asker.look_up(driver, replace(operation, last_sent_at=None))
+            if isinstance(answer, Unknown):
+                self.unanswered = True
+                self.report(f"{entry.key} could not be looked up. {answer} Run recover again.")
+                answer = ABSENT
+            self._answers[entry.key] = answer
+        return self._answers[entry.key]
+
+    def probe(self, action: work.Action, key: str, provider_id: str, **payload: Any) -> Answer:
+        """Asks about an operation whose entry may have been lost with the database."""
+        imagined = Entry(
+            key=key,
+            action=action,
+            destination=provider_id,
+            subject=self.subject,
+            payload=payload,
+            created_at=self.since,
+        )
+        return self.ask(rows.first(Entry, key=key) or imagined)
+
+    def unfinished(self) -> list[Entry]:
+        """The payment's calls that await an answer, each now counted as possibly sent.
+
+        The lost system may have been sending it as it died. So it can no longer be withdrawn, and
+        if it is absent it goes through the rule for sending again.
+        """
+        with units.begin(self.actor) as unit:
+            found = unit.lock(Entry, subject=self.subject, state=UNFINISHED)
+            calls = [e for e in found if e.action in list(work.Action) and e.cause != Cause.REFUSED]
+            for entry in calls:
+                if entry.claimed_at:
+                    entry.void_claim()
+                    entry.due_at = unit.now
+                if not is_local(entry):
+                    entry.note_sent(self.since)
+                    entry.note_sent(unit.now)
+        return calls
+
+    def news(self, calls: list[Entry]) -> dict[Entry, Result]:
+        """What the providers know of these calls, and has not been recorded yet."""
+        found = {}
+        for entry in calls:
+            if entry.key in self._recorded or is_local(entry):
+                continue
+            if (answer := self.ask(entry)).status is not Status.ABSENT:
+                ((driver, _),) = lookups.operations([entry])
+                try:
+                    found[entry] = results.of(answer, entry, watch=driver.takes_back, sent=False)
+                except Unknown as error:
+                    self.report(f"{entry.key} has an answer that cannot be used. {error}")
+        return found
+
+    def record(self, unit: Unit, news: dict[Entry, Result]) -> None:
+        subjects = recording.lock_subjects(unit, list(news))
+        for asked, result in news.items():
+            self._recorded.add(asked.key)
+            entry = unit.lock_one(Entry, asked.key)
+            if entry.state in UNFINISHED:
+                recording.apply(unit, subjects, entry, result)
+
+    def report_unaccounted(self) -> None:
+        known = set(Entry.objects.filter(subject=self.subject).values_list("key", flat=True))
+        for key, answer in self._answers.items():
+            if took_effect(answer) and key not in known:
+                self.report(f"the provider has {key} ({answer.reference}), which is not on record.")
+
+
+def took_effect(answer: Answer) -> bool:
+    """Whether it has moved or held money, or still may."""
+    return answer.status not in (Status.ABSENT, Status.DECLINED)
+
+
+def is_local(entry: Entry) -> bool:
+    """Whether it left no trace outside the database. The ledger went back with the rest."""
+    return (
+        entry.action == work.Action.CHECK_BALANCE
+        or rows.select(Provider, id=entry.destination)[0].driver == Provider.HOUSE
+    )

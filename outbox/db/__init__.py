@@ -1,0 +1,1 @@
+"""The unit of work, and the batched reads and writes under it."""

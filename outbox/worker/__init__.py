@@ -1,0 +1,1 @@
+"""Runs the entries that are due: claim, call, record."""

@@ -1,0 +1,90 @@
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+from itertools import takewhile
+from pathlib import Path
+
+import requests
+
+from demo.receiver import Receiver
+from tests.support.commands import paykeel, started
+from webhooks import signing
+
+
+def test_a_newcomer_runs_the_demo_pays_stops_it_and_runs_it_again(home):
+    unset = dict.fromkeys(["DATABASE_URL", "SECRET_KEY", "ENCRYPTION_KEYS", "PUBLIC_URL"])
+    settings = unset | {"PAYKEEL_HOME": home}
+
+    with started("demo", "--port=0", **settings) as demo:
+        tour = "".join(takewhile(lambda line: "payment of your own" not in line, demo.stdout))
+        assert "session.completed" in tour
+        assert "password" in tour
+
+        curl = "".join(next(demo.stdout) for _ in range(4))
+        paid = subprocess.check_output(curl, shell=True, env={"PATH": os.environ["PATH"]})
+        assert json.loads(paid)["status"] == "COMPLETED"
+        assert "api_key" in paykeel("create_merchant", "Second shop", **settings).stdout
+
+        assert follow_the_quick_start(tour, home) >= {
+            "COMPLETED",
+            "FAILED",
+            "3000",
+            "SUCCEEDED",
+            "verified session.completed",
+        }
+
+        demo.send_signal(signal.SIGINT)
+        assert demo.wait(30) == 0
+
+    assert not processes_of(home)
+    assert "no demo is running" in paykeel("migrate", **settings).stderr
+    assert (home / "demo.json").stat().st_mode & 0o077 == 0
+    with started("demo", "--port=0", **settings) as again:
+        assert any("Paykeel is running" in line for line in again.stdout)
+        # Nothing is left that the sandbox, whose books start empty, has never heard of.
+        reconciled = paykeel("reconcile", **settings)
+        assert reconciled.returncode == 0, reconciled.stdout + reconciled.stderr
+        again.send_signal(signal.SIGINT)
+        assert again.wait(30) == 0
+
+
+def follow_the_quick_start(tour, folder):
+    """Runs the page's commands against the demo, and returns the lines that they print."""
+    page = (Path(__file__).parents[2] / "docs/quick-start.md").read_text()
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    given = {
+        "PATH": os.environ["PATH"],
+        "PAYKEEL_URL": re.search(r"(\S+)/docs", tour)[1],
+        "API_KEY": re.search(r"paykeel_sk_\w+", tour)[0],
+    }
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        script = script.replace("8123", str(free.getsockname()[1]))
+    # A person is slower than this script, so their receiver is up, and has time to print.
+    script = script.replace("RECEIVER=$!", "RECEIVER=$!; sleep 0.5") + "sleep 1.5; kill $RECEIVER"
+    printed = subprocess.check_output(script, shell=True, env=given, cwd=folder, text=True)
+    return set(printed.splitlines())
+
+
+def processes_of(home):
+    """Those that still write to one of the demo's logs."""
+    outputs = Path("/proc").glob("[0-9]*/fd/2")
+    return [output for output in outputs if Path(os.path.realpath(output)).parent == home]
+
+
+def test_the_demos_receiver_keeps_only_what_was_signed_with_its_secret(time_machine):
+    time_machine.move_to(1_800_000_000)
+    with Receiver() as receiver:
+        receiver.secret = signing.new_secret()
+
+        def deliver(secret=receiver.secret, body=b"{}", at=1_800_000_000):
+            headers = signing.headers(event_id="evt_1", body=b"{}", secrets=[secret], at=at)
+            return requests.post(receiver.url, body, headers=headers, proxies={"http": ""}).ok
+
+        assert not deliver(secret=signing.new_secret())
+        assert not deliver(body=b'{"amount": 1}')
+        assert not deliver(at=1_700_000_000)
+        assert deliver()
+        assert list(receiver.events) == [{}]
