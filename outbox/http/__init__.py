@@ -1,12 +1,12 @@
-"""The one way that Paykeel makes an HTTP call.
+"""The one way that Paykeel makes an HTTP call: through `requests`, with an adapter of its own.
 
 A call is sent at most once, ends by its deadline however slowly the other side talks, and gives
 either a whole reply or a `Failure` that says whether the request may have left this machine.
 Nothing is retried, redirected, decompressed or remembered between calls, except the connection.
 """
 
-from outbox.http.client import request
-from outbox.http.deadlines import deadline, time_left
+from outbox.http.adapter import request
+from outbox.http.limits import deadline, time_left
 from outbox.http.replies import Failure, Reply
 
 __all__ = ["Failure", "Reply", "deadline", "request", "time_left"]

@@ -1,12 +1,10 @@
 """Where a URL leads, and by which way."""
 
 import functools
-import urllib.request
-from base64 import b64encode
 from ipaddress import ip_address
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
 
+from requests.utils import get_environ_proxies, select_proxy
 from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
@@ -15,18 +13,22 @@ from outbox.http.replies import Abort
 
 
 class Origin(NamedTuple):
-    """Calls share a connection only if all of this is equal, the guard included."""
-
     https: bool
     host: str
     port: int
     allowed: tuple[Network | str, ...] | None  # None: the call is not guarded
 
+    @property
+    def authority(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
-class Proxy(NamedTuple):
-    host: str
-    port: int
-    headers: dict[str, str]
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.https else 'http'}://{self.authority}"
+
+    @property
+    def host_header(self) -> str:
+        return self.authority.replace(".:", ":").removesuffix(":443" if self.https else ":80")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -45,35 +47,20 @@ def split(url: str, allowed: tuple[Network | str, ...] | None = None) -> tuple[O
     return Origin(https, parts.host.strip("[]"), port, allowed), parts.request_uri
 
 
-def proxy_for(origin: Origin) -> Proxy | None:
-    """The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose for an origin."""
+@functools.lru_cache(maxsize=1024)
+def proxies_for(origin: Origin) -> dict[str, str]:
+    """The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose, as `requests` takes it."""
     if origin.allowed is not None and not origin.https:
-        return None  # A forwarding proxy would resolve the name again, out of the guard's sight.
-    proxies = environment_proxies()
-    url = proxies.get("https" if origin.https else "http") or proxies.get("all")
-    if not url or _is_this_machine(origin.host):
-        return None
-    if urllib.request.proxy_bypass_environment(f"{origin.host}:{origin.port}", proxies):  # type: ignore[attr-defined]
-        return None
-    parts = parse_url(url if "://" in url else f"http://{url}")
-    if parts.scheme != "http" or not parts.host:
-        raise Abort("the proxy's URL must start with http:// and name a host")
-    headers = {}
-    if parts.auth:
-        headers["Proxy-Authorization"] = f"Basic {b64encode(unquote_to_bytes(parts.auth)).decode()}"
-    return Proxy(parts.host.strip("[]"), parts.port or 80, headers)
-
-
-environment_proxies = functools.cache(urllib.request.getproxies_environment)
-
-
-def authority(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def host_header(origin: Origin) -> str:
-    whole = authority(origin.host.rstrip("."), origin.port)
-    return whole.removesuffix(":443" if origin.https else ":80")
+        return {}  # A forwarding proxy would resolve the name again, out of the guard's sight.
+    if _is_this_machine(origin.host):
+        return {}
+    proxy = select_proxy(origin.url, get_environ_proxies(origin.url))
+    if not proxy:
+        return {}
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith("http://"):
+        raise Abort("the proxy's URL must start with http://")
+    return {"all": proxy}
 
 
 def _is_this_machine(host: str) -> bool:

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from outbox.http.pool import pool
+from outbox.http.adapter import forget_connections
 from tests.support.fakes import payplug as payplug_fake
 from tests.support.fakes.rigs import Rig
 from tests.support.fakes.server import Server, relay
@@ -20,7 +20,7 @@ def serve():
         return servers[-1]
 
     yield start
-    pool.clear()
+    forget_connections()
     for server in servers:
         server.stop()
         assert not server.violations, server.violations[0]

@@ -10,7 +10,7 @@ import pytest
 from django.db import transaction
 
 from outbox import http
-from outbox.http import pool
+from outbox.http import connections, origins
 from tests.support.wire import OK, drip, hang_up
 
 
@@ -79,7 +79,7 @@ def test_a_connection_that_the_server_closed_is_replaced_before_sending(wire):
 
 def test_a_long_idle_connection_is_not_trusted(wire, monkeypatch):
     server = wire(OK)
-    monkeypatch.setattr(pool, "MAX_IDLE_SECONDS", 0)
+    monkeypatch.setattr(connections, "MAX_IDLE_SECONDS", 0)
     assert post(server.url).ok
     assert post(server.url).ok
     assert server.connections == 2
@@ -163,6 +163,7 @@ def test_a_proxy_tunnels_to_the_very_address_that_the_guard_checked(wire, settin
     assert targets == [f"127.0.0.1:{server.port}", f"shop.test:{server.port}"]
     assert b"Proxy-Authorization: Basic bWU6cEBzcw==" in proxy.requests[0]
     assert b"Proxy-Authorization" not in server.requests[0]
+    assert b"Host: shop.test:%d\r\n" % server.port in server.requests[0]
 
 
 def test_plain_http_is_forwarded_unless_guarded_or_exempt(wire, settings, monkeypatch):
@@ -176,6 +177,44 @@ def test_plain_http_is_forwarded_unless_guarded_or_exempt(wire, settings, monkey
     post(f"{server.url}/d")
     assert [r.split()[1] for r in proxy.requests] == [b"http://shop.test:%d/a" % server.port]
     assert [r.split()[1] for r in server.requests] == [b"/b", b"/c", b"/d"]
+
+
+def test_no_proxy_may_name_a_range(monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", "198.51.100.0/24")
+    inside, outside = (origins.split(f"https://198.51.{n}.7")[0] for n in (100, 101))
+    assert origins.proxies_for(inside) == {}
+    assert origins.proxies_for(outside) == {"all": "http://proxy.test:3128"}
+
+
+def test_a_proxy_that_refuses_the_tunnel_has_sent_nothing(wire, monkeypatch):
+    monkeypatch.setenv("https_proxy", wire(b"HTTP/1.1 407 sk_secret\r\n\r\n").url)
+    error = failure(wire(OK, tls=True).url)
+    assert (str(error).split(": ")[1], error.sent) == ("the proxy refused the connection", False)
+
+
+def test_an_address_that_refuses_does_not_hide_the_next(wire, monkeypatch):
+    server, resolve = wire(OK, tls=True), socket.getaddrinfo
+    both = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (f"127.0.0.{n}", 0)) for n in (2, 1)]
+
+    def getaddrinfo(host, port, *args, **kwargs):
+        if host == "127.0.0.2":
+            raise ConnectionRefusedError
+        return both if host == "shop.test" else resolve(host, port)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    assert post(server.url).ok
+    assert b"Host: shop.test:%d\r\n" % server.port in server.requests[0]
+
+
+def test_idle_connections_are_bounded_over_all_origins(wire, settings):
+    settings.OUTBOX_CONCURRENCY = 4
+    together = threading.Barrier(4, timeout=5)
+    servers = [wire(lambda sock, _: (together.wait(), sock.sendall(OK))) for _ in range(5)]
+    with ThreadPoolExecutor(4) as threads:
+        for server in servers:
+            assert all(reply.ok for reply in threads.map(post, [server.url] * 4))
+    assert servers[0].closed.wait(5)
 
 
 def test_a_call_inside_a_transaction_is_a_bug(wire, transactional_db):

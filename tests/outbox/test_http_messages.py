@@ -28,8 +28,9 @@ def test_every_kind_of_whole_reply_leaves_the_connection_usable(wire, raw, statu
     assert (server.connections, len(server.requests)) == (1, 2)
 
 
-def test_a_reply_may_end_with_its_connection(wire):
-    assert post(wire(hang_up(b"HTTP/1.0 200 OK\r\n\r\nall of it")).url).body == b"all of it"
+@pytest.mark.parametrize("lines", [b"", b"X Y: a\r\nno colon\r\nContent-Length : 2\r\n"])
+def test_a_reply_with_no_readable_length_ends_with_its_connection(wire, lines):
+    assert post(wire(hang_up(b"HTTP/1.0 200 OK\r\n%s\r\nok" % lines)).url).body == b"ok"
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,6 @@ def test_a_reply_may_end_with_its_connection(wire):
         b"HTTP/1.1  200\r\nContent-Length: 2\r\n\r\nok",
         b"HTTP/1.0 100 Continue\r\n\r\n" + OK,
         b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\n\r\nok",
-        b"HTTP/1.1 200 OK\r\nX Y: a\r\nno colon\r\nContent-Length : 2\r\n\r\nok",
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 2\r\n\r\nok",
         b"HTTP/1.1 200 OK\r\nX: caf\xe9\x01\r\nY: a\r\n b\r\nContent-Length: 2 \r\n\r\nok",
         b"HTTP/1.1 200\nContent-Length: 9\nTransfer-Encoding: chunked\n\n2\r\nok\r\n0\r\n\r\n",
@@ -64,10 +64,16 @@ def test_a_body_that_a_204_may_yet_send_is_never_the_next_answer(wire, framing):
     assert server.connections == 2
 
 
-def test_lengths_that_disagree_end_the_connection(wire):
+def test_lengths_that_disagree_are_a_failure_and_end_the_connection(wire):
     server = wire(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 1\r\n\r\nok")
-    assert post(server.url).body == post(server.url).body == b"ok"
+    assert [failure(server.url).sent for _ in range(2)] == [True, True]
     assert server.connections == 2
+
+
+def test_chunks_that_end_in_a_bare_line_feed_are_never_misread(wire):
+    chunks = b"2\nok\n10\n0123456789abcdef\n0\n\n"
+    server = wire(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks)
+    assert "chunks" in str(failure(server.url))
 
 
 def test_the_reply_to_head_has_no_body(wire):
@@ -78,10 +84,10 @@ def test_the_reply_to_head_has_no_body(wire):
 def test_each_header_is_sent_once_and_the_callers_wins(wire):
     server = wire(OK)
     post(server.url, headers={"user-agent": "SDK"}, body=None)
-    assert server.requests[0].split(b"\r\n")[1:-2] == [
-        b"Host: 127.0.0.1:%d" % server.port,
+    assert sorted(server.requests[0].split(b"\r\n")[1:-2]) == [
         b"Accept-Encoding: identity",
         b"Content-Length: 0",
+        b"Host: 127.0.0.1:%d" % server.port,
         b"user-agent: SDK",
     ]
 
@@ -96,7 +102,7 @@ def test_each_header_is_sent_once_and_the_callers_wins(wire):
     ],
 )
 def test_the_host_header(url, host):
-    assert origins.host_header(origins.split(url)[0]) == host
+    assert origins.split(url)[0].host_header == host
 
 
 def test_a_compressed_body_is_not_inflated(wire):

@@ -1,6 +1,6 @@
 import pytest
 
-from outbox.http.pool import pool
+from outbox.http.adapter import forget_connections
 from tests.support.receiver import Receiver
 from tests.support.wire import wire  # noqa: F401  (a fixture)
 
@@ -12,4 +12,4 @@ def receiver(settings):
     receiver = Receiver()
     yield receiver
     receiver.stop()
-    pool.clear()  # The next test's receiver may get the same port.
+    forget_connections()  # The next test's receiver may get the same port.

@@ -14,8 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from outbox.http import origins, sockets
-from outbox.http.pool import pool
+from outbox.http import adapter, connections, origins
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
@@ -106,10 +105,14 @@ def _write_certificate(path):
     path.write_bytes(certificate.public_bytes(pem) + private)
 
 
+def _loopback(host, port, *args, **kwargs):
+    return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port or 0))]
+
+
 def _forget():
-    pool.clear()
-    sockets.tls_context.cache_clear()
-    origins.environment_proxies.cache_clear()
+    adapter.forget_connections()
+    connections.tls_context.cache_clear()
+    origins.proxies_for.cache_clear()
 
 
 @pytest.fixture
@@ -122,7 +125,7 @@ def wire(monkeypatch, tmp_path):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pem))
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **k: [(2, 1, 6, "", ("127.0.0.1", 0))])
+    monkeypatch.setattr(socket, "getaddrinfo", _loopback)
     _forget()
 
     def start(answer, *, tls=False):

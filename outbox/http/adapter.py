@@ -1,0 +1,155 @@
+"""Making a call through `requests`, and telling what came of it."""
+
+import functools
+import http.client
+import os
+import ssl
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+import urllib3
+from django.conf import settings
+from django.db import connection as database
+from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
+
+from outbox.http import connections, limits, origins
+from outbox.http.replies import Abort, Failure, Reply
+
+_MAX_HEADER_BYTES = 64 * 1024
+_ERRORS = (OSError, ValueError, urllib3.exceptions.HTTPError, http.client.HTTPException, Abort)
+
+
+def request(
+    method: str,
+    url: str,
+    *,
+    headers: Mapping[str, str],
+    body: bytes | None = None,
+    guarded: bool = False,
+    max_bytes: int = 1024 * 1024,
+    truncate: bool = False,
+) -> Reply:
+    """Send one request and return its reply, whatever the status, or raise `Failure`.
+
+    `guarded` is for a URL that a merchant chose: see `guard.permits`. `truncate` is for a caller
+    that needs only the status: a body that is too long, too slow or cut short is then no failure.
+    """
+    if database.in_atomic_block:
+        raise RuntimeError("An HTTP call must not be made inside a database transaction.")
+    ends_at = time.monotonic() + limits.time_left(settings.PROVIDER_TIMEOUT_SECONDS)
+    try:
+        origin, path = origins.split(
+            url, tuple(settings.WEBHOOK_ALLOWED_NETWORKS) if guarded else None
+        )
+    except Abort as error:
+        raise Failure(str(error), sent=False) from None
+    # Chunked framing can make a small body several times longer on the wire.
+    call = limits.current.call = limits.Call(origin, ends_at, _MAX_HEADER_BYTES + 8 * max_bytes)
+    try:
+        response = _adapter(origin.allowed).send(
+            _prepare(method, origin, path, headers, body or b""),
+            stream=True,
+            timeout=call.seconds_left(),
+            proxies=origins.proxies_for(origin),
+        )
+        content = _read(response.raw, max_bytes, truncate=truncate)
+    except _ERRORS as error:
+        # The cause is dropped, since libraries quote URLs and headers in their errors.
+        raise Failure(f"{origin.authority}: {_describe(error)}", sent=call.sent) from None
+    # urllib3 bounds the connections to each origin, but not their sum, and files would run out.
+    if len(connections.opened) > 4 * settings.OUTBOX_CONCURRENCY:
+        forget_connections()
+    return Reply(response.raw.status, response.raw.headers, content)
+
+
+def forget_connections() -> None:
+    """urllib3 closes a pool's connections once the last call that uses the pool has ended."""
+    _adapter.cache_clear()
+    connections.opened.clear()
+
+
+os.register_at_fork(after_in_child=forget_connections)
+
+
+class _Adapter(HTTPAdapter):
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
+        secure = pool.scheme == "https"
+        pool.ConnectionCls = connections.SecureConnection if secure else connections.Connection
+        return pool
+
+    def cert_verify(self, *args: Any, **kwargs: Any) -> None:
+        """`requests` would add certifi's authorities to those of `connections.tls_context`."""
+
+    def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
+        """With no cookies and no guess at an encoding."""
+        response = requests.Response()
+        response.raw = resp
+        return response
+
+
+@functools.cache
+def _adapter(allowed: object) -> _Adapter:
+    """One for each guard, so that a guarded call never borrows a connection that was not."""
+    threads = settings.OUTBOX_CONCURRENCY
+    return _Adapter(pool_connections=2 * threads, pool_maxsize=threads, max_retries=0)
+
+
+def _prepare(
+    method: str, origin: origins.Origin, path: str, headers: Mapping[str, str], body: bytes
+) -> requests.PreparedRequest:
+    prepared = requests.PreparedRequest()
+    prepared.method, prepared.url, prepared.body = method, origin.url + path, body or None
+    ours = {"Host": origin.host_header, "User-Agent": "Paykeel"}
+    prepared.headers = CaseInsensitiveDict({**ours, **headers})
+    prepared.prepare_content_length(prepared.body)
+    return prepared
+
+
+def _read(raw: urllib3.HTTPResponse, max_bytes: int, *, truncate: bool) -> bytes:
+    """The connection is kept for the next call only if its reply was read whole."""
+    body = bytearray()
+    try:
+        # A 204 has no body. One that it announces all the same would come ahead of the next reply.
+        announced = raw.chunked or raw.headers.get("Content-Length", "0") != "0"
+        if not (raw.status in (204, 304) and announced):
+            for chunk in raw.stream(min(max_bytes + 1, 64 * 1024), decode_content=False):
+                body += chunk
+                if len(body) > max_bytes:
+                    raise Abort("the reply is too large")
+    except _ERRORS:
+        if not truncate:
+            raise
+    finally:
+        raw.close()
+        raw.release_conn()
+    return bytes(body[:max_bytes])
+
+
+def _describe(error: BaseException) -> str:
+    """In words of our own, from the first error in the chain that the libraries wrapped."""
+    match error:
+        case Abort():
+            return str(error)
+        case TimeoutError():
+            return "timed out"
+        case ssl.SSLCertVerificationError():
+            return f"the certificate is not trusted ({error.verify_message})"
+        case ssl.SSLError():
+            return f"TLS failed ({error.reason})"
+        case http.client.RemoteDisconnected():
+            return "the connection was closed without a reply"
+        case http.client.IncompleteRead():
+            return "the reply was cut short"
+        case OSError(strerror=str(reason)):
+            return reason.lower()
+    if cause := error.__cause__ or error.__context__:
+        return _describe(cause)
+    if limits.current.call.sent:
+        return "the reply is not valid HTTP"
+    if isinstance(error, OSError):
+        return "the proxy refused the connection"
+    return "the request is malformed"
