@@ -13,6 +13,7 @@ from payments.events.models import Event
 DEPLOY = Path(__file__).parents[2] / "deploy"
 CONFIG = json.loads((DEPLOY / "debezium.json").read_text())["config"]
 SLOT, PUBLICATION = CONFIG["slot.name"], CONFIG["publication.name"]
+ROLE = CONFIG["database.user"]
 
 
 @pytest.fixture
@@ -27,6 +28,7 @@ def changes(transactional_db):
             return list(decode(BytesIO(data) for (data,) in cursor.fetchall()))
 
     with connection.cursor() as cursor:
+        cursor.execute(f"CREATE ROLE {ROLE}")
         cursor.execute((DEPLOY / "debezium.sql").read_text())
         cursor.execute(
             "SELECT pg_create_logical_replication_slot(%s, %s)", [SLOT, CONFIG["plugin.name"]]
@@ -35,6 +37,7 @@ def changes(transactional_db):
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_drop_replication_slot(%s)", [SLOT])
         cursor.execute(f"DROP PUBLICATION {PUBLICATION}")
+        cursor.execute(f"DROP SCHEMA debezium CASCADE; DROP OWNED BY {ROLE}; DROP ROLE {ROLE}")
 
 
 def decode(messages):
@@ -85,3 +88,13 @@ def test_the_publication_carries_each_event_once_in_the_columns_that_the_router_
         assert routed(row, "route.by.field") == event["type"]
         assert json.loads(routed(row, "table.field.event.payload")) == event
         assert [row[header.split(":")[0]] for header in headers] == [event["type"], bare_shop.id]
+
+
+def test_each_heartbeat_gives_the_slot_a_change_while_no_events_occur(changes):
+    with connection.cursor() as cursor:
+        for _ in range(3):
+            cursor.execute(f"SET LOCAL ROLE {ROLE}; {CONFIG['heartbeat.action.query']}")
+        kept = cursor.execute("SELECT count(*) FROM debezium.heartbeat").fetchone()
+    assert [table for table, _ in changes()] == ["debezium.heartbeat"] * 3
+    assert "heartbeat" not in CONFIG["table.include.list"]
+    assert kept == (1,)
