@@ -1,0 +1,143 @@
+"""A database that a release wrote, with work in every unfinished state, opens whole."""
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+
+from intents import operations as intents
+from outbox import dead_letters, entries
+from outbox.db import units
+from outbox.models import UNFINISHED, Entry, State
+from payments.providers import accounts
+from payments.providers.models import Provider
+from tests.support.driving import drain, drain_with_retries
+from tests.support.operating import breaches
+from tests.support.shop import Shop, card, gift
+
+pytestmark = pytest.mark.usefixtures("released_database")
+
+# What a new release is meant to rewrite: Django's own records of the code.
+REWRITTEN = ("django_migrations", "auth_group_permissions")
+
+
+@pytest.fixture
+def shop(world):
+    shop = Shop.__new__(Shop)
+    shop.id, shop.api_key = world["merchant"], world["api_key"]
+    return shop
+
+
+def stored_rows():
+    with connection.cursor() as cursor:
+        return {
+            table: [row for (row,) in cursor.execute(f'SELECT to_json(t) FROM "{table}" t')]
+            for table in connection.introspection.table_names()
+            if table not in REWRITTEN
+        }
+
+
+def cut_to(old, new):
+    """`new` without the fields that were added since `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: cut_to(old[name], new[name]) for name in old.keys() & new.keys()}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(cut_to, old, new))
+    return new
+
+
+def test_every_field_of_every_object_is_as_it_was(world, shop):
+    before = stored_rows()
+    call_command("migrate", verbosity=0)
+    after = stored_rows()
+
+    assert sum(map(len, before.values())) > 800
+    for table, old_rows in before.items():
+        kept = [cut_to(old_rows[0], row) for row in after[table]] if old_rows else []
+        assert [row for row in old_rows if row not in kept] == [], table
+    for path, shown in world["shown"].items():
+        assert cut_to(shown, shop.get(path)) == shown, path
+    replayed = shop.post("/v1/sessions", world["keyed_request"], key="order-1")
+    assert replayed["id"] == world["named"]["keyed"]
+    assert breaches() == []
+
+
+def test_unfinished_work_finishes_and_an_old_payment_is_refunded(
+    world, shop, books, sandbox, receiver, clock
+):
+    call_command("migrate", verbosity=0)
+    named = world["named"]
+    paths = {
+        name: f"/v1/{'sessions' if id_[:3] == 'ses' else 'intents'}/{id_}"
+        for name, id_ in named.items()
+    }
+    shop.ok("PATCH", f"/v1/webhook-endpoints/{world['endpoint']['id']}", {"url": receiver.url})
+    with units.begin("staff:ana") as unit:
+        for provider in Provider.objects.filter(driver="connector"):
+            accounts.change_settings(unit, provider.id, sandbox.settings)
+            entries.resume(unit, provider.id)
+
+    for operation in books.operations():
+        if operation.silent:
+            books.break_silence(operation.key)
+        elif operation.status == "pending":
+            books.settle(operation.key)
+        elif operation.status == "requires_action":
+            books.pass_challenge(operation.key)
+    for dead in Entry.objects.filter(state=State.DEAD).exclude(
+        destination=named["deleted_endpoint"]
+    ):
+        with units.begin("staff:ana") as unit:
+            dead_letters.replay(unit, dead.key, reason="It is back")
+    with units.begin("staff:ana") as unit:
+        intents.approve(unit, shop.id, named["in_review"], reason="Known customer")
+    shop.post(f"{paths['invoice']}/confirm", {"from_account": named["ada"]})
+    shop.post(f"{paths['authorized']}/capture")
+    shop.post(f"{paths['collecting']}/submit")
+    shop.post(f"{paths['checkout']}/legs", card("card_ok_checkout", amount=7000))
+    shop.post(f"{paths['checkout']}/submit")
+    shop.post(f"{paths['paid']}/refunds", {"amount": 4500})
+    shop.post(f"{paths['house']}/refunds")
+    house = gift(world["house_card"]["code"], provider="house")
+    drain()
+    paths["new"] = f"/v1/sessions/{shop.pay(house, amount=5000)['id']}"
+    drain_with_retries(clock)
+
+    def outcome(name):
+        tokens = {it.token for it in books.operations() if it.token.endswith(f"_{name}")}
+        return shop.get(paths[name])["status"], sum(map(books.taken, tokens))
+
+    completed = (
+        "exhausted collecting challenged pending authorized checkout reply_lost capturing queued"
+        " restored"
+    )
+    expected = dict.fromkeys(completed.split(), ("COMPLETED", 10000)) | {
+        "paid": ("PARTIALLY_REFUNDED", 5500),
+        "refunded": ("PARTIALLY_REFUNDED", 6000),
+        "short": ("COMPLETED", 8000),
+        "refunding": ("FULLY_REFUNDED", 0),
+        "house": ("FULLY_REFUNDED", 0),
+        "new": ("COMPLETED", 0),
+        "declined": ("FAILED", 0),
+        "undo_refused": ("FAILED", 0),
+        "rolling_back": ("FAILED", 0),
+        "canceling": ("CANCELED", 0),
+        "expired": ("EXPIRED", 0),
+    }
+    assert {name: outcome(name) for name in expected} == expected
+    for name in ("invoice", "in_review", "payout_unknown", "payout_pending", "payout_queued"):
+        assert shop.get(paths[name])["status"] == "SETTLED", name
+    assert books.paid_out() == 1100 + 1200 + 1400 + 1500
+    assert shop.get(f"/v1/accounts/{named['bob']}")["balance"] == 1000 + 1300 + 25000
+    assert books.unfinished() == []
+    assert not Entry.objects.filter(state__in=UNFINISHED).exists()
+    signed = {r.event["id"] for r in receiver.received}
+    receiver.received[-1].verify(world["endpoint"]["secret"])
+    delivered_before = {
+        delivery["event"]
+        for path, page in world["shown"].items()
+        if "/deliveries" in path
+        for delivery in page["results"]
+        if delivery["status"] == "SUCCEEDED"
+    }
+    assert signed | delivered_before == {event["id"] for event in shop.events()}
+    assert breaches() == []
