@@ -52,7 +52,8 @@ def test_every_field_of_every_object_is_as_it_was(world, shop):
 
     assert sum(map(len, before.values())) > 800
     for table, old_rows in before.items():
-        kept = [cut_to(old_rows[0], row) for row in after[table]] if old_rows else []
+        columns = old_rows[0] if old_rows else ()
+        kept = [{name: row[name] for name in columns} for row in after[table]]
         assert [row for row in old_rows if row not in kept] == [], table
     for path, shown in world["shown"].items():
         assert cut_to(shown, shop.get(path)) == shown, path
