@@ -1,6 +1,7 @@
 """Tells a database that is down or busy, which is worth waiting for, from a fault of ours."""
 
 from django.db import InterfaceError, OperationalError
+from psycopg.errors import LockNotAvailable
 
 ERRORS = (OperationalError, InterfaceError)
 
@@ -8,3 +9,8 @@ ERRORS = (OperationalError, InterfaceError)
 def cause(error: Exception) -> str:
     """Only the first line: the rest may quote a statement or a row."""
     return str(error).partition("\n")[0]
+
+
+def is_lock_timeout(error: BaseException) -> bool:
+    """Whether a statement gave up waiting for a lock, so that its transaction did nothing."""
+    return isinstance(error.__cause__, LockNotAvailable)

@@ -10,6 +10,7 @@ Lock in this order: an idempotency key; sessions or intents; their outbox entrie
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from hashlib import blake2b
 from typing import Any
 
@@ -86,6 +87,10 @@ class Unit:
         """
         key = int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), signed=True)
         self.preamble.add(f"SELECT pg_advisory_xact_lock({key})")
+
+    def set_lock_timeout(self, timeout: timedelta) -> None:
+        """For work that would rather come back to a locked row: see `outages.is_lock_timeout`."""
+        self.preamble.add(f"SET LOCAL lock_timeout = {timeout // timedelta(milliseconds=1)}")
 
     @contextmanager
     def along_index(self) -> Iterator[None]:
