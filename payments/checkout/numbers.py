@@ -10,6 +10,7 @@ import unicodedata
 
 from outbox import http
 from payments.base.errors import Code, Refusal
+from payments.base.failures import Failure
 from payments.checkout.notices import Notice, Setback
 from payments.providers import balances
 from payments.providers.contract import Balance
@@ -64,6 +65,8 @@ def _balance(provider: Provider, token: str) -> Balance | None:
     try:
         return balances.check(provider, token)
     except Refusal as refusal:
+        if refusal.extra.get("failure_code") is Failure.EXPIRED_CARD:
+            raise Setback(Notice.GIFT_EXPIRED) from None
         if refusal.code is Code.NOT_FOUND:
             return None
         raise Setback(Notice.GIFT_UNAVAILABLE) from None

@@ -1,5 +1,7 @@
 """Pays what the gift cards leave, or gives up."""
 
+from django.utils.translation import get_language
+
 from payments.checkout import changes
 from payments.checkout.notices import Notice, Setback
 from payments.sessions import operations
@@ -13,8 +15,8 @@ def pay(session: Session, *, amount: int, attempt: int) -> None:
             return
         if amount != amount_due(session) or is_adding_a_gift(session):
             raise Setback(Notice.CHANGED)
+        session.checkout = terms = {**(session.checkout or {}), "page_language": get_language()}
         if needs_a_card(session):
-            terms = session.checkout or {}
             card = {
                 "type": Leg.Type.CARD,
                 "amount": session.amount_remaining,

@@ -24,18 +24,24 @@ def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     session = loading.for_shopper(session_id, token)
     if session is None or session.checkout is None:
         return render(request, "checkout/missing.html", status=404)
-    if request.method == "POST":
-        return _act(request, session)
-    language = session.checkout.get("locale") or translation.get_language_from_request(request)
-    return _show(request, session, language)
-
-
-def _show(request: HttpRequest, session: Session, language: str) -> HttpResponse:
+    language = _language(request, session.checkout.get("locale"))
     with translation.override(language):
-        page = Page(session, notice=request.GET.get("notice"), go=request.GET.get("go"))
-        response = render(request, "checkout/page.html", {"page": page, "path": _path(session)})
+        response = _act(request, session) if request.method == "POST" else _show(request, session)
     response["Content-Language"] = language
     return response
+
+
+def _language(request: HttpRequest, locale: str | None) -> str:
+    """The merchant's choice if the page is translated into it, and otherwise the browser's."""
+    try:
+        return translation.get_supported_language_variant((locale or "").lower())
+    except LookupError:
+        return translation.get_language_from_request(request)
+
+
+def _show(request: HttpRequest, session: Session) -> HttpResponse:
+    page = Page(session, notice=request.GET.get("notice"), go=request.GET.get("go"))
+    return render(request, "checkout/page.html", {"page": page, "path": _path(session)})
 
 
 def _act(request: HttpRequest, session: Session) -> HttpResponse:

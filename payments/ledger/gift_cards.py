@@ -31,7 +31,7 @@ def issue(
     card = GiftCard(
         **shared,
         amount=amount,
-        digest=_digest(code),
+        digest=digest(code),
         code=Secret.seal(code),
         last4=code[-4:],
         expires_at=expires_at,
@@ -53,10 +53,10 @@ def disable(unit: Unit, merchant_id: str, card_id: str, *, reason: str = "") -> 
 
 
 def find(merchant_id: str, code: str, *, lock: bool = False) -> GiftCard | None:
-    return rows.first(GiftCard, lock=lock, digest=_digest(code), merchant_id=merchant_id)
+    return rows.first(GiftCard, lock=lock, digest=digest(code), merchant_id=merchant_id)
 
 
-def _digest(code: str) -> str:
+def digest(code: str) -> str:
     """The same however the code was typed: in any case, and with any spaces or dashes."""
     plain = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", code)).upper()
     return hashlib.sha256(plain.translate(_LOOKALIKES).encode()).hexdigest()

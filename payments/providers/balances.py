@@ -4,6 +4,7 @@ from django.db import connection
 
 from outbox.handlers import Verdict
 from payments.base.errors import Code, Refusal, not_found
+from payments.base.failures import Failure
 from payments.providers import drivers, tries
 from payments.providers.contract import Balance
 from payments.providers.models import Provider
@@ -16,7 +17,9 @@ def check(provider: Provider, token: str) -> Balance:
     result = tries.check_balance(driver, token)
     if result.verdict is not Verdict.DONE:
         raise Refusal(Code.UNAVAILABLE, f"{provider.name} gave no balance. {result.detail}")
-    balance: Balance | None = result.answer
-    if balance is None:
+    if result.answer is Failure.EXPIRED_CARD:
+        detail = "This gift card has expired."
+        raise Refusal(Code.NOT_FOUND, detail, field="token", failure_code=result.answer)
+    if not isinstance(result.answer, Balance):
         raise not_found("gift card", field="token")
-    return balance
+    return result.answer

@@ -142,11 +142,11 @@ class Driver(ABC):
         """Whether sending it twice can do no more than sending it once, even with no key."""
         return False
 
-    def balance(self, token: str) -> Balance | None:
-        """What a gift card can spend, or None if it is unknown or disabled."""
+    def balance(self, token: str) -> Balance | Failure | None:
+        """What a gift card can spend, or why it cannot pay. None means unknown or disabled."""
         raise Unknown("This driver has no gift cards.", sent=False)
 
-    def wallet_balance(self, token: str) -> Balance | None:
+    def wallet_balance(self, token: str) -> Balance | Failure | None:
         """Apart from `balance`, since shoppers type gift card tokens and must reach no wallet."""
         raise Unknown("This driver has no wallets.", sent=False)
 

@@ -12,9 +12,9 @@ from payments.sessions.models import Leg, Session
 _USUAL_HOLD = timedelta(days=7)
 
 
-def of_balance(unit: Unit, session: Session, leg: Leg, balance: Balance | None) -> None:
-    if balance is None:
-        _fail(unit, session, leg, Answer(Status.DECLINED, failure=Failure.INVALID_TOKEN))
+def of_balance(unit: Unit, session: Session, leg: Leg, balance: Balance | Failure | None) -> None:
+    if not isinstance(balance, Balance):
+        _fail(unit, session, leg, Answer(Status.DECLINED, failure=balance or Failure.INVALID_TOKEN))
     elif balance.currency != session.currency:
         _fail(unit, session, leg, Answer(Status.DECLINED, failure=Failure.CURRENCY_MISMATCH))
     else:

@@ -1,6 +1,10 @@
 """What merchants send about sessions and refunds."""
 
-from django.conf import settings
+import re
+from typing import Any
+
+from django.utils.translation import to_locale
+from rest_framework.exceptions import ValidationError
 
 from payments.api import fields
 from payments.api.serializers import Filters, Input
@@ -10,6 +14,44 @@ from payments.sessions.tenders import MOST_LIVE_LEGS
 
 # Card holds last about a week, and a session must end before its holds do.
 _LONGEST_SESSION_SECONDS = 6 * 86400
+
+_LANGUAGE_TAG = re.compile(r"[a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*")
+# The slash tells `myshop://paid` from `localhost:3000`. One letter would be a Windows drive.
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]+):/")
+# Schemes that a browser or an operating system handles itself, by running script, reading files or
+# starting a program of the link's choice. Their families count too, as in `chrome-extension`.
+_UNSAFE_SCHEME = re.compile(
+    r"((java|vb|live|ecma|j|apple)script|mocha|data|blob|about|view-source|jar|mhtml|mk|its|res"
+    r"|resource|file|filesystem|content|smb|cifs|nfs|afp|s?ftps?|intent|android-app|shell|search"
+    r"|ms|moz|chrome|devtools|edge|microsoft-edge|safari-web-extension)([+-].*)?"
+)
+
+
+class ReturnUrl(fields.Text):
+    """The way back to a shop's site or to its app."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=1000, **options)
+
+    def to_internal_value(self, data: Any) -> str:
+        url = super().to_internal_value(data).strip()
+        scheme = found[1] if (found := _SCHEME.match(url.lower())) else ""
+        if _UNSAFE_SCHEME.fullmatch(scheme):
+            raise ValidationError(f"A {scheme}: link can run script or read files.")
+        is_app_link = scheme not in ("", "http", "https") and url.isprintable()
+        if not (is_app_link or fields.is_web_address(url)):
+            raise ValidationError("Must be an http or https URL, or an app's, like myshop://paid.")
+        return url
+
+
+class LanguageTag(fields.Text):
+    """Takes POSIX's spelling too, such as `fr_FR.UTF-8`, and gives BCP 47's."""
+
+    def to_internal_value(self, data: Any) -> str:
+        tag = re.split("[.@]", super().to_internal_value(data).strip())[0].replace("_", "-")
+        if not _LANGUAGE_TAG.fullmatch(tag):
+            raise ValidationError("Must be a language tag, such as fr or fr-FR.")
+        return to_locale(tag.lower()).replace("_", "-") if tag.count("-") < 2 else tag
 
 
 class LegInput(Input):
@@ -26,10 +68,10 @@ class LegInput(Input):
 
 
 class CheckoutInput(Input):
-    locale = fields.Choice([code for code, _ in settings.LANGUAGES], required=False)
+    locale = LanguageTag(required=False, help_text="Any language tag, such as `fr-FR`.")
     card_provider = fields.Text(required=False)
     provider_options = fields.Document(required=False, help_text="For the page's card legs.")
-    cancel_url = fields.Url(required=False)
+    cancel_url = ReturnUrl(required=False)
 
 
 class SessionInput(Input):
@@ -42,7 +84,7 @@ class SessionInput(Input):
     expires_in = fields.Integer(required=False, min_value=1, max_value=_LONGEST_SESSION_SECONDS)
     max_attempts = fields.Integer(required=False, min_value=1, max_value=5)
     capture = fields.Choice(Session.Capture.values, required=False)
-    return_url = fields.Url(required=False)
+    return_url = ReturnUrl(required=False)
     checkout = CheckoutInput(required=False)
 
 

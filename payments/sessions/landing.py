@@ -1,9 +1,10 @@
 """Where a shopper lands on coming back from a provider's page."""
 
-from urllib.parse import urlsplit
+from urllib.parse import unquote_plus
 
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.utils.encoding import iri_to_uri
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
@@ -25,14 +26,19 @@ def land(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     with units.begin("shopper") as unit:
         entries.hint(unit, key=[calls.key(Action.AUTHORIZE_PSP, leg) for leg in waiting])
     if onward := session.checkout_url or shop_url(session, session.return_url):
-        return redirect(onward)
+        # The constructor refuses an app's scheme. `ReturnUrl` has checked this address.
+        response = HttpResponseRedirect("")
+        response["Location"] = iri_to_uri(onward)
+        return response
     return render(request, "sessions/landing.html")
 
 
 def shop_url(session: Session, url: str | None) -> str | None:
-    """One of the merchant's addresses, with `session=<id>` added to its query."""
+    """One of the merchant's addresses, with `session=<id>` in place of any `session` it has."""
     if not url:
         return None
-    parts = urlsplit(url)
-    query = "&".join(filter(None, [parts.query, f"session={session.id}"]))
-    return parts._replace(query=query).geturl()
+    # Parsing and rebuilding it would re-encode the query, and drop the slashes of `myshop:///`.
+    address, mark, fragment = url.partition("#")
+    path, _, query = address.partition("?")
+    kept = [p for p in query.split("&") if p and unquote_plus(p.partition("=")[0]) != "session"]
+    return f"{path}?{'&'.join([*kept, f'session={session.id}'])}{mark}{fragment}"

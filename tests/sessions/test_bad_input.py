@@ -45,7 +45,7 @@ INVALID = [
     ({"max_attempts": 6}, "max_attempts"),
     ({"capture": "later"}, "capture"),
     ({"checkout": True}, "checkout"),
-    ({"checkout": {"locale": "xx"}}, "checkout.locale"),
+    ({"checkout": {"locale": "<fr>"}}, "checkout.locale"),
     ({"checkout": {"card_provider": "gifts"}}, "checkout.card_provider"),
     ({"legs": {"type": "card"}}, "legs"),
     ({"legs": [None]}, "legs.0"),

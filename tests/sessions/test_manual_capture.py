@@ -22,9 +22,10 @@ def test_the_card_is_charged_when_the_order_ships(shop, sandbox, clock, held, bo
     assert not expiry.sweep(10)
     assert (shop.get(held)["status"], sandbox.books.held()) == ("AUTHORIZED", 7000)
 
-    shop.post(f"{held}/capture", body)
+    assert shop.post(f"{held}/capture", body)["amount_remaining"] == 0
     drain()
 
+    assert shop.get(held)["amount_remaining"] == shop.events()[-1]["data"]["amount_remaining"] == 0
     assert (shop.get(held)["status"], shop.get(held)["amount_captured"]) == ("COMPLETED", taken)
     assert (sandbox.books.taken(), sandbox.books.held()) == (taken, 0)
     assert shop.event_types() == ["session.authorized", "session.completed"]

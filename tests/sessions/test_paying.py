@@ -1,7 +1,11 @@
 """A shopper pays, and nothing goes wrong."""
 
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from tests.checkout.shopper import Shopper
 from tests.support.driving import drain
 from tests.support.shop import card, gift
 
@@ -152,3 +156,17 @@ def test_two_challenges_are_offered_one_after_the_other(shop, sandbox, clock):
 
     assert shop.reload(session)["status"] == "COMPLETED"
     assert sandbox.books.taken() == 10000
+
+
+@pytest.mark.parametrize("amount", [{}, {"amount": 1000}])
+def test_an_expired_house_card_is_called_expired(bare_shop, clock, amount):
+    money = {"amount": 1000, "currency": "EUR"}
+    expires_at = (timezone.now() + timedelta(hours=1)).isoformat()
+    code = bare_shop.post("/v1/gift-cards", {**money, "expires_at": expires_at})["code"]
+    clock.shift(timedelta(hours=2))
+    session = bare_shop.pay(gift(code, **amount), amount=1000)
+    drain()
+
+    assert bare_shop.reload(session)["failure_code"] == "expired_card"
+    assert bare_shop.refused("POST", "/v1/gift-cards/balance", {"token": code})[1] == "not_found"
+    assert "gift card has expired" in Shopper(bare_shop.session(checkout={})).add(code).text

@@ -45,6 +45,14 @@ def cut_to(old, new):
     return new
 
 
+def show_nothing_remaining(shown, session_id):
+    """Events are left as they were written."""
+    for answer in shown.values():
+        for obj in answer.get("results", [answer]):
+            if obj.get("id") == session_id:
+                obj["amount_remaining"] = 0
+
+
 def test_every_field_of_every_object_is_as_it_was(world, shop):
     before = stored_rows()
     call_command("migrate", verbosity=0)
@@ -55,6 +63,8 @@ def test_every_field_of_every_object_is_as_it_was(world, shop):
         columns = old_rows[0] if old_rows else ()
         kept = [{name: row[name] for name in columns} for row in after[table]]
         assert [row for row in old_rows if row not in kept] == [], table
+    # Changed on purpose: a session that was captured in part no longer shows a rest.
+    show_nothing_remaining(world["shown"], world["named"]["short"])
     for path, shown in world["shown"].items():
         assert cut_to(shown, shop.get(path)) == shown, path
     replayed = shop.post("/v1/sessions", world["keyed_request"], key="order-1")

@@ -43,11 +43,11 @@ class House(Driver):
     def key_lifetime(self, operation: Operation) -> timedelta:
         return timedelta.max  # Receipts are kept for good.
 
-    def balance(self, token: str) -> Balance | None:
+    def balance(self, token: str) -> Balance | Failure:
         with _database():
             return _balance(tenders.gift_card(self.provider.merchant_id, token))
 
-    def wallet_balance(self, token: str) -> Balance | None:
+    def wallet_balance(self, token: str) -> Balance | Failure:
         with _database():
             return _balance(tenders.wallet(self.provider.merchant_id, token))
 
@@ -82,5 +82,5 @@ def _answer(receipt: Receipt) -> Answer:
     return Answer(Status.DECLINED, failure=Failure(receipt.failure), code=str(receipt.failure))
 
 
-def _balance(payer: Account | Failure) -> Balance | None:
-    return None if isinstance(payer, Failure) else Balance(payer.available, payer.currency)
+def _balance(payer: Account | Failure) -> Balance | Failure:
+    return payer if isinstance(payer, Failure) else Balance(payer.available, payer.currency)

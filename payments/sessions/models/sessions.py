@@ -47,7 +47,7 @@ def new_shopper_token() -> str:
 
 @guards.guarded
 class Session(Versioned):
-    """One payment, by one or more tenders. It takes all of its amount, or nothing."""
+    """One payment, by one or more tenders. Either all of them pay, or none does."""
 
     Status = Status
     Capture = Capture
@@ -123,6 +123,8 @@ class Session(Versioned):
 
     @property
     def amount_remaining(self) -> int:
+        if self.is_paid or (self.capturing and self.status == Status.PROCESSING):
+            return 0  # What a partial capture leaves out is not owed.
         return self.amount - sum(leg.amount or 0 for leg in self.live_legs)
 
     @property
@@ -141,6 +143,12 @@ class Session(Versioned):
     @property
     def checkout_url(self) -> str | None:
         return None if self.checkout is None else self._shopper_url("checkout")
+
+    @property
+    def locale(self) -> str | None:
+        """A language tag for providers' pages: the merchant's, or the checkout page's."""
+        checkout = self.checkout or {}
+        return checkout.get("locale") or checkout.get("page_language")
 
     @property
     def landing_url(self) -> str:
