@@ -133,8 +133,7 @@ def standing(entry: Entry) -> str:
 
 
 def moves_money(entry: Entry) -> bool:
-    handler = handlers.registry.get(entry.action)
-    return handler is None or handler.moves_money(entry)
+    return handlers.of(entry).moves_money(entry)
 
 
 def sentence(text: str) -> str:

@@ -118,7 +118,7 @@ def _execute(command: str, arguments: list[str]) -> None:
 
 def _check_database(command: str, arguments: list[str]) -> None:
     """Stop a command that cannot work. The server and the loops outlast an outage instead."""
-    from ops.keys import fit  # It needs Django to be set up.
+    from ops.keys.verification import verify_encryption_keys  # It needs Django to be set up.
 
     app = get_commands().get(command)
     if app in (None, "django.contrib.staticfiles") or command in ("check", "serve"):
@@ -128,7 +128,7 @@ def _check_database(command: str, arguments: list[str]) -> None:
         if app != "django.core":
             database.require_migrated()
         if command == "run_outbox":
-            fit.require()
+            verify_encryption_keys()
     except (database.Unreachable, *outages.ERRORS):  # It may go down between two of these.
         if command not in LOOPS or "--once" in arguments:
             raise

@@ -9,4 +9,4 @@ class IntentsConfig(AppConfig):
         from outbox import handlers
         from payments.providers.work import Action
 
-        handlers.register(Payouts(), Action.PAYOUT)
+        handlers.register(Payouts(), Action.PAYOUT, subject="int")

@@ -37,7 +37,7 @@ class Payouts(ProviderHandler[Intent]):
         elif answer.status is contract.Status.DECLINED:
             _declined(unit, subject, answer)
 
-    def give_up(self, unit: Unit, subject: Intent, entry: Entry) -> None:
+    def on_dead_letter(self, unit: Unit, subject: Intent, entry: Entry) -> None:
         if subject.status == Status.SETTLING:
             steps.refer(unit, subject, reason=entry.get_cause_display())
 

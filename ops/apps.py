@@ -5,10 +5,10 @@ class OpsConfig(AppConfig):
     name = "ops"
 
     def ready(self) -> None:
-        from ops.keys import fit
+        from ops.keys import verification
         from ops.metrics import counters
         from outbox.db import units
         from outbox.models import Try
 
         units.subscribe(Try, counters.count_tries)
-        fit.require_before_writes()
+        verification.install()

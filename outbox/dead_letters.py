@@ -66,12 +66,12 @@ def repay(unit: Unit, key: str, result: Result, *, reason: str) -> Entry:
 
 def discard(unit: Unit, key: str, *, reason: str) -> Entry:
     entry, subjects = _take(unit, key, "discard", reason)
-    handler = handlers.registry[entry.action]
+    handler = handlers.of(entry)
     if handler.moves_money(entry):
         raise NotApplicable("It moves money, so it has to be replayed or resolved.")
     entry.end(State.DISCARDED, unit.now)
     if (subject := subjects[key]) is not None:
-        handler.do_without(unit, subject, entry)
+        handler.on_discard(unit, subject, entry)
     return entry
 
 
@@ -79,8 +79,8 @@ def _take(unit: Unit, key: str, action: str, reason: str) -> tuple[Entry, dict[s
     if not reason.strip():
         raise NotApplicable("Give a reason.")
     found = rows.select(Entry, key=key)
-    if not found or found[0].action not in handlers.registry:
-        raise NotApplicable("There is no such work, or this version does not know its action.")
+    if not found or not handlers.knows(found[0]):
+        raise NotApplicable("There is no such work, or this version has no handler for it.")
     subjects = recording.lock_subjects(unit, found)
     entry = unit.lock_one(Entry, key)
     if entry.state != State.DEAD:

@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from datetime import datetime
 from enum import Enum, auto
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
+
+from django.core.exceptions import ImproperlyConfigured
 
 from outbox.db.units import Unit
 from outbox.models import Cause, Entry
@@ -27,18 +30,40 @@ class Result:
     sent: bool = True  # False only if this try cannot have had an effect.
     reference: str = ""
     retry_after: float | None = None
+    uses_retry: bool = True  # False if the trouble was ours, and says nothing about the work.
     cause: Cause = Cause.REFUSED  # Of a DEAD verdict.
-    watch: bool = False  # DONE, but it may yet be taken back: look again later.
+    watch: bool = False  # DONE, but it can still fail afterwards: look again later.
     answer: Any = None  # Whatever the handler wants to see again in `record`.
 
 
 Call = Callable[[], Result]
 
 
-class Handler(ABC, Generic[S]):
-    """Performs the entries of some actions, whose subjects are of type `S`."""
+@dataclass(frozen=True, kw_only=True)
+class Payload:
+    """The typed form of `Entry.payload`. Subclasses add fields of plain JSON types.
 
-    # Background work gets at most half of the threads, so that it never holds up a payment.
+    A field that is added after a release needs a default, since older entries lack it.
+    """
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        """Raises `TypeError` for a payload that lacks a field, or has one of the wrong type."""
+        stored = {f.name: entry.payload.get(f.name, f.default) for f in fields(cls)}
+        for field in fields(cls):
+            if not isinstance(stored[field.name], cast("type", field.type)):
+                raise TypeError(f"The payload of {entry.key} has no valid `{field.name}`.")
+        return cls(**stored)
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the fields that have their default."""
+        return {f.name: it for f in fields(self) if (it := getattr(self, f.name)) != f.default}
+
+
+class Handler(ABC, Generic[S]):
+    """Performs some actions for one kind of subject, whose type is `S`."""
+
+    # Background work shares half of the threads, so that it never holds up a payment.
     background = False
     # Work that locks more than its subject is recorded in a transaction of its own.
     alone = False
@@ -49,6 +74,9 @@ class Handler(ABC, Generic[S]):
 
         Each call then runs on a thread, under a deadline, with no transaction open. For an entry
         that is not LIVE it must only look, and send nothing.
+
+        If this raises, each entry is prepared alone, and those that raise again fail that try.
+        `ImproperlyConfigured`, as for a secret that no key opens, uses up no retry.
         """
 
     def lock(self, unit: Unit, entries: list[Entry]) -> Mapping[str, S]:
@@ -58,10 +86,14 @@ class Handler(ABC, Generic[S]):
     def record(self, unit: Unit, subject: S, entry: Entry, result: Result) -> None:
         """Takes in a try's result, if `lock` gave a subject. The entry is already up to date."""
 
-    def give_up(self, unit: Unit, subject: S, entry: Entry) -> None:
+    def awaited_until(self, subject: S, entry: Entry, result: Result) -> datetime | None:
+        """Until when a person waits for this work. It is then tried often, using up no retries."""
+        return None
+
+    def on_dead_letter(self, unit: Unit, subject: S, entry: Entry) -> None:
         """Hears that the entry has just become a dead letter."""
 
-    def do_without(self, unit: Unit, subject: S, entry: Entry) -> None:
+    def on_discard(self, unit: Unit, subject: S, entry: Entry) -> None:
         """Hears that the entry was discarded, so that nothing goes on waiting for its answer."""
 
     def moves_money(self, entry: Entry) -> bool:
@@ -69,15 +101,49 @@ class Handler(ABC, Generic[S]):
         return True
 
 
-registry: dict[str, Handler[Any]] = {}
+class _Unhandled(Handler[Any]):
+    """Stands in where nobody registered, so that such an entry fails like any other."""
+
+    def prepare(self, entries: list[Entry]) -> list[Call]:
+        raise LookupError(f"No handler does {entries[0].action} for {entries[0].subject}.")
 
 
-def register(handler: Handler[Any], *actions: str) -> None:
-    registry.update(dict.fromkeys(actions, handler))
+_UNHANDLED = _Unhandled()
+ANY_SUBJECT = "*"
+
+# By action, and then by the kind of subject.
+registry: dict[str, dict[str, Handler[Any]]] = {}
+
+# Called when an entry meets `ImproperlyConfigured`. One that raises stops the worker, because the
+# fault lies with the whole process, and not with that entry.
+configuration_checks: list[Callable[[], object]] = []
+
+
+def register(handler: Handler[Any], *actions: str, subject: str = ANY_SUBJECT) -> None:
+    """`subject` is the prefix of the subjects' ids, such as `ses`."""
+    for action in actions:
+        taken = registry.get(action, {})
+        if subject in taken or (taken and ANY_SUBJECT in (subject, *taken)):
+            raise ImproperlyConfigured(f"{action} already has a handler for `{subject}` subjects.")
+    for action in actions:
+        registry.setdefault(action, {})[subject] = handler
+
+
+def find(action: str, subject: str) -> Handler[Any]:
+    by_kind = registry.get(action, {})
+    return by_kind.get(subject.partition("_")[0]) or by_kind.get(ANY_SUBJECT, _UNHANDLED)
+
+
+def of(entry: Entry) -> Handler[Any]:
+    return find(entry.action, entry.subject)
+
+
+def knows(entry: Entry) -> bool:
+    return of(entry) is not _UNHANDLED
 
 
 def grouped(entries: list[Entry]) -> dict[Handler[Any], list[Entry]]:
     groups: dict[Handler[Any], list[Entry]] = {}
     for entry in entries:
-        groups.setdefault(registry[entry.action], []).append(entry)
+        groups.setdefault(of(entry), []).append(entry)
     return groups

@@ -44,7 +44,7 @@ def _follow(entry: Entry, result: Result, now: datetime, hinted: bool) -> None:
             _wait(entry, now)
         case Verdict.RETRY:
             # Anyone can cause a hint by reloading a page, so those tries use up no retries.
-            entry.failures += not hinted
+            entry.failures += not (entry.failures and (hinted or not result.uses_retry))
             entry.due_at = _next_retry(entry, result, now)
             if entry.due_at is None:
                 entry.end(State.DEAD, now, cause=Cause.EXHAUSTED)

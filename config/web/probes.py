@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from config.web.middleware import Handler
 from ops import database
-from ops.keys import fit
+from ops.keys.verification import verify_encryption_keys
 from ops.metrics import page
 from outbox.db import outages
 from payments.base.encryption import WrongKey
@@ -30,7 +30,7 @@ def answer_probes(get_response: Handler) -> Handler:
             else:
                 migrated = database.is_migrated()
             if migrated:
-                fit.require()
+                verify_encryption_keys()
         except WrongKey:
             return _answer("wrong_encryption_key")
         except outages.ERRORS:

@@ -1,11 +1,10 @@
-"""The ways that money moves. Every module here that defines a `Channel` adds one."""
+"""The ways that money moves. To add one, subclass `Channel` and list it here."""
 
-import importlib
-import pkgutil
-
+from intents.channels.bank_transfer import BankTransfer
 from intents.channels.base import Channel
+from intents.channels.internal import InternalP2P, TopUp
+from intents.channels.merchant_invoice import MerchantInvoice
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
-
-CHANNELS: dict[str, Channel] = {kind.name: kind() for kind in Channel.__subclasses__()}
+CHANNELS: dict[str, Channel] = {
+    channel.name: channel for channel in (BankTransfer(), InternalP2P(), MerchantInvoice(), TopUp())
+}

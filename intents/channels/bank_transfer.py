@@ -32,11 +32,11 @@ class BankTransfer(Channel):
         work.enqueue(
             unit,
             work.Action.PAYOUT,
+            work.Payload(amount=intent.received, currency=intent.currency),
             key=intent.payout_key,
             subject=intent,
             provider_id=str(intent.provider_id),
             reason="bank_transfer",
-            amount=intent.received,
         )
 
 

@@ -1,1 +1,1 @@
-"""The encryption keys: whether they fit the database, and moving it to the newest."""
+"""The encryption keys: whether they open the database's secrets, and moving it to the newest."""

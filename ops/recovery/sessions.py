@@ -92,7 +92,7 @@ def _redo_local_work(
     for entry in filter(is_local, calls):
         leg_id = entry.payload["leg"]
         if leg_id not in spent:
-            (call,) = handlers.registry[entry.action].prepare([entry])
+            (call,) = handlers.of(entry).prepare([entry])
             news[entry] = call()
         elif leg_id in debited:
             balance = Balance(debited[leg_id], entry.payload["currency"])

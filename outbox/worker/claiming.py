@@ -5,41 +5,51 @@ left. Entries are claimed per destination, so a long backlog behind one slows no
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
+import structlog
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
 from django.utils import timezone
 
 from outbox import handlers
-from outbox.db import rows, units
+from outbox.db import outages, rows, units
 from outbox.db.units import Unit
-from outbox.handlers import Call
+from outbox.handlers import Call, Handler, Result, Verdict
 from outbox.models import Entry, Pause, State, Try
 from outbox.worker.capacity import Capacity
 from outbox.worker.surveys import Surveys
 
+log = structlog.get_logger(__name__)
+
+# How often an entry that waits for the operator, to put back a key for instance, is tried again.
+_MISCONFIGURED_RETRY_SECONDS = 60
+
 # Hops along the index from one destination to the next, reading the first entry of each.
 _EVERY_HEAD = """
 WITH RECURSIVE head AS (
-    (SELECT destination, action, due_at FROM outbox_entry
+    (SELECT destination, action, subject, due_at FROM outbox_entry
      WHERE due_at IS NOT NULL AND action = ANY(%s) ORDER BY destination, due_at LIMIT 1)
     UNION ALL
     SELECT next.* FROM head, LATERAL (
-        SELECT destination, action, due_at FROM outbox_entry
+        SELECT destination, action, subject, due_at FROM outbox_entry
         WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination > head.destination
         ORDER BY destination, due_at LIMIT 1) next)
 """
 _NAMED_HEADS = """
 WITH head AS (
     SELECT first.* FROM unnest(%s::text[]) name, LATERAL (
-        SELECT destination, action, due_at FROM outbox_entry
+        SELECT destination, action, subject, due_at FROM outbox_entry
         WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination = name
         ORDER BY due_at LIMIT 1) first)
 """
 _SURVEY = """
-SELECT due_at, destination, action FROM head
+SELECT due_at, destination, action, subject FROM head
 WHERE due_at <= %s
   AND NOT EXISTS (SELECT FROM outbox_pause WHERE destination IN (head.destination, %s))
 """
@@ -62,6 +72,10 @@ class Claim:
     deadline: float  # On the monotonic clock.
 
 
+class _NotPrepared(Exception):
+    pass
+
+
 class _Room(NamedTuple):
     destination: str
     calls: int
@@ -74,6 +88,17 @@ def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
     room = _find_room(capacity, surveys or Surveys(), actions)
     if not room:
         return []
+    try:
+        return _claim(room, actions, _prepare_together)
+    except _NotPrepared:  # The failure may have aborted the transaction, so start a new one.
+        return _claim(room, actions, _prepare_each)
+
+
+def _claim(
+    room: list[_Room],
+    actions: list[str],
+    prepare: Callable[[Handler[Any], list[Entry]], list[Call]],
+) -> list[Claim]:
     # Deadlines count from before the lease, so a worker that stalls cannot send after losing it.
     started = time.monotonic()
     with units.begin("worker") as unit:
@@ -87,8 +112,44 @@ def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
         return [
             Claim(entry, call, entry.key in hinted, started + _timeout(handler.background))
             for handler, entries in handlers.grouped(due).items()
-            for entry, call in zip(entries, handler.prepare(entries), strict=True)
+            for entry, call in zip(entries, prepare(handler, entries), strict=True)
         ]
+
+
+def _prepare_together(handler: Handler[Any], entries: list[Entry]) -> list[Call]:
+    try:
+        return handler.prepare(entries)
+    except outages.ERRORS:
+        raise
+    except Exception as error:
+        raise _NotPrepared from error
+
+
+def _prepare_each(handler: Handler[Any], entries: list[Entry]) -> list[Call]:
+    """An entry that cannot be prepared gets a call that only reports why."""
+    calls = []
+    for entry in entries:
+        try:
+            with transaction.atomic():
+                calls += handler.prepare([entry])
+        except outages.ERRORS:
+            raise
+        except Exception as error:
+            calls.append(_not_prepared(entry, error))
+    return calls
+
+
+def _not_prepared(entry: Entry, error: Exception) -> Call:
+    if isinstance(error, ImproperlyConfigured):
+        for check in handlers.configuration_checks:
+            check()
+        log.error("entry waits for the operator", entry=entry.key, detail=str(error))
+        wait: dict[str, Any] = {"uses_retry": False, "retry_after": _MISCONFIGURED_RETRY_SECONDS}
+        return partial(Result, Verdict.RETRY, "misconfigured", str(error), sent=False, **wait)
+    log.error("preparing failed", entry=entry.key, object=entry.subject, exc_info=error)
+    why = type(error).__name__ if handlers.knows(entry) else "it has no handler in this version"
+    detail = f"The call could not be prepared: {why}."
+    return partial(Result, Verdict.RETRY, "error", detail, sent=False)
 
 
 def _find_room(capacity: Capacity, surveys: Surveys, actions: list[str]) -> list[_Room]:
@@ -107,9 +168,9 @@ def _survey(
     """Shares the free threads between the destinations with work due, longest waiting first."""
     survey = rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING])
     due = sorted(rows.execute(rows.NO_SORTING, survey))  # One trip is one transaction.
-    surveys.note_due(name for _, name, _ in due)
-    calls = capacity.share([(name, handlers.registry[what].background) for _, name, what in due])
-    return [_Room(name, calls[name], since) for since, name, _ in due if name in calls]
+    surveys.note_due(name for _, name, *_ in due)
+    calls = capacity.share([(name, handlers.find(*work).background) for _, name, *work in due])
+    return [_Room(name, calls[name], since) for since, name, *_ in due if name in calls]
 
 
 def _lease(unit: Unit, entry: Entry) -> None:

@@ -24,8 +24,8 @@ log = structlog.get_logger(__name__)
 
 def record(reports: list[Report]) -> None:
     """Raises only if the database is lost. Recording a report a second time changes nothing."""
-    alone = [r for r in reports if handlers.registry[r.claim.entry.action].alone]
-    together = [r for r in reports if not handlers.registry[r.claim.entry.action].alone]
+    alone = [r for r in reports if handlers.of(r.claim.entry).alone]
+    together = [r for r in reports if not handlers.of(r.claim.entry).alone]
     # One bad answer must not hold back the rest. Savepoints would not do: they undo neither the
     # objects in memory nor deferred constraints, so each answer starts again from fresh rows.
     if len(together) == 1 or (together and _attempt(together)):
@@ -55,15 +55,15 @@ def apply(
 ) -> None:
     """Lets a result take effect, whether a worker or a person brought it."""
     was_dead = entry.state == State.DEAD
+    handler, subject = handlers.of(entry), subjects.get(entry.key)
     if not scheduling.conclude(entry, result, unit.now, hinted=hinted):
         return
-    handler, subject = handlers.registry[entry.action], subjects.get(entry.key)
     if subject is not None:
         handler.record(unit, subject, entry, result)
     if entry.state == State.DEAD and not was_dead:
         log.warning("dead letter", entry=entry.key, object=entry.subject, cause=str(entry.cause))
         if subject is not None:
-            handler.give_up(unit, subject, entry)
+            handler.on_dead_letter(unit, subject, entry)
 
 
 def holds(claim: Claim, entry: Entry) -> bool:

@@ -114,4 +114,4 @@ class Worker:
 
 
 def _is_background(claim: Claim) -> bool:
-    return handlers.registry[claim.entry.action].background
+    return handlers.of(claim.entry).background

@@ -1,10 +1,11 @@
 """Provider operations as outbox entries."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from outbox import entries
+from outbox import entries, handlers
 from outbox.db.units import Unit
 from outbox.models import Entry
 from payments.providers.contract import Operation, Type
@@ -32,22 +33,29 @@ TYPES: dict[str, Type] = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class Payload(handlers.Payload):
+    """An operation's parameters, fixed for every try. A subject subclasses it to add its ids."""
+
+    amount: int | None  # None only for a balance check.
+    currency: str
+    return_url: str | None = None
+    original_key: str | None = None
+    original_reference: str | None = None
+    undo: bool = False  # A refusal leaves money owed.
+
+
 def enqueue(
     unit: Unit,
     action: Action,
+    payload: Payload,
     *,
     key: str,
     subject: Any,
     provider_id: str,
     reason: str,
-    amount: int | None,
-    **payload: Any,
 ) -> Entry:
-    """Queues an operation for a session or an intent, with its parameters fixed for every try.
-
-    The payload may have `return_url`, `original_key`, `original_reference`, the handler's own ids,
-    and `undo=True` for an operation whose refusal leaves money owed.
-    """
+    """Queues an operation, for the handler that is registered for this kind of subject."""
     return entries.enqueue(
         unit,
         action,
@@ -56,24 +64,24 @@ def enqueue(
         destination=provider_id,
         subject=subject.pk,
         reason=reason,
-        payload={"amount": amount, "currency": subject.currency, **payload},
+        payload=payload.as_json(),
     )
 
 
 def operation(entry: Entry, token: str | None, options: Mapping[str, Any]) -> Operation:
-    payload = entry.payload
+    payload = Payload.of(entry)
     return Operation(
         key=entry.key,
         type=TYPES[entry.action],
-        amount=payload["amount"],
-        currency=payload["currency"],
+        amount=payload.amount or 0,
+        currency=payload.currency,
         subject=entry.subject,
         created_at=entry.created_at,
         token=token,
         options=options,
-        return_url=payload.get("return_url"),
-        original_key=payload.get("original_key"),
-        original_reference=payload.get("original_reference"),
+        return_url=payload.return_url,
+        original_key=payload.original_key,
+        original_reference=payload.original_reference,
         reference=entry.reference,
         last_sent_at=entry.last_sent_at,
     )

@@ -9,4 +9,4 @@ class SessionsConfig(AppConfig):
         from outbox import handlers
         from payments.sessions.handlers import ACTIONS, SessionHandler
 
-        handlers.register(SessionHandler(), *ACTIONS)
+        handlers.register(SessionHandler(), *ACTIONS, subject="ses")

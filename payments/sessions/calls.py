@@ -1,5 +1,6 @@
 """The provider calls that a leg can need. Each has one key, so it can be queued only once."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from outbox.db.units import Unit
@@ -15,6 +16,12 @@ _KEY_PREFIXES: dict[str, str] = {
     Action.RELEASE_HOLD: "release",
     Action.CANCEL_GIFT: "cancel",
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LegPayload(work.Payload):
+    leg: str
+    refund: str | None = None  # Set for a merchant's refund, as opposed to an undo.
 
 
 def key(action: str, leg: Leg) -> str:
@@ -45,11 +52,15 @@ def cancel(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
     """Gives back all that a leg took. A card's capture can only be undone by refunding it."""
     action = Action.REFUND if leg.is_card else Action.CANCEL_GIFT
     named = key(Action.CANCEL_GIFT, leg)
-    _enqueue(unit, session, leg, action, key=named, reason=reason, undo=True, **_taking_of(leg))
+    _enqueue(unit, session, leg, action, named=named, reason=reason, undo=True, **_taking_of(leg))
 
 
 def refund(unit: Unit, session: Session, leg: Leg, part: RefundPart) -> None:
-    own = {"key": f"refund:{part.id}", "amount": part.amount, "refund": part.refund_id}
+    own: dict[str, Any] = {
+        "named": f"refund:{part.id}",
+        "amount": part.amount,
+        "refund": part.refund_id,
+    }
     _enqueue(unit, session, leg, Action.REFUND, reason="refund", **own, **_taking_of(leg))
 
 
@@ -59,9 +70,25 @@ def _await(unit: Unit, session: Session, leg: Leg, action: Action, **payload: An
     _enqueue(unit, session, leg, action, reason="payment", **payload)
 
 
-def _enqueue(unit: Unit, session: Session, leg: Leg, action: Action, **details: Any) -> None:
-    details = {"key": details.get("key") or key(action, leg), "amount": leg.amount, **details}
-    work.enqueue(unit, action, subject=session, provider_id=leg.provider_id, leg=leg.id, **details)
+def _enqueue(
+    unit: Unit,
+    session: Session,
+    leg: Leg,
+    action: Action,
+    *,
+    reason: str,
+    named: str = "",
+    **terms: Any,
+) -> None:
+    work.enqueue(
+        unit,
+        action,
+        LegPayload(leg=leg.id, currency=session.currency, **{"amount": leg.amount, **terms}),
+        key=named or key(action, leg),
+        subject=session,
+        provider_id=leg.provider_id,
+        reason=reason,
+    )
 
 
 def _hold_of(leg: Leg) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from django.db import connection
 from django.test import Client
 
 from demo.postgres import programs
-from ops.keys import fit, rotation
+from ops.keys import rotation
+from ops.keys.verification import verify_encryption_keys
 from outbox.db import units
 from outbox.models import Entry, Try
 from payments.base.encryption import WrongKey
@@ -62,7 +63,7 @@ def test_it_runs_beside_payments(shop, sandbox, settings, rotating):
 
     assert not run("reencrypt").error
     settings.ENCRYPTION_KEYS = [NEW]
-    fit.require()
+    verify_encryption_keys()
     assert (sandbox.books.taken(), breaches()) == (100000, [])
 
 

@@ -45,8 +45,9 @@ class Errands(handlers.Handler):
 
 @pytest.fixture
 def errands(transactional_db):
-    with patch.dict(handlers.registry, ERRAND=Errands()):
-        yield handlers.registry["ERRAND"]
+    with patch.dict(handlers.registry):
+        handlers.register(handler := Errands(), "ERRAND")
+        yield handler
 
 
 def enqueue(*keys, destination="shop", action="ERRAND"):

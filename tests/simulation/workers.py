@@ -46,7 +46,7 @@ def _turn(world, capacity):
     yield from _hazard(world, "after claiming", 0.03)
     for claim in claims:
         destination = claim.entry.destination
-        background = handlers.registry[claim.entry.action].background
+        background = handlers.of(claim.entry).background
         capacity.start(destination, background=background)
         reports.append(calling.call(claim))
         answered = reports[-1].result.verdict is not Verdict.RETRY

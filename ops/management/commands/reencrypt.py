@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from ops import numbers
-from ops.keys import fit, rotation
+from ops.keys import rotation, verification
 
 
 class Command(BaseCommand):
@@ -19,7 +19,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, batch_size: int, **options: Any) -> None:
         total: Counter[str] = Counter()
-        for field in fit.columns():
+        for field in verification.encrypted_fields():
             counts = +rotation.reencrypt(field, batch_size)
             done = ", ".join(f"{count} {what}" for what, count in counts.items())
             self.stdout.write(f"{field}: {done or 'nothing to do'}")
