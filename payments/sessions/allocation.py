@@ -1,5 +1,6 @@
-"""Shares a refund between the legs that paid."""
+"""Shares a refund between the legs that paid, in amounts that their providers can refund."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from django.db import models
@@ -18,17 +19,37 @@ class Share(NamedTuple):
     amount: int
 
 
+class Rule(NamedTuple):
+    """The amounts that a provider can refund."""
+
+    step: int = 1
+    minimum: int = 1
+
+    def allows(self, amount: int) -> bool:
+        return amount == 0 or (amount >= self.minimum and amount % self.step == 0)
+
+
+_ANY_AMOUNT = Rule()
 _GIFT_FIRST: list[str] = [Leg.Type.GIFT_CARD, Leg.Type.WALLET, Leg.Type.CARD]
 
 
-def share(amount: int, legs: list[Leg], allocation: str) -> list[Share]:
-    """The shares add up to `amount`, which is at most what the legs can still refund."""
-    if allocation == Allocation.PROPORTIONAL:
-        shares = _in_proportion(amount, legs)
-    else:
-        direction = -1 if allocation == Allocation.CARD_FIRST else 1
-        shares = _in_turn(amount, sorted(legs, key=lambda x: direction * _GIFT_FIRST.index(x.type)))
+def share(amount: int, legs: list[Leg], allocation: str, rules: Mapping[str, Rule]) -> list[Share]:
+    """The shares add up to `amount`, which is at most what the legs can still refund.
+
+    `rules` are by leg id. The shares keep to them, unless no shares can.
+    """
+    shares = _ideal(amount, legs, allocation)
+    strict = {leg: rule for leg, rule in rules.items() if rule != _ANY_AMOUNT}
+    if strict:
+        shares = _nearest_allowed(shares, allocation, strict) or shares
     return [share for share in shares if share.amount]
+
+
+def _ideal(amount: int, legs: list[Leg], allocation: str) -> list[Share]:
+    if allocation == Allocation.PROPORTIONAL and amount:
+        return _in_proportion(amount, legs)
+    direction = -1 if allocation == Allocation.CARD_FIRST else 1
+    return _in_turn(amount, sorted(legs, key=lambda x: direction * _GIFT_FIRST.index(x.type)))
 
 
 def _in_turn(amount: int, legs: list[Leg]) -> list[Share]:
@@ -46,3 +67,31 @@ def _in_proportion(amount: int, legs: list[Leg]) -> list[Share]:
     spare = amount - sum(whole for whole, _ in exact.values())
     favoured = sorted(exact, key=lambda leg_id: -exact[leg_id][1])[:spare]
     return [Share(leg, exact[leg.id][0] + (leg.id in favoured)) for leg in legs]
+
+
+def _nearest_allowed(
+    ideal: list[Share], allocation: str, rules: Mapping[str, Rule]
+) -> list[Share] | None:
+    """Moves the legs that have a rule as little as it can. The other legs share what is left."""
+    amount = sum(part for _, part in ideal)
+    free = [leg for leg, _ in ideal if leg.id not in rules]
+    reach = sum(max(rule) for rule in rules.values())
+    # For each total that the legs so far can refund: the cheapest way, and its cost.
+    best: dict[int, tuple[int, dict[str, int]]] = {0: (0, {})}
+    for leg, wanted in (share for share in ideal if share.leg.id in rules):
+        rule, before, best = rules[leg.id], best, {}
+        near = range(max(0, wanted - reach), min(leg.amount_refundable, wanted + reach) + 1)
+        for part in filter(rule.allows, near):
+            # A rest below the minimum could never be refunded, so it is the last resort.
+            strands = 0 < leg.amount_refundable - part < rule.minimum
+            extra = abs(part - wanted) + strands * reach * len(rules)
+            for total, (cost, parts) in before.items():
+                if total + part not in best or cost + extra < best[total + part][0]:
+                    best[total + part] = (cost + extra, {**parts, leg.id: part})
+    room = sum(leg.amount_refundable for leg in free)
+    totals = [total for total in best if 0 <= amount - total <= room]
+    if not totals:
+        return None
+    total = min(totals, key=lambda total: best[total][0])
+    parts = best[total][1] | {leg.id: n for leg, n in _ideal(amount - total, free, allocation)}
+    return [Share(leg, parts[leg.id]) for leg, _ in ideal]

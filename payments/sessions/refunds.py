@@ -12,7 +12,7 @@ from payments.providers import drivers
 from payments.providers.contract import Answer, Status
 from payments.providers.models import Provider
 from payments.sessions import calls, events
-from payments.sessions.allocation import Allocation, Share, share
+from payments.sessions.allocation import Allocation, Rule, Share, share
 from payments.sessions.models import Leg, Refund, RefundPart, Session
 
 
@@ -33,12 +33,13 @@ def preview(
     if not left or (amount or left) > left:
         detail = f"{left} is left to refund, counting the refunds that are pending."
         raise Refusal(Code.REFUND_EXCEEDS_CAPTURED, detail, field="amount")
-    shares = share(amount or left, legs, allocation)
-    providers = rows.by_id(Provider, (leg.provider_id for leg, _ in shares))
+    legs = [leg for leg in legs if leg.amount_refundable]
+    providers = rows.by_id(Provider, (leg.provider_id for leg in legs))
+    rules = {leg.id: _rule(providers[leg.provider_id], session.currency) for leg in legs}
+    shares = share(amount or left, legs, allocation, rules)
     for leg, part in shares:
-        driver = drivers.of(providers[leg.provider_id])
-        step, least = driver.amount_step(session.currency), driver.smallest_refund
-        if part % step or part < least:
+        if not rules[leg.id].allows(part):
+            step, least = rules[leg.id]
             rule = f"only multiples of {step}" if part % step else f"at least {least}"
             detail = f"{leg.provider_name} refunds {rule}, and would get {part}."
             raise Refusal(Code.AMOUNT_MISMATCH, detail, field="amount")
@@ -91,6 +92,11 @@ def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answe
     _restate_refund(unit, session, refund, part)
     if leg.amount_refunded != refunded_before:
         _restate_session(unit, session, leg)
+
+
+def _rule(provider: Provider, currency: str) -> Rule:
+    driver = drivers.of(provider)
+    return Rule(step=driver.amount_step(currency), minimum=driver.smallest_refund)
 
 
 def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: RefundPart) -> None:
