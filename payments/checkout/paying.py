@@ -13,7 +13,7 @@ def pay(session: Session, *, amount: int, attempt: int) -> None:
     with changes.to(session, refused=Notice.CARD_UNSUPPORTED) as (unit, session):
         if attempt <= session.attempts:
             return
-        if amount != amount_due(session) or is_adding_a_gift(session):
+        if amount != amount_due(session) or session.is_adding_a_gift:
             raise Setback(Notice.CHANGED)
         session.checkout = terms = {**(session.checkout or {}), "page_language": get_language()}
         if needs_a_card(session):
@@ -48,7 +48,3 @@ def needs_a_card(session: Session) -> bool:
     """Whether something is left, and no card of the merchant's is there to take the rest."""
     rest_is_taken = any(leg.is_card and leg.amount is None for leg in session.live_legs)
     return session.amount_remaining > 0 and not rest_is_taken
-
-
-def is_adding_a_gift(session: Session) -> bool:
-    return any(not (leg.is_card or leg.is_taken) for leg in session.live_legs)

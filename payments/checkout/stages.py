@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from outbox.db import rows
 from outbox.models import Entry
-from payments.checkout import paying
 from payments.providers.work import Action
 from payments.sessions import calls
 from payments.sessions.models import Session
@@ -48,7 +47,7 @@ def of(session: Session) -> Stage:
     if session.is_overdue(timezone.now()):
         return Stage.EXPIRED  # It can end no other way, though the sweeper has yet to come by.
     if session.is_collecting:
-        return Stage.ADDING if paying.is_adding_a_gift(session) else Stage.CHOOSING
+        return Stage.ADDING if session.is_adding_a_gift else Stage.CHOOSING
     if session.action_url:
         return Stage.CHECKING if _is_being_looked_up(session) else Stage.AT_PROVIDER
     return _BY_STATUS[session.status]

@@ -67,6 +67,8 @@ def _news(leg: Leg, currency: str) -> str:
         return " · ".join(told)
     if leg.is_taken:
         return _("Charged") if leg.is_card else _("Taken from its balance")
+    if leg.is_on_standby:
+        return _("Its balance cannot be used toward this amount unless gift cards cover all of it")
     if leg.status == Leg.Status.HELD:
         return _("Being charged") if leg.awaiting else _("Reserved, not charged yet")
     return _("Not charged yet") if leg.is_card else _("Being checked")

@@ -25,6 +25,7 @@ def advance(unit: Unit, session: Session) -> None:
         stop(unit, session, session.expire, events.EXPIRED, reason="deadline")
     elif session.status == Session.Status.COLLECTING:
         returns.remove(session, [leg for leg in session.live_legs if leg.failure_code])
+        returns.undo_removed_legs(unit, session)  # First, since a leg may be waiting for one.
         _debit_gifts(unit, session)
     elif session.status == Session.Status.PROCESSING:
         _process(unit, session)
@@ -79,15 +80,13 @@ def _debit_gifts(unit: Unit, session: Session) -> bool:
     for leg in session.live_legs:
         if leg.is_card:
             continue
-        if leg.is_unsent and leg.balance is not None:
-            sizing.size_gift(session, leg)
-        if leg.removed:
+        # Its size depends on what the earlier legs take, perhaps from the very same card.
+        if leg.is_unsent and not leg.amount and earlier_are_captured:
+            sizing.size_gift(unit, session, leg)
+        if leg.removed or (leg.is_on_standby and session.is_collecting):
             continue
-        if leg.is_unsent and leg.amount:
+        if leg.is_unsent and leg.amount and not sizing.is_being_repaid(session, leg):
             calls.debit(unit, session, leg)
-        elif leg.is_unsent and earlier_are_captured:
-            # Its size depends on what the earlier legs take, perhaps from the very same card.
-            calls.check_balance(unit, session, leg)
         earlier_are_captured &= leg.is_taken
     return earlier_are_captured
 

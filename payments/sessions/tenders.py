@@ -52,6 +52,22 @@ def add(
     return leg
 
 
+def add_again(unit: Unit, session: Session, earlier: Leg) -> None:
+    """Adds a leg with no amount for the same gift card or wallet."""
+    copied = ("merchant_id", "session_id", "type", "provider_id", "provider_name", "token", "last4")
+    fields = {name: getattr(earlier, name) for name in copied}
+    leg = rows.new(Leg, position=len(session.legs), options=earlier.options, **fields)
+    session.legs.append(leg)
+    history.create(unit, leg, within=session, reason="top_up")
+
+
+def free_slots(session: Session) -> int:
+    """How many more gift legs fit, keeping room for a card in each attempt that is left."""
+    live = MOST_LIVE_LEGS - len(session.live_legs) - 1
+    in_all = MOST_LEGS - len(session.legs) - (session.max_attempts - session.attempts)
+    return max(0, min(live, in_all))
+
+
 def check(
     provider: Provider,
     amount: int | None,

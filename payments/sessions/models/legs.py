@@ -8,6 +8,7 @@ from django_fsm import FSMField, transition
 from payments.base import guards, ids
 from payments.base.encryption import EncryptedField
 from payments.base.failures import Failure
+from payments.ledger import gift_cards
 from payments.merchants.models import Owned
 from payments.providers.models import Provider
 from payments.providers.work import Action
@@ -35,6 +36,10 @@ class Type(models.TextChoices):
 
 _TAKEN = [Status.CAPTURED, Status.PARTIALLY_REFUNDED, Status.REFUNDED]
 _HOLDING_NOTHING = (Status.PENDING, Status.FAILED, Status.RELEASED, Status.CANCELED)
+
+
+def _without_case_or_separators(number: str) -> str:
+    return "".join(number.replace("-", " ").split()).casefold()
 
 
 @guards.guarded
@@ -112,6 +117,30 @@ class Leg(Owned):
     @property
     def is_unsent(self) -> bool:
         return self.status == Status.PENDING and not self.awaiting
+
+    @property
+    def is_on_standby(self) -> bool:
+        """Whether its balance is known, and whether it pays depends on the other legs."""
+        return self.is_unsent and self.amount is None and self.balance is not None
+
+    @property
+    def balance_left(self) -> int:
+        """What its card could still pay, as far as is known. A stated amount is never exceeded."""
+        return 0 if self.balance is None else max(0, self.balance - (self.amount or 0))
+
+    def is_same_tender(self, other: "Leg") -> bool:
+        """Whether both spend one gift card or wallet."""
+        alike = (self.type, self.provider_id) == (other.type, other.provider_id)
+        return alike and not self.is_card and other.has_number(self._number)
+
+    def has_number(self, number: str) -> bool:
+        house = self.provider_name == Provider.HOUSE
+        normal = gift_cards.digest if house else _without_case_or_separators
+        return normal(self._number) == normal(number)
+
+    @property
+    def _number(self) -> str:
+        return self.token.reveal() if self.token else ""
 
     @property
     def is_taken(self) -> bool:

@@ -164,6 +164,11 @@ class Session(Versioned):
         return self.status in (Status.CREATED, Status.COLLECTING)
 
     @property
+    def is_adding_a_gift(self) -> bool:
+        """Whether a gift card or a wallet has yet to be sized or debited."""
+        return any(not (x.is_card or x.is_taken or x.is_on_standby) for x in self.live_legs)
+
+    @property
     def is_stoppable(self) -> bool:
         """Whether it can still expire or be cancelled."""
         return self.status in OPEN and not self.capturing
@@ -176,7 +181,7 @@ class Session(Versioned):
         """Whether it needs the caller again, or has nothing left to do."""
         if self.status == Status.PROCESSING:
             return self._waits_for_shopper()
-        if self.is_collecting and any(leg.awaiting for leg in self.live_legs):
+        if self.is_collecting and self.is_adding_a_gift:
             return False
         needs_another_card = self.is_collecting and self.failure_code is not None
         return needs_another_card or not self.amount_to_return
