@@ -13,8 +13,7 @@ from backoffice import charts, layout, queue, show, wording
 from backoffice.models import DeadLetter
 from backoffice.roles import Right
 from intents.models import Intent, Review, Status
-from ops.models import Heartbeat
-from outbox.models import Cause, Entry, Pause
+from outbox.models import Cause, Entry, Heartbeat, Pause
 from payments.sessions.models import Session
 
 # Money is on its way back for a moment after every failed payment. It is the old that matters.

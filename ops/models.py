@@ -28,13 +28,3 @@ class Tally(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name}{self.labels}"
-
-
-class Heartbeat(models.Model):
-    """When any process last finished a turn of a loop."""
-
-    loop = KeyField(primary_key=True)
-    beat_at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return self.loop

@@ -1,5 +1,7 @@
 """Reads the numbers that operators give in settings and command options."""
 
+from argparse import ArgumentParser
+
 _LONGEST_SECONDS = 10**9  # Thirty years. Far more would overflow a date.
 
 
@@ -13,3 +15,15 @@ def positive(value: str) -> int:
     if (number := int(value)) < 1:
         raise ValueError(value)
     return number
+
+
+def add_rate_option(parser: ArgumentParser) -> None:
+    def rate(text: str) -> float:  # argparse names the function in its error.
+        return duration(text)
+
+    parser.add_argument(
+        "--rate",
+        type=rate,
+        metavar="N",
+        help="Look-ups a second at each provider account. Default: 2 to 10, by its driver.",
+    )

@@ -1,21 +1,13 @@
 """Everything that has a deadline, and so must be looked at from time to time."""
 
 from collections import Counter
-from collections.abc import Callable
 
-from backoffice import tallies
-from intents import invoices
+from django.conf import settings
+from django.utils.module_loading import import_string
+
 from outbox.models import Pause
-from payments.ledger import folding
-from payments.sessions import expiry
 
-# Each takes one batch of at most the given size, and counts what it did: nothing, if none was due.
-SWEEPS: list[Callable[[int], Counter[str]]] = [
-    expiry.sweep,
-    invoices.sweep,
-    folding.sweep,
-    tallies.sweep,
-]
+SWEEPS = [import_string(name) for name in settings.SWEEPS]
 
 
 def sweep(batch_size: int) -> Counter[str]:

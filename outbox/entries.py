@@ -4,7 +4,7 @@ from typing import Any
 
 from outbox.db import rows
 from outbox.db.units import Unit
-from outbox.models import UNFINISHED, Doubt, Entry, Pause, State
+from outbox.models import UNFINISHED, Entry, Pause, RestoredSubject, State
 
 
 def enqueue(
@@ -72,4 +72,8 @@ def resume(unit: Unit, destination: str) -> bool:
 
 def _may_have_left(entry: Entry) -> bool:
     """After a restore, even work that was queued a moment ago may have been done already."""
-    return bool(entry.claimed_at or entry.first_sent_at or rows.first(Doubt, subject=entry.subject))
+    return bool(
+        entry.claimed_at
+        or entry.first_sent_at
+        or rows.first(RestoredSubject, subject=entry.subject)
+    )

@@ -155,14 +155,42 @@ class Pause(models.Model):
         return self.destination
 
 
-class Doubt(models.Model):
-    """A subject that was unfinished in a restored backup.
+class Heartbeat(models.Model):
+    """When any process last finished a turn of a loop."""
+
+    loop = KeyField(primary_key=True)
+    beat_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "ops_heartbeat"
+
+    def __str__(self) -> str:
+        return self.loop
+
+
+class RestoredSubject(models.Model):
+    """A subject that was unfinished when the database went back in time, by restore or failover.
 
     Any of its calls may have been made already, even one that is queued only later.
     """
 
+    class Stage(models.TextChoices):
+        CHECKING = "CHECKING", "Being looked up"  # Nothing is sent for it, and it cannot expire.
+        REVIEW = "REVIEW", "Needs a person"  # It cannot expire or give its money back.
+        CLEARED = "CLEARED", "Cleared"
+
     subject = KeyField(primary_key=True)
-    since = models.DateTimeField(help_text="The backup's last change.")
+    since = models.DateTimeField(help_text="The last change that the database still has.")
+    stage = models.CharField(max_length=16, choices=Stage, db_default=Stage.CLEARED)
+    due_at = models.DateTimeField(null=True, help_text="When it is next looked up.")
+    findings = models.TextField(db_default="", help_text="What a person has to check, a line each.")
+    error = models.TextField(db_default="", help_text="Why the latest look-up failed.")
+
+    class Meta:
+        db_table = "outbox_doubt"
+        indexes = [
+            models.Index(name="restored_on_hold", fields=["stage"], condition=~Q(stage="CLEARED"))
+        ]
 
     def __str__(self) -> str:
         return self.subject

@@ -31,6 +31,14 @@ INSTALLED_APPS = [
     "backoffice",  # After `auth`, which makes the permissions that its groups are given.
 ]
 
+# What `sweep_expired` runs. Each takes a batch size, does one batch, and counts what it did.
+SWEEPS = [
+    "payments.sessions.expiry.sweep",
+    "intents.invoices.sweep",
+    "payments.ledger.folding.sweep",
+    "backoffice.tallies.sweep",
+]
+
 _config = Path(__file__).resolve().parent.parent
 
 TEMPLATES = [

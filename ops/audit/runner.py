@@ -1,24 +1,22 @@
-"""Runs every check against one snapshot, so that live traffic cannot look like a breach."""
+"""Runs every app's checks against one snapshot, so that live traffic cannot look like a breach."""
 
-import pkgutil
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from typing import Any
 
 from django.db import connection
 
-from ops.audit import checks
+from ops import discovery
 from outbox.db import rows
 
 # Parallel plans and sorts of whole tables want more memory than a request does.
-_ROOM = rows.Statement("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
+_MORE_MEMORY = rows.Statement("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
 
 
 def run(say: Callable[[str], object]) -> int:
     """Says what is unfinished and what is wrong, and returns the number of breaches."""
     breaches = 0
     with rows.snapshot():
-        rows.execute(_ROOM)
+        rows.execute(_MORE_MEMORY)
         for sql in gather("UNFINISHED"):
             for (line,) in _rows(sql):
                 say(line)
@@ -30,8 +28,8 @@ def run(say: Callable[[str], object]) -> int:
 
 
 def gather(name: str) -> Iterator[Any]:
-    for module in pkgutil.iter_modules(checks.__path__):
-        yield from getattr(import_module(f"{checks.__name__}.{module.name}"), name, ())
+    for module in discovery.modules("audit"):
+        yield from getattr(module, name, ())
 
 
 def _rows(sql: str) -> Iterator[tuple[Any, ...]]:

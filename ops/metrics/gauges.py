@@ -12,9 +12,8 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, Sum
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
-from ops.models import Heartbeat
 from outbox import handlers
-from outbox.models import Entry, Pause, State
+from outbox.models import Entry, Heartbeat, Pause, State
 from payments.providers import work
 from payments.sessions.models import Session
 

@@ -10,9 +10,9 @@ from django.db import DatabaseError, InterfaceError, connection
 from django.utils import timezone
 
 from ops.metrics import counters
-from ops.models import Heartbeat
 from outbox import loop
 from outbox.db import rows
+from outbox.models import Heartbeat
 
 _EVERY_SECONDS = 5
 

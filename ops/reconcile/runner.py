@@ -8,13 +8,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from ops import batches, lookups
+from ops import batches
 from ops.models import Horizon
 from ops.reconcile import comparing
 from outbox.db import rows
 from outbox.models import Entry
 from payments.base import money
-from payments.providers import work
+from payments.providers import lookups, work
 from payments.providers.contract import Answer, Unknown
 from payments.providers.models import Provider
 from payments.sessions.models import Leg
@@ -27,7 +27,7 @@ _THREADS = 8  # Enough to reach the rate while each answer takes most of a secon
 class Reconciliation:
     since: datetime
     until: datetime
-    asker: lookups.Asker
+    client: lookups.Client
     say: Callable[[str], object]
     progress: Callable[[str], object]
     counts: Counter[str] = field(default_factory=Counter)
@@ -54,7 +54,7 @@ class Reconciliation:
                     settled = [entry for entry in batch if not comparing.is_under_way(entry)]
                     self.counts["in progress"] += len(batch) - len(settled)
                     asked = lookups.operations(settled)
-                    answers = threads.map(lambda pair: self.asker.look_up(*pair), asked)
+                    answers = threads.map(lambda pair: self.client.look_up(*pair), asked)
                     self._judge(provider, dict(zip(settled, answers, strict=True)))
                     done += len(batch)
                     self.progress(f"{provider.name} of {provider.merchant_id}: {done} of {total}")

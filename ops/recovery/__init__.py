@@ -1,6 +1,5 @@
-"""Brings a restored database level with its providers, before anything is sent.
+"""Brings a database that went back in time level with its providers.
 
-A backup knows nothing of what happened after it, but a leg's and a payout's keys can be worked out
-from their ids. So recovery asks the providers about every step that a payment could have taken, and
-walks it through those that they performed, with the same operations and handlers as ever.
+The rules are each app's, in its `recovery` module: `unfinished()` lists the ids of its payments,
+and `catch_up(inquiry)` walks one through what it did in the lost time, if it is that app's.
 """

@@ -2,20 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
+from typing import Any
 
-from intents.models import Intent, Review
-from ops.lookups import Asker
-from ops.recovery import payouts, sessions
-from ops.recovery.inquiry import Inquiry
+from ops import discovery
 from outbox import entries
 from outbox.db import rows, units
-from outbox.models import UNFINISHED, Doubt, Entry, Pause
+from outbox.models import Pause, RestoredSubject
 from payments.events.models import Transition
-from payments.providers.work import Action
-from payments.sessions.models import Session
-from payments.sessions.models.sessions import OPEN
-
-ACTOR = "recovery"
+from payments.providers import lookups
+from payments.providers.recovery import ACTOR, Inquiry
 
 
 def pause() -> datetime:
@@ -24,22 +19,24 @@ def pause() -> datetime:
         entries.pause(unit, Pause.EVERYTHING, reason="A backup was restored.")
         latest = Transition.objects.exclude(actor=ACTOR).order_by("id").last()
         since = latest.created_at if latest else unit.now
-        doubts = [Doubt(subject=subject, since=since) for subject in _unfinished()]
-        Doubt.objects.bulk_create(doubts, batch_size=1000, ignore_conflicts=True)
+        doubts = [RestoredSubject(subject=subject, since=since) for subject in _unfinished()]
+        RestoredSubject.objects.bulk_create(doubts, batch_size=1000, ignore_conflicts=True)
     return since
 
 
 def catch_up(
-    asker: Asker, *, hold: timedelta, debited: Mapping[str, int], progress: Callable[[str], object]
+    client: lookups.Client,
+    *,
+    hold: timedelta,
+    debited: Mapping[str, int],
+    progress: Callable[[str], object],
 ) -> Iterator[str]:
     """Yields a sentence for each thing that a person has to look into."""
-    doubts = rows.select(Doubt, subject=list(_unfinished()))
+    doubts = rows.select(RestoredSubject, subject=list(_unfinished()))
     for number, doubt in enumerate(doubts, 1):
-        inquiry = Inquiry(doubt, asker, ACTOR)
-        if Session.objects.filter(id=doubt.subject).exists():
-            sessions.catch_up(inquiry, hold=hold, debited=debited)
-        else:
-            payouts.catch_up(inquiry)
+        inquiry = Inquiry(doubt, client, hold=hold, debited=debited)
+        for catch_up_one in _rules("catch_up"):
+            catch_up_one(inquiry)
         yield from (f"{doubt.subject}: {concern}" for concern in inquiry.concerns)
         progress(f"{number} of {len(doubts)} payments looked up")
 
@@ -50,9 +47,8 @@ def resume() -> bool:
 
 
 def _unfinished() -> set[str]:
-    calls = Entry.objects.filter(state__in=UNFINISHED, action__in=list(Action))
-    return {
-        *calls.values_list("subject", flat=True),
-        *Session.objects.filter(status__in=OPEN).values_list("id", flat=True),
-        *Intent.objects.filter(review_reason=Review.LIMIT).values_list("id", flat=True),
-    }
+    return {subject for app in _rules("unfinished") for subject in app()}
+
+
+def _rules(name: str) -> list[Callable[..., Any]]:
+    return [getattr(app, name) for app in discovery.modules("recovery") if hasattr(app, name)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from outbox.db import rows
 from outbox.handlers import Call, Handler, S
-from outbox.models import Doubt, Entry
+from outbox.models import Entry, RestoredSubject
 from payments.base.encryption import WrongKey
 from payments.base.errors import Refusal
 from payments.providers import drivers, results, tries, work
@@ -42,7 +42,7 @@ class ProviderHandler(Handler[S]):
 
     def _equip(self, entries: list[Entry]) -> list["_Equipped"]:
         providers = rows.by_id(Provider, (entry.destination for entry in entries))
-        doubts = rows.by_id(Doubt, (entry.subject for entry in entries))
+        doubts = rows.by_id(RestoredSubject, (entry.subject for entry in entries))
         return [
             _Equipped(e, providers[e.destination], tender, doubts.get(e.subject))
             for e, tender in zip(entries, self.tenders(entries), strict=True)
@@ -53,7 +53,7 @@ class _Equipped(NamedTuple):
     entry: Entry
     provider: Provider
     tender: Tender
-    doubt: Doubt | None
+    doubt: RestoredSubject | None
 
     def call(self) -> Call:
         entry, provider, tender, doubt = self

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from backoffice import records, show, tallies
 from backoffice.models import SessionTally
-from ops.models import Heartbeat
+from outbox.models import Heartbeat
 from payments.sessions.models import Session
 from tests.support.driving import drain
 from tests.support.shop import card, gift

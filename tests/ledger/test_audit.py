@@ -4,9 +4,10 @@ from datetime import timedelta
 
 import pytest
 
+from intents import audit as intents
 from intents import invoices
-from ops.audit.checks import intents, ledger
 from outbox.worker import calling, recording
+from payments.ledger import audit as ledger
 from tests.support.driving import claim, drain
 from tests.support.operating import breaches, found_after, run
 from tests.support.shop import card, gift

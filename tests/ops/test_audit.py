@@ -4,15 +4,18 @@ from datetime import timedelta
 
 import pytest
 
-from ops.audit.checks import amounts, merchants, record, work
 from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Entry, State
+from payments.events import audit as events
+from payments.providers import audit as providers
 from payments.providers import resolutions
+from payments.sessions import audit as sessions
 from payments.sessions import expiry
 from tests.support.driving import claim, drain, race, step
 from tests.support.operating import breaches, corrupt, found_after, run
 from tests.support.shop import card, gift
+from webhooks import audit as webhooks
 
 SESSION, LEG = "payment_sessions_session", "payment_sessions_leg"
 REFUND, PART = "payment_sessions_refund", "payment_sessions_refundpart"
@@ -61,7 +64,7 @@ def test_every_check_catches_the_damage_that_it_is_for(shop, receiver):
         found = found_after(damage)
         assert any(expected in line for lines in found.values() for line in lines), damage
         fired |= {check for check, lines in found.items() if lines}
-    assert {*amounts.CHECKS, *work.CHECKS, *record.CHECKS, *merchants.CHECKS} <= fired
+    assert {*sessions.CHECKS, *providers.CHECKS, *events.CHECKS, *webhooks.CHECKS} <= fired
 
 
 def test_a_breach_is_named_with_its_promise_and_fails_the_command(shop):

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 
-from ops import lookups
 from ops.reconcile import runner
 from outbox.models import Entry
+from payments.providers import lookups
 from payments.providers.contract import Unknown
 from payments.providers.drivers.connector import Connector
 from payments.sessions import expiry
@@ -105,7 +105,7 @@ def test_work_that_a_worker_does_during_the_look_up_is_no_difference(shop, monke
 
 def test_a_provider_that_is_down_is_not_hammered_and_fails_the_run(shop, sandbox, monkeypatch):
     monkeypatch.setattr(runner, "_THREADS", 1)
-    monkeypatch.setattr(lookups, "_MOST_FAILURES", 4)
+    monkeypatch.setattr(lookups, "_MAX_FAILURES", 4)
     for _ in range(3):
         shop.session(gift(amount=500))
     sandbox.faults.add("error", on="look_up", times=5)

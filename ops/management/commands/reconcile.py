@@ -6,9 +6,10 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from ops import lookups
+from ops import numbers
 from ops.reconcile.runner import Reconciliation
 from payments.merchants.models import Merchant
+from payments.providers import lookups
 from payments.providers.models import Provider
 
 
@@ -25,7 +26,7 @@ class Command(BaseCommand):
         add("--until", type=_moment, metavar="TIME", help="Not included. Default: now.")
         add("--merchant", type=_word, metavar="ID", help="Only this merchant's.")
         add("--provider", type=_word, metavar="NAME_OR_ID", help="Only this provider's.")
-        lookups.add_rate_option(parser)
+        numbers.add_rate_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         until = options["until"] or timezone.now()
@@ -35,7 +36,7 @@ class Command(BaseCommand):
         job = Reconciliation(
             since,
             until,
-            lookups.Asker(options["rate"]),
+            lookups.Client(options["rate"]),
             say=self.stdout.write,
             progress=lambda line: self.stderr.write(line, style_func=str),
         )

@@ -4,9 +4,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from ops import lookups, numbers
+from ops import numbers
 from ops.recovery import runner
 from payments.base import ids
+from payments.providers import lookups
 from payments.sessions.models import Leg
 
 _LOST = (
@@ -41,7 +42,7 @@ class Command(BaseCommand):
             metavar="LEG=AMOUNT",
             help="What the provider took from a gift card, in minor units, where that was lost.",
         )
-        lookups.add_rate_option(parser)
+        numbers.add_rate_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         debited = dict(options["debited"])
@@ -56,7 +57,7 @@ class Command(BaseCommand):
         self.stdout.write(_LOST.format(runner.pause()))
         concerns = 0
         for concern in runner.catch_up(
-            lookups.Asker(options["rate"]),
+            lookups.Client(options["rate"]),
             hold=options["hold_hours"],
             debited=debited,
             progress=lambda line: self.stderr.write(line, style_func=str),

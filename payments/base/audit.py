@@ -1,4 +1,8 @@
-"""What a module of checks is made of."""
+"""What an app's `audit` module is made of. The `audit` command finds one in any installed app.
+
+It lists its `CHECKS`, and may list under `UNFINISHED` queries that each select lines of text about
+work in progress. Checks are written in SQL, so that they share no mistake with the code they judge.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple

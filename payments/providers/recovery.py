@@ -1,27 +1,51 @@
-"""Asks about one payment's operations, queued or not, and records what was performed."""
+"""Asks the providers about one restored payment's operations, and records what they performed.
 
+A restored database knows nothing of what happened after it, but an operation's key can be worked
+out from its leg's or payout's id. So each subject's own `recovery` module asks about every step
+that could have followed, and walks the payment through those that did, with the usual operations.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
-from ops import lookups
+from django.db.models import QuerySet
+
 from outbox.db import rows, units
 from outbox.db.units import Unit
 from outbox.handlers import Result
-from outbox.models import UNFINISHED, Cause, Doubt, Entry
+from outbox.models import UNFINISHED, Cause, Entry, RestoredSubject
 from outbox.worker import recording
-from payments.providers import results, work
+from payments.providers import lookups, results, work
 from payments.providers.contract import Answer, Status, Unknown
 from payments.providers.models import Provider
 
+ACTOR = "recovery"
 ABSENT = Answer(Status.ABSENT)
 
 
+def unfinished() -> QuerySet[Entry, str]:
+    """The ids of the payments that await a provider's answer."""
+    calls = Entry.objects.filter(state__in=UNFINISHED, action__in=list(work.Action))
+    return calls.values_list("subject", flat=True)
+
+
 class Inquiry:
-    def __init__(self, doubt: Doubt, asker: lookups.Asker, actor: str) -> None:
-        self.subject, self.since, self.actor = doubt.subject, doubt.since, actor
+    def __init__(
+        self,
+        restored: RestoredSubject,
+        client: lookups.Client,
+        *,
+        hold: timedelta,
+        debited: Mapping[str, int],
+    ) -> None:
+        """`debited` gives, by leg, the amounts that only the provider's dashboard shows."""
+        self.subject, self.since = restored.subject, restored.since
+        self.hold, self.debited = hold, debited
         self.concerns: dict[str, None] = {}  # In order, and each once.
         self.unanswered = False
-        self._asker = asker
+        self._client = client
         self._answers: dict[str, Answer] = {}
         self._recorded: set[str] = set()
 
@@ -33,7 +57,7 @@ class Inquiry:
         if entry.key not in self._answers:
             ((driver, operation),) = lookups.operations([entry])
             # We have only just counted it as sent, and a driver would wait for that to show.
-            answer = self._asker.look_up(driver, replace(operation, last_sent_at=None))
+            answer = self._client.look_up(driver, replace(operation, last_sent_at=None))
             if isinstance(answer, Unknown):
                 self.unanswered = True
                 self.report(f"{entry.key} could not be looked up. {answer} Run recover again.")
@@ -43,7 +67,7 @@ class Inquiry:
 
     def probe(self, action: work.Action, key: str, provider_id: str, **payload: Any) -> Answer:
         """Asks about an operation whose entry may have been lost with the database."""
-        imagined = Entry(
+        unrecorded = Entry(
             key=key,
             action=action,
             destination=provider_id,
@@ -51,7 +75,7 @@ class Inquiry:
             payload=payload,
             created_at=self.since,
         )
-        return self.ask(rows.first(Entry, key=key) or imagined)
+        return self.ask(rows.first(Entry, key=key) or unrecorded)
 
     def unfinished(self) -> list[Entry]:
         """The payment's calls that await an answer, each now counted as possibly sent.
@@ -59,7 +83,7 @@ class Inquiry:
         The lost system may have been sending it as it died. So it can no longer be withdrawn, and
         if it is absent it goes through the rule for sending again.
         """
-        with units.begin(self.actor) as unit:
+        with units.begin(ACTOR) as unit:
             found = unit.lock(Entry, subject=self.subject, state=UNFINISHED)
             calls = [e for e in found if e.action in list(work.Action) and e.cause != Cause.REFUSED]
             for entry in calls:

@@ -2,13 +2,11 @@
 
 import threading
 import time
-from argparse import ArgumentParser
 from typing import Any, cast
 
 from django.conf import settings
 from django.db import connection
 
-from ops import numbers
 from outbox import handlers, http
 from outbox.models import Entry
 from payments.providers.contract import Answer, Driver, Operation, Unknown
@@ -21,19 +19,7 @@ _TRIES = 3
 # A provider that asks for more patience than this is reported, and not waited for.
 _LONGEST_WAIT_SECONDS = 300
 # After so many failures in a row the provider is down, and each further try would cost a timeout.
-_MOST_FAILURES = 30
-
-
-def add_rate_option(parser: ArgumentParser) -> None:
-    def rate(text: str) -> float:  # argparse names the function in its error.
-        return numbers.duration(text)
-
-    parser.add_argument(
-        "--rate",
-        type=rate,
-        metavar="N",
-        help="Look-ups a second at each provider account. Default: 2 to 10, by its driver.",
-    )
+_MAX_FAILURES = 30
 
 
 def operations(entries: list[Entry]) -> list[tuple[Driver, Operation]]:
@@ -46,8 +32,8 @@ def operations(entries: list[Entry]) -> list[tuple[Driver, Operation]]:
     return [found[entry.key] for entry in entries]
 
 
-class Asker:
-    """Threads may share one."""
+class Client:
+    """Keeps each provider account's rate limit. Threads may share one."""
 
     def __init__(self, rate: float | None = None) -> None:
         self._rate = rate
@@ -61,7 +47,7 @@ class Asker:
         account = driver.provider.id
         failure = Unknown("The provider has stopped answering.")
         for _ in range(_TRIES):
-            if self._failures.get(account, 0) >= _MOST_FAILURES:
+            if self._failures.get(account, 0) >= _MAX_FAILURES:
                 break
             self._wait_for_turn(driver)
             try:
@@ -90,7 +76,7 @@ class Asker:
     def _back_off(self, account: str, seconds: float) -> None:
         with self._lock:
             if seconds > _LONGEST_WAIT_SECONDS:
-                self._failures[account] = _MOST_FAILURES
+                self._failures[account] = _MAX_FAILURES
             else:
                 self._failures[account] = self._failures.get(account, 0) + 1
                 self._next_at[account] = max(self._next_at[account], time.monotonic() + seconds)

@@ -1,7 +1,9 @@
-"""A session has taken all of its amount or nothing, and the providers' answers say the same."""
+"""A session has taken all of its amount or nothing, as its providers say, and none is stranded."""
 
-from ops.audit.promises import Check, Promise, unpurged
+from payments.base.audit import Check, Promise, announced, same_merchant, unpurged
+from payments.providers.audit import MONEY_ACTIONS, UNFINISHED_STATES
 
+_SESSION, _LEG = "payment_sessions_session", "payment_sessions_leg"
 _PAID = "('COMPLETED', 'PARTIALLY_REFUNDED', 'FULLY_REFUNDED')"
 _TAKEN = "('CAPTURED', 'PARTIALLY_REFUNDED', 'REFUNDED')"
 
@@ -87,6 +89,72 @@ CHECKS = [
         WHERE r.amount <> coalesce(total, 0)
         """,
     ),
+    Check(
+        Promise.UNKNOWN_IS_NOT_FAILED,
+        "is {}, although {} has no final answer",
+        f"""
+        SELECT l.id, l.status, e.key FROM outbox_entry e
+        JOIN payment_sessions_leg l ON l.id = e.payload->>'leg'
+        WHERE e.state IN {UNFINISHED_STATES}
+          AND e.action IN ('DEBIT_GIFT', 'AUTHORIZE_PSP', 'CAPTURE_PSP')
+          AND l.awaiting <> e.action AND l.status <> 'REQUIRES_ACTION'
+        """,
+    ),
+    Check(
+        Promise.NOTHING_IS_STRANDED,
+        "is {}, and waits for a call that is neither queued nor a dead letter",
+        f"""
+        SELECT l.id, l.status FROM payment_sessions_leg l
+        WHERE (l.awaiting <> '' OR l.status IN ('REQUIRES_ACTION', 'RELEASING', 'CANCELING'))
+          AND NOT EXISTS (
+            SELECT FROM outbox_entry e WHERE e.subject = l.session_id
+            AND e.payload->>'leg' = l.id AND e.state IN {UNFINISHED_STATES})
+        """,
+    ),
+    Check(
+        Promise.NOTHING_IS_STRANDED,
+        "is PENDING, and its refund is neither queued nor a dead letter",
+        f"""
+        SELECT p.id FROM payment_sessions_refundpart p WHERE p.status = 'PENDING' AND NOT EXISTS (
+            SELECT FROM outbox_entry WHERE key = 'refund:' || p.id AND state IN {UNFINISHED_STATES})
+        """,
+    ),
+    Check(
+        Promise.NOTHING_IS_STRANDED,
+        "is {} with no deadline, and with no call to wait for",
+        f"""
+        SELECT s.id, s.status FROM payment_sessions_session s
+        WHERE (s.status = 'ROLLING_BACK' OR s.status = 'PROCESSING' AND s.capturing)
+          AND NOT EXISTS (
+            SELECT FROM outbox_entry
+            WHERE subject = s.id AND action IN {MONEY_ACTIONS} AND state IN {UNFINISHED_STATES})
+        """,
+    ),
+    announced(
+        "payment_sessions_session",
+        {
+            "AUTHORIZED": "session.authorized",
+            "COMPLETED": "session.completed",
+            "ROLLING_BACK": "session.rollback_started",
+            "FAILED": "session.failed",
+            "EXPIRED": "session.expired",
+            "CANCELED": "session.canceled",
+            "PARTIALLY_REFUNDED": "session.partially_refunded",
+            "FULLY_REFUNDED": "session.fully_refunded",
+        },
+    ),
+    announced(
+        "payment_sessions_refund", {"SUCCEEDED": "refund.succeeded", "FAILED": "refund.failed"}
+    ),
+    same_merchant(_LEG, "session_id", _SESSION),
+    same_merchant(_LEG, "provider_id", "providers_provider"),
+    same_merchant("payment_sessions_refund", "session_id", _SESSION),
+    same_merchant("payment_sessions_refundpart", "refund_id", "payment_sessions_refund"),
+    same_merchant("payment_sessions_refundpart", "leg_id", _LEG),
+    same_merchant("outbox_entry", "subject", _SESSION, key="key"),
+    same_merchant("events_event", "subject", _SESSION),
+    same_merchant("events_transition", "subject", _SESSION, key="object_id"),
+    same_merchant("payments_api_idempotencykey", "object_id", _SESSION),
 ]
 
 UNFINISHED = [

@@ -1,6 +1,6 @@
 """An intent has moved or reserved exactly what its status says, and none is left waiting."""
 
-from ops.audit.promises import Check, Promise, announced, same_merchant
+from payments.base.audit import Check, Promise, announced, same_merchant
 
 _INTENT = "intents_intent"
 _HOLDING = "('AUTHORIZED', 'SETTLING', 'MANUAL_REVIEW')"

@@ -1,6 +1,6 @@
 """The ledger's entries, balances and reservations agree with each other."""
 
-from ops.audit.promises import Check, Promise, same_merchant
+from payments.base.audit import Check, Promise, same_merchant
 
 CHECKS = [
     Check(

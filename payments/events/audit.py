@@ -1,6 +1,6 @@
-"""Every change of status has its history row and its event."""
+"""Every change of status has its history row, and no feed has a gap."""
 
-from ops.audit.promises import Check, Promise, announced
+from payments.base.audit import Check, Promise
 
 # Every table whose rows have a `status` that `history.transition` changes.
 _WITH_HISTORY = (
@@ -34,22 +34,6 @@ CHECKS = [
             FROM events_transition) steps
         WHERE source IS DISTINCT FROM before
         """,
-    ),
-    announced(
-        "payment_sessions_session",
-        {
-            "AUTHORIZED": "session.authorized",
-            "COMPLETED": "session.completed",
-            "ROLLING_BACK": "session.rollback_started",
-            "FAILED": "session.failed",
-            "EXPIRED": "session.expired",
-            "CANCELED": "session.canceled",
-            "PARTIALLY_REFUNDED": "session.partially_refunded",
-            "FULLY_REFUNDED": "session.fully_refunded",
-        },
-    ),
-    announced(
-        "payment_sessions_refund", {"SUCCEEDED": "refund.succeeded", "FAILED": "refund.failed"}
     ),
     Check(
         Promise.RECORD_IS_WHOLE,

@@ -1,0 +1,170 @@
+"""Walks a session through what it did after the backup.
+
+The lost requests are read from their effects: an authorization means that it was submitted, a
+capture that it was paid, and an undo that it was given up. Each is taken before the answers that
+could send the session the other way.
+"""
+
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
+
+from outbox import handlers
+from outbox.db import rows, units
+from outbox.db.units import Unit
+from outbox.handlers import Result, Verdict
+from outbox.models import Cause, Entry
+from payments.base.errors import Refusal
+from payments.base.failures import Failure
+from payments.providers.contract import Answer, Balance, Status
+from payments.providers.models import Provider
+from payments.providers.recovery import ACTOR, Inquiry, is_local, took_effect
+from payments.providers.work import Action
+from payments.sessions import calls, loading, operations
+from payments.sessions.models import Leg, Session
+from payments.sessions.models.sessions import OPEN
+from payments.sessions.tenders import MOST_LIVE_LEGS
+
+# A leg takes at most a balance check, a debit and an undo, and they may come one after another.
+_MAX_STEPS = 3 * MOST_LIVE_LEGS + 10
+
+
+@dataclass
+class Evidence:
+    """Live legs, by what has become of them."""
+
+    ahead: list[Leg] = field(default_factory=list)  # Unsent here, but debited or authorized there.
+    declined: list[Leg] = field(default_factory=list)
+    capturing: list[Leg] = field(default_factory=list)  # Cards whose capture was sent.
+    undone: list[Leg] = field(default_factory=list)
+
+
+def unfinished() -> QuerySet[Session, str]:
+    return Session.objects.filter(status__in=OPEN).values_list("id", flat=True)
+
+
+def catch_up(inquiry: Inquiry) -> None:
+    if not rows.first(Session, id=inquiry.subject):
+        return
+    for _ in range(_MAX_STEPS):
+        if not _step(inquiry):
+            break
+    (session,) = rows.select(Session, id=inquiry.subject)
+    if session.is_collecting:
+        inquiry.report(
+            "it may have been paid with tenders that were added after the backup. Ask the "
+            f"merchant before it expires, at {session.expires_at:%Y-%m-%d %H:%M} UTC."
+        )
+    inquiry.report_unaccounted()
+
+
+def _step(inquiry: Inquiry) -> bool:
+    """Returns whether the session moved."""
+    awaited = inquiry.unfinished()
+    (before,) = rows.select(Session, id=inquiry.subject)
+    found = _gather(inquiry, before)
+    news = inquiry.news(awaited)
+    if found.ahead or found.capturing:
+        news |= _redo_local_work(inquiry, awaited, found)
+    with units.begin(ACTOR) as unit:
+        (session,) = loading.lock(unit, id=inquiry.subject)
+        if session.is_stoppable and (inquiry.unanswered or _must_not_expire(session, found)):
+            session.expires_at = max(session.expires_at, unit.now + inquiry.hold)
+        try:
+            _repeat_lost_request(inquiry, unit, session, found)
+        except Refusal as refusal:
+            inquiry.report(f"it went further than its known legs allow. {refusal.detail}")
+        inquiry.record(unit, news)
+    return session.version != before.version
+
+
+def _gather(inquiry: Inquiry, session: Session) -> Evidence:
+    evidence = Evidence()
+    if session.is_stoppable:
+        for leg in session.live_legs:
+            if leg.provider_name != Provider.HOUSE:
+                _follow(inquiry, session, leg, evidence)
+    return evidence
+
+
+def _follow(inquiry: Inquiry, session: Session, leg: Leg, evidence: Evidence) -> None:
+    def probe(action: Action, **original: str | None) -> Answer:
+        terms = {"amount": leg.amount or session.amount_remaining, "currency": session.currency}
+        key = calls.key(action, leg)
+        return inquiry.probe(action, key, leg.provider_id, leg=leg.id, **terms, **original)
+
+    opener = Action.AUTHORIZE_PSP if leg.is_card else Action.DEBIT_GIFT
+    reference = leg.provider_reference
+    if leg.status in (Leg.Status.PENDING, Leg.Status.REQUIRES_ACTION):
+        opened = probe(opener)
+        queued = leg.awaiting == opener or leg.status == Leg.Status.REQUIRES_ACTION
+        if opened.status is not Status.ABSENT and not queued:
+            evidence.ahead.append(leg)
+        if opened.status is Status.DECLINED:
+            evidence.declined.append(leg)
+        if not took_effect(opened):
+            return
+        reference = opened.reference
+    original = {"original_key": calls.key(opener, leg), "original_reference": reference}
+    if leg.is_card:
+        capture = probe(Action.CAPTURE_PSP, **original)
+        refused = capture.status is Status.DECLINED
+        # Some providers say this of any hold that has ended, whether or not a capture was sent.
+        if refused and capture.failure == Failure.HOLD_EXPIRED:
+            evidence.undone.append(leg)
+            return
+        if capture.status is not Status.ABSENT:
+            evidence.capturing.append(leg)
+            evidence.declined += [leg] if refused else []
+            return
+    # Even an undo that was refused shows that the leg had been given up.
+    undo = probe(Action.RELEASE_HOLD if leg.is_card else Action.CANCEL_GIFT, **original)
+    if undo.status is not Status.ABSENT:
+        evidence.undone.append(leg)
+
+
+def _must_not_expire(session: Session, found: Evidence) -> bool:
+    """Expiry gives the gift cards back, which is wrong if a card has paid the rest."""
+    took_another_card = found.declined and session.attempts < session.max_attempts
+    open_to_cards = session.is_collecting and any(leg.may_hold_money for leg in session.live_legs)
+    return any([found.ahead, found.capturing, found.undone, took_another_card, open_to_cards])
+
+
+def _repeat_lost_request(inquiry: Inquiry, unit: Unit, session: Session, found: Evidence) -> None:
+    if found.capturing and found.undone and not found.declined:
+        inquiry.report("a card was captured, although another leg was given back.")
+    if session.is_collecting and any(leg.is_card for leg in found.ahead + found.capturing):
+        operations.submit(unit, session)
+    elif found.capturing:
+        if session.status == Session.Status.AUTHORIZED:
+            operations.capture(unit, session)
+            inquiry.report("it is on record as captured in full. Check the amount at the provider.")
+    elif not (found.ahead or found.declined):
+        if session.is_collecting:  # The shopper may only have chosen another tender.
+            for leg in found.undone:
+                operations.remove_leg(unit, session, leg.id)
+        elif found.undone:
+            operations.cancel(unit, session, reason="undone after the backup")
+
+
+def _redo_local_work(
+    inquiry: Inquiry, awaited: list[Entry], found: Evidence
+) -> dict[Entry, Result]:
+    """Balance checks and house debits, which stand between the session and its later steps."""
+    news, spent = {}, {leg.id for leg in found.ahead if leg not in found.declined}
+    for entry in filter(is_local, awaited):
+        leg_id = entry.payload["leg"]
+        if leg_id not in spent:
+            (call,) = handlers.registry[entry.action].prepare([entry])
+            news[entry] = call()
+        elif leg_id in inquiry.debited:
+            balance = Balance(inquiry.debited[leg_id], entry.payload["currency"])
+            news[entry] = Result(Verdict.DONE, "succeeded", sent=False, answer=balance)
+        else:
+            # Its balance is no longer what it was sized from, and a card would pay the difference.
+            news[entry] = Result(Verdict.DEAD, "restored", sent=False, cause=Cause.IN_DOUBT)
+            inquiry.report(
+                "a gift card was debited by an amount that was lost. Read it at the provider, "
+                f"and run recover --debited {leg_id}=AMOUNT."
+            )
+    return news
