@@ -2,18 +2,22 @@
 
 The ORM spends far longer building a query than PostgreSQL spends running it. Here the SQL for a
 model is built once, and rows are written as one JSON document, whatever their number.
+
+The result is the ORM's, or an error. The exceptions: no signal is sent, no manager is consulted,
+and a key that the database makes is not read back.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import orjson
+from django.contrib.postgres.fields import ArrayField
 from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
 from django.db.models.base import ModelState
-
-from outbox.db import trips
+from django.db.models.expressions import DatabaseDefault
 
 M = TypeVar("M", bound=models.Model)
 
@@ -23,17 +27,26 @@ class Statement(NamedTuple):
     params: Sequence[Any] = ()
 
 
-# Statistics say that a queue is empty until well after it has filled. PostgreSQL would then find
-# its first few rows by sorting all of them, every time. This lasts until the transaction ends.
+# The planner's statistics lag behind a queue that fills quickly. It then sorts the whole queue to
+# find the first few rows, unless this makes it use the index. It lasts until the transaction ends.
 NO_SORTING = Statement("SET LOCAL enable_sort = off")
 
 
-def select(model: type[M], *, lock: bool = False, **where: Any) -> list[M]:
-    """The objects whose columns equal the given values, by primary key. A list means any of."""
+def select(
+    model: type[M], *, lock: bool = False, skip_locked: bool = False, **where: Any
+) -> list[M]:
+    """The objects whose columns equal the given values, in primary key order.
+
+    A list means any of its items, and None means NULL.
+    """
+    if lock and not connection.in_atomic_block:
+        raise transaction.TransactionManagementError("A lock needs a transaction.")
     if [] in where.values():
         return []
-    shape = tuple((column, isinstance(value, list)) for column, value in where.items())
-    return query(model, _select_sql(model, shape, lock), list(where.values()))
+    tests = tuple((column, _operator(value)) for column, value in where.items())
+    locking = f" FOR NO KEY UPDATE{' SKIP LOCKED' if skip_locked else ''}" if lock else ""
+    params = [value for value in where.values() if value is not None]
+    return query(model, _select_sql(model, tests) + locking, params)
 
 
 def first(model: type[M], **where: Any) -> M | None:
@@ -41,8 +54,8 @@ def first(model: type[M], **where: Any) -> M | None:
 
 
 def by_id(model: type[M], ids: Iterable[Any]) -> dict[Any, M]:
-    where = {table(model).pk: list(set(ids))}
-    return {obj.pk: obj for obj in select(model, lock=False, **where)}
+    where: dict[str, Any] = {table(model).pk: list(set(ids))}
+    return {obj.pk: obj for obj in select(model, **where)}
 
 
 def query(model: type[M], sql: str, params: Sequence[Any]) -> list[M]:
@@ -65,32 +78,42 @@ def new(model: type[M], **values: Any) -> M:
 
 def execute(*statements: Statement) -> list[tuple[Any, ...]]:
     """Runs the statements in one round trip, and returns the rows of the last."""
-    return trips.make(
-        ";".join(statement.sql for statement in statements),
-        [param for statement in statements for param in statement.params],
-    )
+    sql = ";".join(statement.sql for statement in statements)
+    params = [param for statement in statements for param in statement.params]
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        for _ in statements[1:]:
+            cursor.nextset()
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 class Table(Generic[M]):
     """What is needed to move one model's objects to and from its table."""
 
     def __init__(self, model: type[M]) -> None:
-        fields = model._meta.concrete_fields
+        if reason := _unsupported(model):
+            raise TypeError(f"{model.__name__} {reason}, so it needs the ORM and not `rows`.")
+        fields: Sequence[Any] = model._meta.concrete_fields
         self.model = model
         self.name = f'"{model._meta.db_table}"'
         self.pk: str = model._meta.pk.attname
         self.attributes = tuple(field.attname for field in fields)
         self.columns = _quoted(self.attributes)
-        self._given = tuple(field.attname for field in fields if not field.db_returning)
+        self._has_serial_key = model._meta.auto_field is not None
+        self._inserted = tuple(f.attname for f in fields if f is not model._meta.auto_field)
         self._insert = (
-            f"INSERT INTO {self.name} ({_quoted(self._given)}) SELECT {_quoted(self._given)}"
+            f"INSERT INTO {self.name} ({_quoted(self._inserted)}) SELECT {_quoted(self._inserted)}"
             f" FROM json_populate_recordset(NULL::{self.name}, %s)"
         )
-        self._converters: list[tuple[str, Callable[[Any], Any]]] = [
-            (field.attname, _converter(field))
+        self._decoders = [(f.attname, _decoder(f)) for f in fields if hasattr(f, "from_db_value")]
+        self._encoders = {f.attname: encode for f in fields if (encode := _encoder(f))}
+        self._mutable = [f.attname for f in fields if isinstance(f, models.JSONField | ArrayField)]
+        self._with_pre_save = [field for field in fields if _has_pre_save(field)]
+        self._db_defaults = {
+            field.attname: field.db_default
             for field in fields
-            if hasattr(field, "from_db_value")
-        ]
+            if field.has_db_default() and not hasattr(field.db_default, "resolve_expression")
+        }
         self._makers = [(field.attname, field.default) for field in fields if _is_made(field)]
         self._defaults = {
             field.attname: None if _is_made(field) else field.get_default() for field in fields
@@ -102,7 +125,14 @@ class Table(Generic[M]):
         obj = self.model.__new__(self.model)
         made = {name: make() for name, make in self._makers if name not in values}
         obj.__dict__.update(self._defaults, **made, **values, _state=ModelState())
+        self.fill_db_defaults(obj)
         return obj
+
+    def fill_db_defaults(self, obj: M) -> None:
+        """Gives a new object the constants that the database would, since nothing is read back."""
+        for name, constant in self._db_defaults.items():
+            if isinstance(obj.__dict__[name], DatabaseDefault):
+                obj.__dict__[name] = deepcopy(constant)
 
     def build(self, rows: Iterable[Sequence[Any]]) -> list[M]:
         objects = []
@@ -110,27 +140,58 @@ class Table(Generic[M]):
             obj = self.model.__new__(self.model)
             values = obj.__dict__
             values.update(zip(self.attributes, row, strict=True))
-            for name, convert in self._converters:
+            for name, decode in self._decoders:
                 if values[name] is not None:
-                    values[name] = convert(values[name])
+                    values[name] = decode(values[name])
             obj._state = ModelState()
             obj._state.adding, obj._state.db = False, DEFAULT_DB_ALIAS
             objects.append(obj)
         return objects
 
+    def values(self, obj: M) -> dict[str, Any]:
+        """A copy of the object's attributes, which a later change inside a JSON field leaves be."""
+        values = obj.__dict__.copy()
+        for name in self._mutable:
+            values[name] = orjson.dumps(values[name], default=repr)
+        return values
+
     def insert(self, objects: Sequence[M]) -> Statement:
         """Adds the objects in order. A key that the database makes is not read back."""
-        return Statement(self._insert, [_document(objects, self._given)])
+        if self._has_serial_key and any(obj.pk is not None for obj in objects):
+            raise ValueError(f"The database makes the key of a new {self.model.__name__}.")
+        self._pre_save(objects, adding=True)
+        return Statement(self._insert, [self._document(objects, self._inserted)])
 
     def update(self, objects: Sequence[M], attributes: Sequence[str]) -> Statement:
+        if self.pk in attributes or any(obj.pk is None for obj in objects):
+            raise ValueError(f"A {self.model.__name__} is updated only by the key it was read by.")
+        attributes = sorted({*attributes, *self._pre_save(objects, adding=False)})
         assignments = ", ".join(f'"{name}" = new."{name}"' for name in attributes)
         # Naming the keys again keeps the planner on the index: it cannot see into the document.
         return Statement(
             f"UPDATE {self.name} old SET {assignments}"
             f" FROM json_populate_recordset(NULL::{self.name}, %s) new"
             f' WHERE old."{self.pk}" = new."{self.pk}" AND old."{self.pk}" = ANY(%s)',
-            [_document(objects, (self.pk, *attributes)), [obj.pk for obj in objects]],
+            [self._document(objects, (self.pk, *attributes)), [obj.pk for obj in objects]],
         )
+
+    def _pre_save(self, objects: Sequence[M], *, adding: bool) -> list[str]:
+        """Lets fields such as `auto_now` set themselves, and returns their names."""
+        for field in self._with_pre_save:
+            for obj in objects:
+                obj.__dict__[field.attname] = field.pre_save(obj, adding)
+        return [field.attname for field in self._with_pre_save]
+
+    def _document(self, objects: Sequence[M], attributes: Sequence[str]) -> str:
+        rows = [{name: obj.__dict__[name] for name in attributes} for obj in objects]
+        for name in self._encoders.keys() & attributes:
+            for row in rows:
+                if row[name] is not None:
+                    row[name] = self._encoders[name](row[name])
+        try:
+            return orjson.dumps(rows, option=orjson.OPT_PASSTHROUGH_DATACLASS).decode()
+        except TypeError as error:
+            raise TypeError(f"A {self.model.__name__} needs plain values. {error}") from None
 
 
 _tables: dict[type[models.Model], Table[Any]] = {}
@@ -142,29 +203,64 @@ def table(model: type[M]) -> Table[M]:
     return _tables[model]
 
 
+def _operator(value: Any) -> str:
+    return "IS NULL" if value is None else "= ANY(%s)" if isinstance(value, list) else "= %s"
+
+
 @cache
-def _select_sql(model: type[models.Model], shape: tuple[tuple[str, bool], ...], lock: bool) -> str:
+def _select_sql(model: type[models.Model], tests: tuple[tuple[str, str], ...]) -> str:
     found = table(model)
-    tests = " AND ".join(f'"{name}" = {"ANY(%s)" if many else "%s"}' for name, many in shape)
-    locking = " FOR NO KEY UPDATE" if lock else ""
-    return f'SELECT {found.columns} FROM {found.name} WHERE {tests} ORDER BY "{found.pk}"{locking}'
+    where = " AND ".join(f'"{name}" {operator}' for name, operator in tests) or "TRUE"
+    return f'SELECT {found.columns} FROM {found.name} WHERE {where} ORDER BY "{found.pk}"'
+
+
+def _unsupported(model: type[models.Model]) -> str:
+    """What the model does that `rows` would get wrong, if anything."""
+    if model._meta.parents or isinstance(model._meta.pk, models.CompositePrimaryKey):
+        return "has a parent table or a composite key"
+    if model.save is not models.Model.save or model.__init__ is not models.Model.__init__:
+        return "overrides save() or __init__()"
+    fields: Sequence[Any] = model._meta.concrete_fields
+    for field in fields:
+        if field.column != field.attname or field.generated:
+            return f"has db_column or a generated value in {field.name}"
+        if isinstance(field, models.JSONField) and (field.encoder or field.decoder):
+            return f"has its own JSON encoder or decoder in {field.name}"
+    return ""
 
 
 def _is_made(field: Any) -> bool:
     return bool(field.has_default()) and callable(field.default)
 
 
-def _converter(field: Any) -> Callable[[Any], Any]:
+def _has_pre_save(field: Any) -> bool:
+    if isinstance(field, models.DateField | models.TimeField):
+        return field.auto_now or field.auto_now_add
+    return type(field).pre_save is not models.Field.pre_save
+
+
+def _decoder(field: Any) -> Callable[[Any], Any]:
     if isinstance(field, models.JSONField):
         return orjson.loads
     return lambda value: field.from_db_value(value, None, connection)
 
 
-def _document(objects: Sequence[models.Model], attributes: Sequence[str]) -> str:
-    rows = [{name: obj.__dict__[name] for name in attributes} for obj in objects]
-    # A custom field's value, such as an encrypted secret, says how it is stored.
-    options = orjson.OPT_PASSTHROUGH_DATACLASS
-    return orjson.dumps(rows, default=lambda value: value.stored, option=options).decode()
+def _encoder(field: Any) -> Callable[[Any], Any] | None:
+    """How a value goes into the JSON document, unless it goes as it is."""
+    if isinstance(field, models.JSONField):
+        return _json
+    if isinstance(field, models.DecimalField | models.FloatField):
+        return str  # JSON would round the one, and has no infinity for the other.
+    if not type(field).get_prep_value.__module__.startswith("django."):
+        prepare: Callable[[Any], Any] = field.get_prep_value
+        return prepare
+    return None
+
+
+def _json(value: Any) -> orjson.Fragment:
+    """Refuses times and dataclasses, as Django does: they would be read back as something else."""
+    refused = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+    return orjson.Fragment(orjson.dumps(value, option=refused))
 
 
 def _quoted(names: Iterable[str]) -> str:

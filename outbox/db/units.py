@@ -17,11 +17,10 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
 from django.utils import timezone
 
-from outbox.db import rows, wakeups
-from outbox.db.preamble import Preamble
+from outbox.db import prefixes, rows, wakeups
 from outbox.db.rows import M, Statement
 
-# No unit needs more than a moment, so these only fire when a process freezes while it holds locks.
+# A unit takes milliseconds, so these only fire when a process freezes while it holds locks.
 # PostgreSQL then ends its transaction, and those who waited for it try again.
 _TIMEOUTS = (
     "SET LOCAL lock_timeout = '5s'",
@@ -35,10 +34,10 @@ _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]
 def begin(actor: str, *, wake_workers: bool = True) -> Iterator["Unit"]:
     """Opens a unit on behalf of `actor`, and commits it unless the block raises."""
     unit = Unit(actor)
-    with transaction.atomic(durable=True), connection.execute_wrapper(unit.preamble):
+    with transaction.atomic(durable=True), connection.execute_wrapper(unit.execute):
         unit.now = timezone.now()  # We may have waited for a connection.
         yield unit
-        unit.write()
+        unit.finish()
     if unit.made_work_due and wake_workers:
         wakeups.send()
 
@@ -53,8 +52,8 @@ class Unit:
         self.actor = actor
         self.now = timezone.now()
         self.made_work_due = False
-        self.preamble = Preamble(*_TIMEOUTS)
-        self._has_written = False
+        self._unsent = list(_TIMEOUTS)
+        self._has_written = self._is_finished = False
         self._known: dict[tuple[type[models.Model], Any], Any] = {}
         self._new: dict[type[models.Model], list[Any]] = defaultdict(list)
         self._tracked: dict[type[models.Model], list[tuple[Any, dict[str, Any]]]] = defaultdict(
@@ -63,51 +62,62 @@ class Unit:
 
     def add(self, obj: M) -> M:
         """Takes a new object. It is inserted as it stands when the unit writes."""
+        rows.table(type(obj)).fill_db_defaults(obj)
         self._new[type(obj)].append(obj)
         if obj.pk is not None:
             self._known[type(obj), obj.pk] = obj
         return obj
 
-    def lock(self, model: type[M], **where: Any) -> list[M]:
+    def lock(self, model: type[M], *, skip_locked: bool = False, **where: Any) -> list[M]:
         """Locks and tracks the rows that match, as `rows.select` does, in primary key order."""
-        found = rows.select(model, lock=True, **where)
+        found = rows.select(model, lock=True, skip_locked=skip_locked, **where)
         self.now = timezone.now()  # A deadline may have passed while we waited for the lock.
         return [self.track(obj) for obj in found]
 
     def lock_one(self, model: type[M], pk: Any) -> M:
         """The locked object with this key, which may be one that this unit added."""
         known: M | None = self._known.get((model, pk))
-        (obj,) = [known] if known else self.lock(model, **{rows.table(model).pk: pk})
+        where: dict[str, Any] = {rows.table(model).pk: pk}
+        (obj,) = [known] if known else self.lock(model, **where)
         return obj
 
     def lock_name(self, name: str) -> None:
         """Takes turns with other units on something that has no row yet.
 
-        The wait comes just before the unit's next statement, which is the first that could tell.
+        The advisory lock is taken with the next query, not here.
         """
         key = int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), signed=True)
-        self.preamble.add(f"SELECT pg_advisory_xact_lock({key})")
+        self.send_with_next(f"SELECT pg_advisory_xact_lock({key})")
 
     def set_lock_timeout(self, timeout: timedelta) -> None:
         """For work that would rather come back to a locked row: see `outages.is_lock_timeout`."""
-        self.preamble.add(f"SET LOCAL lock_timeout = {timeout // timedelta(milliseconds=1)}")
+        self.send_with_next(f"SET LOCAL lock_timeout = {timeout // timedelta(milliseconds=1)}")
 
     @contextmanager
     def along_index(self) -> Iterator[None]:
         """Goes around a query for the head of a queue, which an index must have in order."""
-        self.preamble.add(rows.NO_SORTING.sql)
+        self.send_with_next(rows.NO_SORTING.sql)
         yield
-        self.preamble.add("SET LOCAL enable_sort TO DEFAULT")
+        self.send_with_next("SET LOCAL enable_sort TO DEFAULT")
+
+    def send_with_next(self, statement: str) -> None:
+        """Runs a statement just before the unit's next query, in the same round trip."""
+        self._unsent.append(statement)
+
+    def execute(self, execute: prefixes.Execute, *query: Any) -> Any:
+        """The unit's execute wrapper, through which the ORM's queries pass too."""
+        result = prefixes.execute_after(self._unsent, execute, *query)
+        self._unsent.clear()
+        return result
 
     def track(self, obj: M) -> M:
-        """Saves whatever is assigned to `obj` from now on, and returns the unit's copy of it.
+        """Saves whatever changes in `obj` from now on, and returns the unit's copy of it.
 
-        The caller holds its lock, or that of the row that owns it. Assign a new value to a JSON
-        field: a change made inside the old one is not seen.
+        The caller holds its lock, or that of the row that owns it.
         """
         known: M = self._known.setdefault((type(obj), obj.pk), obj)
         if known is obj:
-            self._tracked[type(obj)].append((obj, obj.__dict__.copy()))
+            self._tracked[type(obj)].append((obj, rows.table(type(obj)).values(obj)))
         return known
 
     def has_changes(self) -> bool:
@@ -126,23 +136,29 @@ class Unit:
         for model, objects in self._new.items():
             for obj in objects:
                 obj._state.adding, obj._state.db = False, DEFAULT_DB_ALIAS
-            self._tracked[model] += [(o, o.__dict__.copy()) for o in objects if o.pk is not None]
+            if not self._is_finished:
+                self._tracked[model] += [(obj, rows.table(model).values(obj)) for obj in objects]
         self._new.clear()
+
+    def finish(self) -> None:
+        """The last write, just before the commit."""
+        self._is_finished = True
+        self.write()
 
     def _updates(self) -> Iterator[Statement]:
         for model in self._tracked:
             if changes := self._changes(model):
-                attributes = sorted({name for _, _, names in changes for name in names})
+                attributes = [name for _, _, names in changes for name in names]
                 yield rows.table(model).update([obj for obj, _, _ in changes], attributes)
                 for obj, before, _ in changes:
-                    before.update(obj.__dict__)
+                    before.update(rows.table(model).values(obj))
 
     def _changes(self, model: type[models.Model]) -> list[tuple[Any, dict[str, Any], list[str]]]:
         """Each changed object, with what it was and the attributes that differ."""
-        attributes = rows.table(model).attributes
+        table = rows.table(model)
         return [
             (obj, before, names)
             for obj, before in self._tracked[model]
-            if (now := obj.__dict__) != before
-            if (names := [name for name in attributes if now[name] != before[name]])
+            if (now := table.values(obj)) != before
+            if (names := [name for name in table.attributes if now[name] != before[name]])
         ]

@@ -41,3 +41,7 @@ def test_a_lost_connection_is_an_operational_error():
         rows.execute(Statement("SELECT 1"))
     connection.close()
     assert rows.execute(Statement("SELECT 1")) == [(1,)]
+
+
+def test_a_statement_without_rows_gives_none():
+    assert rows.execute(Statement("SELECT 1"), Statement("SET LOCAL work_mem = '1MB'")) == []
