@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from intents.models import Intent
 
@@ -17,8 +17,8 @@ class EitherSide:
     def __init__(self, *sides: QuerySet[Intent]) -> None:
         self._sides = sides
 
-    def filter(self, *, account: str | None = None, **where: Any) -> "EitherSide":
-        sides = [side.filter(**where) for side in self._sides]
+    def filter(self, *conditions: Q, account: str | None = None, **where: Any) -> "EitherSide":
+        sides = [side.filter(*conditions, **where) for side in self._sides]
         if account:
             (both,) = sides
             sides = [both.filter(from_account=account), both.filter(to_account=account)]

@@ -1,4 +1,5 @@
 from base64 import b64encode
+from itertools import pairwise
 from unittest.mock import patch
 from urllib.parse import quote
 
@@ -8,6 +9,7 @@ from outbox.db import rows
 from payments.sessions.models import Leg
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift
+from tests.support.wallets import p2p
 
 
 def references(page):
@@ -25,6 +27,35 @@ def test_pages_go_newest_first_and_do_not_shift_under_new_rows(shop):
     assert [references(page) for page in (first, second, third)] == [["4", "3"], ["2", "1"], ["0"]]
     assert (first["previous"], third["next"]) == (None, None)
     assert references(shop.get(second["previous"])) == ["4", "3"]
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3])
+def test_a_statement_neither_repeats_nor_skips_rows_that_share_a_time(wallets, limit):
+    shop, payer, payee = wallets.shop, wallets.open(100_000), wallets.open()
+    for _ in range(3):
+        wallets.fee(payee, fixed=1)
+    for _ in range(2):
+        wallets.start(p2p(payer, payee, 100))
+    statement = f"/v1/accounts/{payer}/entries"
+    expected = shop.get(statement)["results"]
+
+    pages = [shop.get(f"{statement}?limit={limit}")]
+    while pages[-1]["next"]:
+        wallets.start(p2p(payer, payee, 100))
+        pages.append(shop.get(pages[-1]["next"]))
+    assert [row for page in pages for row in page["results"]] == expected
+    for earlier, later in pairwise(pages):
+        assert shop.get(later["previous"])["results"] == earlier["results"]
+
+
+def test_a_page_whose_rows_have_left_the_filter_leads_back(shop):
+    old = shop.session(reference="old")
+    shop.session(reference="new")
+    first = shop.get("/v1/sessions?limit=1&status=created")
+    shop.post(f"/v1/sessions/{old['id']}/cancel")
+    empty = shop.get(first["next"])
+    assert (empty["results"], empty["next"]) == ([], None)
+    assert references(shop.get(empty["previous"])) == ["new"]
 
 
 def test_filters_narrow_a_list(shop, other_shop):
@@ -52,6 +83,10 @@ def test_filters_narrow_a_list(shop, other_shop):
         ("created_after=0001-01-01T00:00:00%2B12:00", "created_after"),
         ("cursor=!", "cursor"),
         (f"cursor={b64encode(b'p=%00').decode()}", "cursor"),
+        (f"cursor={b64encode(b'p=2027-01-01T00:00Z+%00').decode()}", "cursor"),
+        # As the first release gave them out.
+        (f"cursor={b64encode(b'p=2027-01-01+10%3A00%3A00%2B00%3A00').decode()}", "cursor"),
+        (f"cursor={b64encode(b'o=2').decode()}", "cursor"),
     ],
 )
 def test_a_bad_query_names_its_field(shop, query, field):
