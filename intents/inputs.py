@@ -61,9 +61,9 @@ class FeeRuleInput(Input):
     currency = fields.Currency()
     timing = fields.Choice(Timing.values)
     to_account = fields.Id()
-    fixed = fields.Amount(min_value=0, default=0)
+    fixed = fields.Amount(min_value=0, default=0, refuse_null=False)
     basis_points = fields.Integer(min_value=0, max_value=10_000, default=0, help_text="100 is 1%.")
-    min_fee = fields.Amount(min_value=0, required=False)
+    min_fee = fields.Amount(min_value=0, required=False, refuse_null=False)
     max_fee = fields.Amount(min_value=0, required=False)
 
 

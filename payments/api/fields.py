@@ -21,7 +21,10 @@ class Integer(serializers.IntegerField):
 
 
 class Amount(Integer):
-    def __init__(self, **options: Any) -> None:
+    """JavaScript sends `null` for NaN, and an amount that is left out often means all of it."""
+
+    def __init__(self, *, refuse_null: bool = True, **options: Any) -> None:
+        self.refuse_null = refuse_null
         options.setdefault("min_value", 1)
         options.setdefault("help_text", "In the currency's minor units: 3000 is 30.00 EUR.")
         super().__init__(max_value=money.MAX_AMOUNT, **options)
@@ -50,6 +53,12 @@ class Text(serializers.CharField):
 
 
 class Id(Text):
+    """Set `refuse_null` where leaving the id out means all objects, and not this one."""
+
+    def __init__(self, *, refuse_null: bool = False, **options: Any) -> None:
+        self.refuse_null = refuse_null
+        super().__init__(**options)
+
     def to_internal_value(self, data: Any) -> str:
         if cleaned := ids.clean(super().to_internal_value(data)):
             return cleaned

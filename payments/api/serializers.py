@@ -1,12 +1,14 @@
 """The bases of what the API reads and shows."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
 from django.db import models
+from django.utils.dateparse import parse_date
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 
@@ -40,7 +42,10 @@ def _instance(shape: Shape) -> serializers.BaseSerializer[Any]:
 
 
 class Input(serializers.Serializer[Any]):
-    """Refuses unknown fields by name. A `null` is the same as leaving the field out."""
+    """Refuses unknown fields by name.
+
+    A `null` is the same as leaving the field out, unless the field says `refuse_null`.
+    """
 
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, Mapping):
@@ -48,8 +53,15 @@ class Input(serializers.Serializer[Any]):
         known = self.fields
         if unknown := [name for name in data if name not in known]:
             raise ValidationError({name: ["Unknown field."] for name in unknown})
+        nulls = [name for name, value in data.items() if value is None]
+        if refused := [name for name in nulls if getattr(known[name], "refuse_null", False)]:
+            raise ValidationError({name: [_null_message(known[name])] for name in refused})
         given = {n: v for n, v in data.items() if v is not None or known[n].allow_null}
         return super().to_internal_value(given)
+
+
+def _null_message(field: Any) -> str:
+    return "Must not be null." + ("" if field.required else " Send a value, or leave it out.")
 
 
 class Timestamp(serializers.DateTimeField):
@@ -60,6 +72,16 @@ class Timestamp(serializers.DateTimeField):
         # A `+` that was not escaped in a query string arrives as a space.
         text = value.strip() if isinstance(value, str) else ""
         return super().to_internal_value(text[:11] + text[11:].replace(" ", "+"))
+
+
+class Deadline(Timestamp):
+    """A time, or a bare date. That stays a `date`, since its end depends on the time zone."""
+
+    def to_internal_value(self, value: Any) -> Any:
+        with suppress(ValueError):
+            if isinstance(value, str) and (day := parse_date(value.strip())):
+                return day
+        return super().to_internal_value(value)
 
 
 class Output(serializers.ModelSerializer[Any]):
@@ -102,7 +124,7 @@ class Filters(Input):
     created_before = Timestamp(source="created_at__lt", required=False)
     limit = serializers.IntegerField(min_value=1, max_value=100, default=50)
     cursor = serializers.RegexField(
-        r"^[A-Za-z0-9+/]{4,200}={0,2}$",
+        r"^[A-Za-z0-9+/]{4,400}={0,2}$",
         required=False,
         help_text="Taken from `next` or `previous`.",
         error_messages={"invalid": BAD_CURSOR},

@@ -4,7 +4,8 @@ import hashlib
 import re
 import secrets
 import unicodedata
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 from outbox.db import rows
 from outbox.db.units import Unit
@@ -13,6 +14,7 @@ from payments.base.errors import invalid, not_found
 from payments.events import history
 from payments.ledger import accounts, transfers
 from payments.ledger.models import Account, GiftCard, Kind
+from payments.merchants.models import Merchant
 
 # Crockford's base 32, which leaves out the letters that people take for digits.
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -22,8 +24,11 @@ _GROUPS = 5
 
 
 def issue(
-    unit: Unit, merchant_id: str, *, amount: int, currency: str, expires_at: datetime | None = None
+    unit: Unit, merchant_id: str, *, amount: int, currency: str, expires_at: date | None = None
 ) -> GiftCard:
+    """`expires_at` is a moment, or the last day on which the card pays."""
+    if expires_at and not isinstance(expires_at, datetime):
+        expires_at = _end_of(expires_at, merchant_id)
     if expires_at and expires_at <= unit.now:
         raise invalid("expires_at", "Must be in the future.")
     code = "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(_GROUPS))
@@ -54,6 +59,12 @@ def disable(unit: Unit, merchant_id: str, card_id: str, *, reason: str = "") -> 
 
 def find(merchant_id: str, code: str, *, lock: bool = False) -> GiftCard | None:
     return rows.first(GiftCard, lock=lock, digest=digest(code), merchant_id=merchant_id)
+
+
+def _end_of(day: date, merchant_id: str) -> datetime:
+    (merchant,) = rows.select(Merchant, id=merchant_id)
+    next_day = day if day == date.max else day + timedelta(days=1)
+    return datetime.combine(next_day, time.min, ZoneInfo(merchant.time_zone))
 
 
 def digest(code: str) -> str:

@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from payments.api import fields
-from payments.api.serializers import Filters, Input, Output, Timestamp
+from payments.api.serializers import Deadline, Filters, Input, Output
 from payments.ledger.models import Account, Entry, GiftCard, Limit
 
 
@@ -65,7 +65,9 @@ class LimitSerializer(Output):
 class GiftCardInput(Input):
     amount = fields.Amount()
     currency = fields.Currency()
-    expires_at = Timestamp(required=False)
+    expires_at = Deadline(
+        required=False, help_text="A time, or a date: the end of that day in your time zone."
+    )
 
 
 class GiftCardFilters(Filters):

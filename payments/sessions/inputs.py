@@ -94,7 +94,7 @@ class CaptureInput(Input):
 
 class RefundInput(Input):
     amount = fields.Amount(required=False)
-    leg = fields.Id(required=False, source="leg_id")
+    leg = fields.Id(required=False, source="leg_id", refuse_null=True)
     allocation = fields.Choice(Allocation.values, required=False)
     reason = fields.Text(required=False, max_length=500)
 

@@ -129,7 +129,7 @@ def test_a_malformed_id_is_not_found(shop, malformed):
 
 
 def test_untidy_input_is_the_same_as_clean(shop):
-    legs = [{"type": "Gift-Card", "token": "gift_3000", "provider": " Gifts ", "amount": None}]
+    legs = [{"type": "Gift-Card", "token": "gift_3000", "provider": " Gifts "}]
     body = {"amount": 10000, "currency": " eur", "capture": "MANUAL", "legs": legs}
     session = shop.post("/v1/sessions", b"\xef\xbb\xbf" + json.dumps(body).encode())
 
