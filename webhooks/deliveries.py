@@ -1,7 +1,8 @@
 """A delivery is one event on its way to one endpoint. Its only row is its outbox entry."""
 
 from django.db import models
-from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models.fields.json import KT
 
 from outbox.db import rows
 from outbox.db.units import Unit
@@ -26,12 +27,17 @@ class DeliveryStatus(models.TextChoices):
 
 
 _ANSWERED = Q(action=ACTION) & ~Q(state=State.LIVE) & ~Q(state__in=_GIVEN_UP)
+# The predicate of the index `webhook_undelivered`. A query that repeats it can use that index.
+_UNDELIVERED = (
+    Q(action=ACTION) & ~Q(state=State.LIVE) & (~Q(state=State.DONE) | ~Q(outcome=DELIVERED))
+)
+_RETRYING = Q(state=State.LIVE, due_at__isnull=False, failures__gt=0)
 # Exactly one holds. Each rare one is written so that a partial index serves it.
 _STATUSES: dict[str, Q] = {
     DeliveryStatus.PENDING: Q(state=State.LIVE, due_at__isnull=False),
-    DeliveryStatus.FAILED: Q(state__in=_GIVEN_UP),
+    DeliveryStatus.FAILED: _UNDELIVERED & Q(state__in=_GIVEN_UP),
     DeliveryStatus.SUCCEEDED: _ANSWERED & Q(outcome=DELIVERED),
-    DeliveryStatus.SKIPPED: _ANSWERED & ~Q(outcome=DELIVERED),
+    DeliveryStatus.SKIPPED: _UNDELIVERED & _ANSWERED & ~Q(outcome=DELIVERED),
 }
 
 
@@ -47,25 +53,38 @@ def fan_out(unit: Unit, events: list[Event]) -> None:
 
 
 def redeliver(unit: Unit, endpoint: Endpoint, *, event_id: str | None = None) -> Endpoint:
-    """Sends one event now, or else the oldest failed deliveries. The caller locks the endpoint."""
+    """Sends one event now, or else all that have not arrived. The caller locks the endpoint.
+
+    The endpoint's `redelivered` then says how many that is.
+    """
     if endpoint.status != Status.ACTIVE:
         raise Refusal(Code.INVALID_STATE, "The endpoint is disabled. Set its status to ACTIVE.")
     if event_id is None:
-        failed = log(endpoint).filter(state__in=_GIVEN_UP).order_by("created_at")
-        keys = list(failed.values_list("key", flat=True)[:MOST_REDELIVERED])
-        for entry in unit.lock(Entry, key=keys, state=_GIVEN_UP):
-            _send_again(unit, entry)
-        return endpoint
-    event = rows.first(Event, id=event_id, merchant_id=endpoint.merchant_id)
-    if event is None:
-        raise not_found("event", field="event")
-    if earlier := unit.lock(Entry, key=key(endpoint, event.id)):
-        _send_again(unit, earlier[0])
-    elif endpoint.wants(event.type):
-        _enqueue(unit, endpoint, event)
+        endpoint.redelivered = _send_again(unit, not_arrived(endpoint))
     else:
-        raise invalid("event", f"This endpoint's `events` do not include {event.type}.")
+        _send_event(unit, endpoint, event_id)
+        endpoint.redelivered = 1
+    endpoint.redelivered_at = unit.now
     return endpoint
+
+
+def not_arrived(endpoint: Endpoint) -> QuerySet[Entry]:
+    """The deliveries that failed, were skipped or wait to retry, and whose event is still kept."""
+    missing = Entry.objects.filter(_UNDELIVERED | _RETRYING, destination=endpoint.id)
+    kept = Exists(Event.objects.filter(id=OuterRef("event_id")))
+    return missing.annotate(event_id=KT("payload__event")).filter(kept)
+
+
+def withdraw_failing(unit: Unit, endpoint: Endpoint) -> None:
+    """Ends a deleted endpoint's dead letters, retries and tries under way.
+
+    Its other deliveries are due already, and the worker skips them.
+    """
+    under_way = Q(due_at__isnull=False, claimed_at__isnull=False)
+    failing = Q(state=State.DEAD) | _RETRYING | under_way
+    _locked(Entry.objects.filter(failing, destination=endpoint.id)).update(
+        state=State.WITHDRAWN, cause="", ended_at=unit.now, due_at=None, claimed_at=None
+    )
 
 
 def log(endpoint: Endpoint, status: str = "") -> QuerySet[Entry]:
@@ -85,12 +104,33 @@ def _enqueue(unit: Unit, endpoint: Endpoint, event: Event) -> None:
     sending.enqueue(unit, ACTION, event, key=key(endpoint, event.id), destination=endpoint.id)
 
 
-def _send_again(unit: Unit, entry: Entry) -> None:
-    """Starts the retry schedule afresh. The earlier tries stay in the log."""
-    if entry.state != State.LIVE:
-        entry.void_claim()
-    entry.reopen()
-    if not entry.claimed_at:  # A try that is under way keeps its lease.
-        entry.due_at = unit.now
-    entry.replayed_at = unit.now
+def _send_event(unit: Unit, endpoint: Endpoint, event_id: str) -> None:
+    event = rows.first(Event, id=event_id, merchant_id=endpoint.merchant_id)
+    if event is None:
+        raise not_found("event", field="event")
+    if _send_again(unit, Entry.objects.filter(key=key(endpoint, event.id))):
+        return
+    if not endpoint.wants(event.type):
+        raise invalid("event", f"This endpoint's `events` do not include {event.type}.")
+    _enqueue(unit, endpoint, event)
+
+
+def _send_again(unit: Unit, entries: QuerySet[Entry]) -> int:
+    """Restarts the retry schedule, in one statement since a long outage leaves very many."""
+    under_way = Q(state=State.LIVE, claimed_at__isnull=False)  # Such a try keeps its lease.
     unit.made_work_due = True
+    return _locked(entries).update(
+        state=State.LIVE,
+        cause="",
+        ended_at=None,
+        failures=0,
+        replayed_at=unit.now,
+        due_at=Case(When(under_way, then=F("due_at")), default=Value(unit.now)),
+        claimed_at=Case(When(under_way, then=F("claimed_at"))),
+    )
+
+
+def _locked(entries: QuerySet[Entry]) -> QuerySet[Entry]:
+    """Locks them in key order, as the worker does. A bare UPDATE could deadlock with it."""
+    keys = entries.order_by("key").select_for_update().values_list("key", flat=True)
+    return Entry.objects.filter(key__in=list(keys))

@@ -1,5 +1,6 @@
 """What merchants and support can do to an endpoint."""
 
+import hashlib
 from datetime import timedelta
 from typing import Any
 
@@ -10,7 +11,7 @@ from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base.encryption import Secret
 from payments.base.errors import Code, Refusal, not_found
-from webhooks import addresses, signing
+from webhooks import addresses, deliveries, signing
 from webhooks.models import Endpoint, Status
 
 # Each endpoint adds a row to the transaction of every event.
@@ -64,6 +65,7 @@ def disable(endpoint: Endpoint, *, reason: str) -> None:
 
 def delete(unit: Unit, endpoint: Endpoint) -> Endpoint:
     endpoint.status = Status.DELETED
+    deliveries.withdraw_failing(unit, endpoint)
     entries.resume(unit, endpoint.id)  # Or its backlog would wait for ever to be skipped.
     return endpoint
 
@@ -82,3 +84,8 @@ def rotate_secret(unit: Unit, endpoint: Endpoint, *, overlap: timedelta = OVERLA
     endpoint.old_secrets = Secret.seal(orjson.dumps(old).decode()) if overlap else None
     endpoint.secret = Secret.seal(signing.new_secret())
     return endpoint
+
+
+def secret_receipt(secret: str, idempotency_key: str) -> str:
+    """Ties a secret to the request that made it, so that only that request's replay shows it."""
+    return hashlib.sha256(f"{secret}:{idempotency_key}".encode()).hexdigest()

@@ -28,6 +28,13 @@ class Endpoint(Owned):
     )
     secret = EncryptedField()
     old_secrets = EncryptedField(null=True, help_text="JSON: when each one expires, in Unix time.")
+    secret_receipt = models.TextField(
+        null=True, help_text="A hash of the secret and the idempotency key of its request."
+    )
+    redelivered = models.IntegerField(
+        null=True, help_text="How many deliveries the latest redelivery sent."
+    )
+    redelivered_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:

@@ -22,11 +22,24 @@ class EndpointSerializer(Output):
 class EndpointWithSecretSerializer(Output):
     """An endpoint, with the secret that signs its webhooks."""
 
-    secret = serializers.CharField(source="secret.reveal", read_only=True)
+    secret = serializers.CharField(
+        source="secret.reveal",
+        read_only=True,
+        allow_null=True,
+        help_text="Null in a replay, once that secret has been replaced.",
+    )
 
     class Meta:
         model = Endpoint
         fields = (*EndpointSerializer.Meta.fields, "secret")
+
+
+class RedeliveredSerializer(Output):
+    """An endpoint, with the number of deliveries that are being sent again."""
+
+    class Meta:
+        model = Endpoint
+        fields = (*EndpointSerializer.Meta.fields, "redelivered")
 
 
 class TrySerializer(Output):
@@ -90,7 +103,7 @@ class Rotation(Input):
 
 class Redelivery(Input):
     event = fields.Id(
-        source="event_id", required=False, help_text="Without it, the oldest 1000 that failed."
+        source="event_id", required=False, help_text="Without it, all that have not arrived."
     )
 
 

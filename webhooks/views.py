@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from django.db.models import Prefetch, QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -18,6 +20,7 @@ from webhooks.serializers import (
     EndpointSerializer,
     EndpointWithSecretSerializer,
     NewEndpoint,
+    RedeliveredSerializer,
     Redelivery,
     Rotation,
 )
@@ -31,10 +34,8 @@ class Endpoints(MerchantViewSet):
     def create(self, request: Request) -> Response:
         """Adds an endpoint. Keep its `secret`: no other call shows it."""
         wanted = self.read(NewEndpoint)
-        return self.perform(
-            lambda unit: endpoints.create(unit, self.merchant_id, **wanted),
-            shape=EndpointWithSecretSerializer,
-            status=201,
+        return self._show_secret(
+            lambda unit: endpoints.create(unit, self.merchant_id, **wanted), status=201
         )
 
     def list(self, request: Request) -> Response:
@@ -50,7 +51,7 @@ class Endpoints(MerchantViewSet):
 
     @extend_schema(responses={200: EndpointSerializer})
     def destroy(self, request: Request, id: str) -> Response:
-        """Deliveries that are still waiting are not sent."""
+        """Deliveries that are waiting, or have failed, are dropped."""
         return self.perform(lambda unit: endpoints.delete(unit, self._lock(unit)))
 
     @extend_schema(request=Rotation, responses=EndpointWithSecretSerializer)
@@ -58,17 +59,19 @@ class Endpoints(MerchantViewSet):
     def rotate_secret(self, request: Request, id: str) -> Response:
         """Makes a new secret, and shows it. The old one signs too, until the overlap ends."""
         wanted = self.read(Rotation)
-        return self.perform(
-            lambda unit: endpoints.rotate_secret(unit, self._lock(unit), **wanted),
-            shape=EndpointWithSecretSerializer,
+        return self._show_secret(
+            lambda unit: endpoints.rotate_secret(unit, self._lock(unit), **wanted)
         )
 
-    @extend_schema(request=Redelivery)
+    @extend_schema(request=Redelivery, responses=RedeliveredSerializer)
     @action(detail=True, methods=["post"])
     def redeliver(self, request: Request, id: str) -> Response:
-        """Sends one event again, or else the deliveries that failed."""
+        """Sends one event again, or else every delivery that has not arrived."""
         wanted = self.read(Redelivery)
-        return self.perform(lambda unit: deliveries.redeliver(unit, self._lock(unit), **wanted))
+        return self.perform(
+            lambda unit: deliveries.redeliver(unit, self._lock(unit), **wanted),
+            shape=RedeliveredSerializer,
+        )
 
     @extend_schema(parameters=[DeliveryFilters], responses=DeliverySerializer(many=True))
     @action(detail=True)
@@ -90,6 +93,22 @@ class Endpoints(MerchantViewSet):
         if endpoint := self.get_queryset().filter(id=self.object_id).first():
             return endpoint
         raise not_found("webhook endpoint")
+
+    def _show_secret(self, operation: Callable[[Unit], Endpoint], status: int = 200) -> Response:
+        """Runs an operation that makes a secret. Its replay never shows a later one."""
+        key = self.request.headers.get("Idempotency-Key", "").strip()
+
+        def with_receipt(unit: Unit) -> Endpoint:
+            endpoint = operation(unit)
+            endpoint.secret_receipt = endpoints.secret_receipt(endpoint.secret.reveal(), key)
+            return endpoint
+
+        response = self.perform(with_receipt, shape=EndpointWithSecretSerializer, status=status)
+        if "Idempotent-Replayed" in self.headers:
+            receipt = endpoints.secret_receipt(response.data["secret"], key)
+            if not Endpoint.objects.filter(id=response.data["id"], secret_receipt=receipt).exists():
+                response.data["secret"] = None
+        return response
 
     def _lock(self, unit: Unit) -> Endpoint:
         return endpoints.lock(unit, self.merchant_id, self.object_id)

@@ -162,6 +162,60 @@ def test_failed_deliveries_are_sent_again_on_request(
     assert not Entry.objects.filter(state=State.DEAD).exists()
 
 
+def test_redelivery_sends_all_that_have_not_arrived_and_says_how_many(
+    bare_shop, endpoint, receiver, announce, clock, settings
+):
+    announce()
+    drain()
+    for status, schedule in ((410, []), (500, []), (500, [3600])):  # Skipped, dead and waiting.
+        settings.OUTBOX_RETRY_SCHEDULE = schedule
+        receiver.answer(status)
+        announce()
+        drain()
+        bare_shop.ok("PATCH", endpoint.path, {"status": "ACTIVE"})
+    announce()
+    drain()
+    Event.objects.filter(id=endpoint.deliveries()[0]["event"]).delete()  # Nothing to send.
+    receiver.answer(200)
+
+    for _ in range(2):
+        assert bare_shop.post(f"{endpoint.path}/redeliver", key="once")["redelivered"] == 3
+        drain()
+
+    assert len(receiver.events()) == len(endpoint.deliveries("status=succeeded")) == 4
+    assert bare_shop.post(f"{endpoint.path}/redeliver")["redelivered"] == 0
+
+
+def test_redelivery_leaves_a_try_that_is_under_way_its_lease(
+    bare_shop, endpoint, receiver, announce, clock
+):
+    receiver.answer(500)
+    announce()
+    drain()
+    clock.shift(2)
+    [claimed] = claim()
+    receiver.answer(200)
+    bare_shop.post(f"{endpoint.path}/redeliver")
+    assert claim() == []
+    recording.record([calling.call(claimed)])
+    assert story(endpoint.deliveries()[0]) == ("SUCCEEDED", ["http_500", "delivered"])
+
+
+def test_no_delivery_outlives_its_endpoint(bare_shop, endpoint, receiver, announce, settings):
+    receiver.answer(500)
+    for schedule in ([3600], []):
+        settings.OUTBOX_RETRY_SCHEDULE = schedule
+        announce()
+        drain()
+    announce()
+    [last_try] = claim()
+
+    bare_shop.ok("DELETE", endpoint.path)
+    recording.record([calling.call(last_try)])
+
+    assert list(Entry.objects.values_list("state", "due_at")) == [(State.WITHDRAWN, None)] * 3
+
+
 def test_one_event_is_sent_again_but_never_another_merchants(
     bare_shop, other_shop, endpoint, receiver, announce
 ):

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from django.db import connection
 
-from outbox.db import rows
+from outbox.db import rows, units
 from outbox.db.units import Unit
 from tests.support.driving import drain, race
 from webhooks import endpoints
@@ -147,3 +147,16 @@ def test_rotating_again_keeps_the_receiver_working_until_told_not_to(
     drain()
     assert receiver.received[1].verify(newest)
     assert signatures(receiver.received[1]) == 1
+
+
+@pytest.mark.parametrize("overlap", [0, 3600])
+def test_a_replay_never_shows_a_secret_that_a_later_request_made(bare_shop, overlap):
+    created = bare_shop.post(ROUTE, SHOP, key="create")
+    rotate, body = f"{ROUTE}/{created['id']}/rotate-secret", {"overlap": overlap}
+    first = bare_shop.post(rotate, body, key="first")
+    assert bare_shop.post(ROUTE, SHOP, key="create") == created | {"secret": None}
+    assert bare_shop.post(rotate, body, key="first") == first
+
+    with units.begin("staff:ana") as unit:
+        endpoints.rotate_secret(unit, endpoints.lock(unit, bare_shop.id, created["id"]))
+    assert bare_shop.post(rotate, body, key="first")["secret"] is None
