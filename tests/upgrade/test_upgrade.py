@@ -59,6 +59,11 @@ def test_every_field_of_every_object_is_as_it_was(world, shop):
     after = stored_rows()
 
     assert sum(map(len, before.values())) > 800
+    # The unfinished deliveries of a deleted endpoint are withdrawn.
+    for row in before["outbox_entry"]:
+        if row["destination"] == world["named"]["deleted_endpoint"]:
+            (now,) = [new for new in after["outbox_entry"] if new["key"] == row["key"]]
+            row.update(state="WITHDRAWN", cause="", ended_at=now["ended_at"])
     for table, old_rows in before.items():
         columns = old_rows[0] if old_rows else ()
         kept = [{name: row[name] for name in columns} for row in after[table]]
