@@ -17,7 +17,7 @@ from outbox.db.units import Unit
 from payments.base.text import UNSTORABLE
 
 T = TypeVar("T")
-Terms = Mapping[str, Any]
+Values = Mapping[str, Any]
 
 ACTIONS: dict[str, "Action[Any]"] = {}
 
@@ -33,7 +33,7 @@ class Done:
 class Button:
     label: str
     url: str
-    grave: bool = False
+    dangerous: bool = False
 
 
 class Action(ABC, Generic[T]):
@@ -43,9 +43,9 @@ class Action(ABC, Generic[T]):
     # What it is done to. One that adds a record may have no target, and is then given None.
     model: ClassVar[type[models.Model] | None] = None
     adds: ClassVar[type[models.Model] | None] = None
-    grave = False  # It moves money, or stops something for good.
-    previews_terms = False  # Its preview depends on what is typed in its fields.
-    most = 1  # How many targets one confirmation can take.
+    dangerous = False  # It moves money, or stops something for good.
+    preview_uses_values = False  # Its preview depends on what is typed in its fields.
+    max_targets = 1  # How many targets one confirmation can take.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -63,7 +63,7 @@ class Action(ABC, Generic[T]):
         """The target as `perform` needs it. Operations that lock for themselves need nothing."""
         return target
 
-    def obstacle(self, target: T, actor: str) -> str:
+    def unavailable_reason(self, target: T, actor: str) -> str:
         """Why it does not apply. This only saves a click: the operation has the last word."""
         return ""
 
@@ -71,12 +71,12 @@ class Action(ABC, Generic[T]):
         return {}
 
     @abstractmethod
-    def preview(self, target: T, terms: Terms) -> list[str]:
+    def preview(self, target: T, values: Values) -> list[str]:
         """What will happen, in sentences. It is done only while they are the ones confirmed."""
 
     @abstractmethod
-    def perform(self, unit: Unit, target: T, terms: Terms) -> Done:
-        """Calls the operation. `terms` are the fields' values, and the `reason`."""
+    def perform(self, unit: Unit, target: T, values: Values) -> Done:
+        """Calls the operation. `values` are the fields' values, and the `reason`."""
 
     def subject(self, target: T) -> str:
         """The id of the record whose page shows that this was done."""
@@ -94,11 +94,11 @@ class Action(ABC, Generic[T]):
 def offered(request: HttpRequest, target: models.Model) -> list[Button]:
     """The actions that apply to a record, of those that the viewer may take."""
     return [
-        Button(action.label, show.action_url(action.name, target.pk), action.grave)
+        Button(action.label, show.action_url(action.name, target.pk), action.dangerous)
         for action in ACTIONS.values()
         if action.model is type(target)
         and roles.allows(request, action.right)
-        and not action.obstacle(target, roles.actor(request))
+        and not action.unavailable_reason(target, roles.actor(request))
     ]
 
 

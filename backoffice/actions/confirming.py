@@ -19,7 +19,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from rest_framework.exceptions import ValidationError
 
 from backoffice import layout, roles, show
-from backoffice.actions.base import ACTIONS, Action, Done, Terms
+from backoffice.actions.base import ACTIONS, Action, Done, Values
 from backoffice.models import StaffAction
 from outbox.db import units
 from outbox.dead_letters import NotApplicable
@@ -46,7 +46,7 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
     layout.require(request, action.right)
     posted = request.method == "POST"
     seen = _read_seen(request, action) if posted else {}
-    ids = list(seen) if posted else action.choose(request.GET)[: action.most]
+    ids = list(seen) if posted else action.choose(request.GET)[: action.max_targets]
     targets = action.load(ids)
     if not targets:
         why = "Nothing was chosen, or this form is out of date. Go back, and start again."
@@ -73,7 +73,7 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
 
 
 def _run(
-    request: HttpRequest, action: Action[Any], target_id: str, seen: dict[str, Any], terms: Terms
+    request: HttpRequest, action: Action[Any], target_id: str, seen: dict[str, Any], values: Values
 ) -> Done:
     last_seen, digest = seen[target_id]
     with units.begin(roles.actor(request)) as unit:
@@ -86,11 +86,11 @@ def _run(
         if not found:
             raise Stale("It no longer exists.")
         target = action.lock(unit, found[0])
-        if obstacle := action.obstacle(target, unit.actor):
+        if obstacle := action.unavailable_reason(target, unit.actor):
             raise Stale(obstacle)
-        if _digest(action.preview(target, terms)) != digest:
+        if _digest(action.preview(target, values)) != digest:
             raise PreviewChanged
-        done = action.perform(unit, target, terms)
+        done = action.perform(unit, target, values)
         unit.add(
             StaffAction(
                 name=action.name,
@@ -99,7 +99,7 @@ def _run(
                 merchant_id=getattr(done.made or target, "merchant_id", ""),
                 summary=done.summary,
                 actor=unit.actor,
-                reason=terms["reason"],
+                reason=values["reason"],
                 created_at=unit.now,
             )
         )
@@ -107,13 +107,13 @@ def _run(
 
 
 def _run_many(
-    request: HttpRequest, action: Action[Any], seen: dict[str, Any], terms: Terms
+    request: HttpRequest, action: Action[Any], seen: dict[str, Any], values: Values
 ) -> HttpResponse:
     """Each in a unit of its own, so that one that no longer applies holds back no other."""
     left: Counter[str] = Counter()
     for target_id in seen:
         try:
-            _run(request, action, target_id, seen, terms)
+            _run(request, action, target_id, seen, values)
         except (Stale, PreviewChanged):
             left["They were dealt with, or changed, since the preview."] += 1
         except _REFUSALS as refusal:
@@ -132,18 +132,18 @@ def _ask(
     form: forms.Form,
     problem: str = "",
 ) -> HttpResponse:
-    terms = form.cleaned_data if form.is_bound else {n: f.initial for n, f in form.fields.items()}
+    values = form.cleaned_data if form.is_bound else {n: f.initial for n, f in form.fields.items()}
     earlier = StaffAction.objects.filter(name=action.name, target__in=map(_id, targets))
     last = dict(earlier.values_list("target").annotate(Max("id")))
     seen, lines, obstacles = {}, [], []
     for target in targets:
-        if obstacle := action.obstacle(target, roles.actor(request)):
+        if obstacle := action.unavailable_reason(target, roles.actor(request)):
             obstacles.append(obstacle if len(targets) == 1 else f"{_id(target)}: {obstacle}")
             continue
         try:
-            # With a field in error, the preview would be of terms that nobody asked for.
-            unclear = action.previews_terms and form.errors.keys() - {"reason"}
-            preview = [] if unclear else action.preview(target, terms)
+            # With a field in error, the preview would be of values that nobody asked for.
+            unclear = action.preview_uses_values and form.errors.keys() - {"reason"}
+            preview = [] if unclear else action.preview(target, values)
         except _REFUSALS as refusal:
             preview, problem = [], _sentence(refusal)
         seen[_id(target)] = [last.get(_id(target), 0), _digest(preview)]

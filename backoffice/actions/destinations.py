@@ -1,7 +1,7 @@
 """Pausing and resuming what the outbox calls."""
 
 from backoffice import show
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.roles import Right
 from outbox import entries
 from outbox.db.units import Unit
@@ -15,32 +15,32 @@ Destination = Provider | Endpoint
 class Pausing(Action[Destination]):
     label, right = "Pause", Right.PAUSE
 
-    def obstacle(self, target: Destination, actor: str) -> str:
+    def unavailable_reason(self, target: Destination, actor: str) -> str:
         if isinstance(target, Endpoint) and target.status == Status.DELETED:
             return "It has been deleted."
         return "It is already paused." if _is_paused(target) else ""
 
-    def preview(self, target: Destination, terms: Terms) -> list[str]:
+    def preview(self, target: Destination, values: Values) -> list[str]:
         lines = [f"Stop calling {_name(target)}. Its work waits, and uses up no retries."]
         if isinstance(target, Provider):
             lines.append("Its payments wait too, and may expire. So does money on its way back.")
         return lines
 
-    def perform(self, unit: Unit, target: Destination, terms: Terms) -> Done:
-        entries.pause(unit, target.id, reason=terms["reason"])
+    def perform(self, unit: Unit, target: Destination, values: Values) -> Done:
+        entries.pause(unit, target.id, reason=values["reason"])
         return Done(f"Paused {_name(target)}.")
 
 
 class Resuming(Action[Destination]):
     label, right = "Resume", Right.PAUSE
 
-    def obstacle(self, target: Destination, actor: str) -> str:
+    def unavailable_reason(self, target: Destination, actor: str) -> str:
         return "" if _is_paused(target) else "It is not paused."
 
-    def preview(self, target: Destination, terms: Terms) -> list[str]:
+    def preview(self, target: Destination, values: Values) -> list[str]:
         return [f"Call {_name(target)} again, starting with the work that has waited."]
 
-    def perform(self, unit: Unit, target: Destination, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: Destination, values: Values) -> Done:
         entries.resume(unit, target.id)
         return Done(f"Resumed {_name(target)}.")
 

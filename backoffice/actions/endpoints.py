@@ -5,13 +5,13 @@ from typing import Any
 from django import forms
 
 from backoffice import show
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.actions.set_up import Adding
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from payments.api.serializers import read
 from payments.events import catalog
-from webhooks import deliveries, endpoints
+from webhooks import endpoints
 from webhooks.models import Endpoint, Status
 from webhooks.serializers import EndpointChanges, NewEndpoint
 
@@ -23,38 +23,23 @@ class AddEndpoint(Adding):
         url = forms.CharField(label="URL", max_length=1000)
         return {**super().fields(target), "url": url, "events": _events(None)}
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Send the merchant's events to a URL. Its signing secret is shown once."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
-        clean = read(NewEndpoint, {"url": terms["url"], "events": terms["events"] or None})
-        made = endpoints.create(unit, terms["merchant"].id, **clean)
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        clean = read(NewEndpoint, {"url": values["url"], "events": values["events"] or None})
+        made = endpoints.create(unit, values["merchant"].id, **clean)
         return Done(f"Added the endpoint {show.address(made.url)}.", made, made.secret.reveal())
 
 
 class OnEndpoint(Action[Endpoint]):
     model, right = Endpoint, Right.SET_UP
 
-    def obstacle(self, target: Endpoint, actor: str) -> str:
+    def unavailable_reason(self, target: Endpoint, actor: str) -> str:
         return "It has been deleted." if target.status == Status.DELETED else ""
 
     def lock(self, unit: Unit, target: Endpoint) -> Endpoint:
         return unit.lock_one(Endpoint, target.id)
-
-
-class RedeliverFailed(OnEndpoint):
-    name, label, right = "redeliver-failed", "Redeliver failed", Right.REDELIVER
-
-    def obstacle(self, target: Endpoint, actor: str) -> str:
-        return "" if target.status == Status.ACTIVE else f"It is {show.words(target.status)}."
-
-    def preview(self, target: Endpoint, terms: Terms) -> list[str]:
-        most = deliveries.MOST_REDELIVERED
-        return [f"Send {show.address(target.url)} the oldest {most:,} webhooks that failed, again."]
-
-    def perform(self, unit: Unit, target: Endpoint, terms: Terms) -> Done:
-        deliveries.redeliver(unit, target)
-        return Done("Redelivered the webhooks that had failed.")
 
 
 class ChangeEndpoint(OnEndpoint):
@@ -68,14 +53,14 @@ class ChangeEndpoint(OnEndpoint):
             "events": _events(target.events),
         }
 
-    def preview(self, target: Endpoint, terms: Terms) -> list[str]:
+    def preview(self, target: Endpoint, values: Values) -> list[str]:
         return [
             f"Change {show.address(target.url)}. Webhooks that are waiting follow a new URL.",
             "A disabled endpoint misses its events. To hold them back instead, pause it.",
         ]
 
-    def perform(self, unit: Unit, target: Endpoint, terms: Terms) -> Done:
-        typed: dict[str, Any] = {name: terms[name] or None for name in ("url", "status", "events")}
+    def perform(self, unit: Unit, target: Endpoint, values: Values) -> Done:
+        typed: dict[str, Any] = {name: values[name] or None for name in ("url", "status", "events")}
         endpoints.update(target, **read(EndpointChanges, typed))
         return Done(f"Changed the endpoint: {show.address(target.url)}, {target.status.lower()}.")
 
@@ -83,23 +68,23 @@ class ChangeEndpoint(OnEndpoint):
 class RotateSecret(OnEndpoint):
     name, label = "rotate-secret", "Rotate secret"
 
-    def preview(self, target: Endpoint, terms: Terms) -> list[str]:
+    def preview(self, target: Endpoint, values: Values) -> list[str]:
         overlap = show.span(endpoints.OVERLAP)
         return [f"Make a new secret, which is shown once. The old one signs too, for {overlap}."]
 
-    def perform(self, unit: Unit, target: Endpoint, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: Endpoint, values: Values) -> Done:
         endpoints.rotate_secret(unit, target)
         return Done("Rotated the signing secret.", secret=target.secret.reveal())
 
 
 class DeleteEndpoint(OnEndpoint):
     name, label = "delete-endpoint", "Delete"
-    grave = True
+    dangerous = True
 
-    def preview(self, target: Endpoint, terms: Terms) -> list[str]:
+    def preview(self, target: Endpoint, values: Values) -> list[str]:
         return [f"{show.address(target.url)} gets no more webhooks, not even those that wait."]
 
-    def perform(self, unit: Unit, target: Endpoint, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: Endpoint, values: Values) -> Done:
         endpoints.delete(unit, target)
         return Done("Deleted the endpoint.")
 

@@ -1,7 +1,7 @@
 """Freezing a wallet, and disabling a house gift card."""
 
 from backoffice import show
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from payments.ledger import accounts, gift_cards
@@ -13,16 +13,16 @@ class Restating(Action[Account]):
     status: str
     effect: str
 
-    def obstacle(self, target: Account, actor: str) -> str:
+    def unavailable_reason(self, target: Account, actor: str) -> str:
         if target.kind != Kind.WALLET:
             return "Only a wallet can be frozen."
         return f"It is already {self.status.lower()}." if target.status == self.status else ""
 
-    def preview(self, target: Account, terms: Terms) -> list[str]:
+    def preview(self, target: Account, values: Values) -> list[str]:
         return [f"{target} {self.effect}."]
 
-    def perform(self, unit: Unit, target: Account, terms: Terms) -> Done:
-        reason = terms["reason"]
+    def perform(self, unit: Unit, target: Account, values: Values) -> Done:
+        reason = values["reason"]
         accounts.change(unit, target.merchant_id, target.id, status=self.status, reason=reason)
         return Done(f"Made the wallet {self.status.lower()}.")
 
@@ -39,15 +39,15 @@ class Unfreeze(Restating):
 
 class DisableGiftCard(Action[GiftCard]):
     name, label, right, model = "disable-gift-card", "Disable", Right.STOP, GiftCard
-    grave = True
+    dangerous = True
 
-    def obstacle(self, target: GiftCard, actor: str) -> str:
+    def unavailable_reason(self, target: GiftCard, actor: str) -> str:
         return "It is already disabled." if target.status == GiftCard.Status.DISABLED else ""
 
-    def preview(self, target: GiftCard, terms: Terms) -> list[str]:
+    def preview(self, target: GiftCard, values: Values) -> list[str]:
         balance = show.money(target.account.balance, target.currency)
         return [f"The gift card ending {target.last4}, which holds {balance}, never pays again."]
 
-    def perform(self, unit: Unit, target: GiftCard, terms: Terms) -> Done:
-        gift_cards.disable(unit, target.merchant_id, target.id, reason=terms["reason"])
+    def perform(self, unit: Unit, target: GiftCard, values: Values) -> Done:
+        gift_cards.disable(unit, target.merchant_id, target.id, reason=values["reason"])
         return Done(f"Disabled the gift card ending {target.last4}.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.actions.set_up import Adding
 from backoffice.roles import Right
 from outbox.db.units import Unit
@@ -27,17 +27,17 @@ class AddProvider(Adding):
             **_setting_fields(),
         }
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Add a provider account. The first of its kind becomes the merchant's default."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
         provider = accounts.add(
             unit,
-            terms["merchant"].id,
-            terms["name"],
-            kind=Kind(terms["kind"]),
-            driver=terms["driver"],
-            settings=_settings(terms),
+            values["merchant"].id,
+            values["name"],
+            kind=Kind(values["kind"]),
+            driver=values["driver"],
+            settings=_settings(values),
         )
         return Done(f"Added the provider {provider.name}.", provider)
 
@@ -45,17 +45,17 @@ class AddProvider(Adding):
 class ChangeSettings(Action[Provider]):
     name, label, right, model = "change-provider", "Change settings", Right.SET_UP, Provider
 
-    def obstacle(self, target: Provider, actor: str) -> str:
+    def unavailable_reason(self, target: Provider, actor: str) -> str:
         return "The house has no settings." if target.driver == Provider.HOUSE else ""
 
     def fields(self, target: Provider) -> dict[str, forms.Field]:
         return _setting_fields()
 
-    def preview(self, target: Provider, terms: Terms) -> list[str]:
+    def preview(self, target: Provider, values: Values) -> list[str]:
         return [f"Replace the settings of {target.name} that you fill in, and keep the others."]
 
-    def perform(self, unit: Unit, target: Provider, terms: Terms) -> Done:
-        changes = _settings(terms)
+    def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
+        changes = _settings(values)
         if not changes:
             raise invalid("settings", "Fill in at least one setting.")
         if "base_url" in changes and "secret" not in changes:
@@ -94,9 +94,9 @@ def _setting_fields() -> dict[str, forms.Field]:
     }
 
 
-def _settings(terms: Terms) -> dict[str, Any]:
-    other = terms["other"] or {}
+def _settings(values: Values) -> dict[str, Any]:
+    other = values["other"] or {}
     if not isinstance(other, dict):
         raise invalid("other", "The other settings are a JSON object.")
     named = _setting_fields().keys() - {"other"}
-    return {**other, **{name: terms[name] for name in named if terms[name]}}
+    return {**other, **{name: values[name] for name in named if values[name]}}

@@ -6,7 +6,7 @@ from django import forms
 
 from backoffice import wording
 from backoffice.actions import amounts
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.actions.set_up import Adding
 from backoffice.roles import Right
 from intents import fees
@@ -37,12 +37,12 @@ class AddFeeRule(Adding):
             "max_fee": _amount("At most", required=False),
         }
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Charge a fee on new intents of a channel, on top of its other rules."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
-        asked = read(FeeRuleInput, _for_the_api(terms, "fixed", "min_fee", "max_fee"))
-        rule = fees.create(unit, terms["merchant"].id, **asked)
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        asked = read(FeeRuleInput, _for_the_api(values, "fixed", "min_fee", "max_fee"))
+        rule = fees.create(unit, values["merchant"].id, **asked)
         return Done(f"Added a fee of {wording.fee(rule)}.", rule)
 
 
@@ -59,18 +59,18 @@ class AddLimit(Adding):
             "action": forms.ChoiceField(label="Above that", choices=Limit.Action),
         }
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Limit what may leave each wallet of a tier, fees included."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
-        asked = read(LimitInput, _for_the_api(terms, "max_amount"))
-        limit = limits.create(unit, terms["merchant"].id, **asked)
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        asked = read(LimitInput, _for_the_api(values, "max_amount"))
+        limit = limits.create(unit, values["merchant"].id, **asked)
         return Done(f"Added a limit of {wording.limit(limit)}.", limit)
 
 
 class Removing(Action[Any]):
     label, right = "Remove", Right.SET_UP
-    grave = True
+    dangerous = True
 
     def subject(self, target: Any) -> str:
         return str(target.merchant_id)
@@ -82,10 +82,10 @@ class Removing(Action[Any]):
 class RemoveFeeRule(Removing):
     name, model = "remove-fee-rule", FeeRule
 
-    def preview(self, target: FeeRule, terms: Terms) -> list[str]:
+    def preview(self, target: FeeRule, values: Values) -> list[str]:
         return [f"Stop charging {wording.fee(target)}. Intents that exist keep their fees."]
 
-    def perform(self, unit: Unit, target: FeeRule, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: FeeRule, values: Values) -> Done:
         fees.delete(unit, target.merchant_id, target.id)
         return Done(f"Removed the fee of {wording.fee(target)}.")
 
@@ -93,10 +93,10 @@ class RemoveFeeRule(Removing):
 class RemoveLimit(Removing):
     name, model = "remove-limit", Limit
 
-    def preview(self, target: Limit, terms: Terms) -> list[str]:
+    def preview(self, target: Limit, values: Values) -> list[str]:
         return [f"Lift the limit of {wording.limit(target)}."]
 
-    def perform(self, unit: Unit, target: Limit, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: Limit, values: Values) -> Done:
         limits.delete(unit, target.merchant_id, target.id)
         return Done(f"Removed the limit of {wording.limit(target)}.")
 
@@ -105,8 +105,8 @@ def _amount(label: str, **options: Any) -> forms.Field:
     return forms.CharField(label=label, max_length=32, help_text="Such as 12.50.", **options)
 
 
-def _for_the_api(terms: Terms, *money: str) -> dict[str, Any]:
-    currency = fields.Currency().run_validation(terms["currency"])
-    given = {name: value for name, value in terms.items() if value not in ("", None)}
+def _for_the_api(values: Values, *money: str) -> dict[str, Any]:
+    currency = fields.Currency().run_validation(values["currency"])
+    given = {name: value for name, value in values.items() if value not in ("", None)}
     minor = {n: amounts.minor_units(given[n], currency) for n in money if n in given}
     return {n: value for n, value in (given | minor).items() if n not in ("merchant", "reason")}

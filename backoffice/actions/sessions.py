@@ -4,7 +4,7 @@ from django import forms
 
 from backoffice import show, wording
 from backoffice.actions import amounts
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid
@@ -15,7 +15,7 @@ from payments.sessions.models import Session
 
 class OnSession(Action[Session]):
     model = Session
-    grave = True
+    dangerous = True
 
     def lock(self, unit: Unit, target: Session) -> Session:
         return loading.lock_one(unit, target.id, merchant_id=target.merchant_id)
@@ -23,9 +23,9 @@ class OnSession(Action[Session]):
 
 class Refund(OnSession):
     name, label, right = "refund", "Refund", Right.REFUND
-    previews_terms = True
+    preview_uses_values = True
 
-    def obstacle(self, target: Session, actor: str) -> str:
+    def unavailable_reason(self, target: Session, actor: str) -> str:
         if not target.is_paid:
             return f"It is {show.words(target.status)}: only a completed payment can be refunded."
         return "" if _left(target) else "Nothing is left to refund, counting pending refunds."
@@ -43,8 +43,8 @@ class Refund(OnSession):
             "allocation": forms.ChoiceField(label="Order", choices=Allocation, required=False),
         }
 
-    def preview(self, target: Session, terms: Terms) -> list[str]:
-        shares, currency = _shares(target, terms), target.currency
+    def preview(self, target: Session, values: Values) -> list[str]:
+        shares, currency = _shares(target, values), target.currency
         left, total = _left(target), sum(share.amount for share in shares)
         return [
             f"Refund {show.money(total, currency)} of {wording.payment(target)}.",
@@ -52,22 +52,22 @@ class Refund(OnSession):
             f"That leaves {show.money(left - total, currency)} that can still be refunded.",
         ]
 
-    def perform(self, unit: Unit, target: Session, terms: Terms) -> Done:
-        refund = refunds.request(unit, target, _shares(target, terms), reason=terms["reason"])
+    def perform(self, unit: Unit, target: Session, values: Values) -> Done:
+        refund = refunds.request(unit, target, _shares(target, values), reason=values["reason"])
         return Done(f"Started a refund of {show.money(refund.amount, refund.currency)}.")
 
 
 class Cancel(OnSession):
     name, label, right = "cancel", "Cancel payment", Right.STOP
 
-    def obstacle(self, target: Session, actor: str) -> str:
+    def unavailable_reason(self, target: Session, actor: str) -> str:
         if target.is_stoppable:
             return ""
         capturing = target.status == Session.Status.PROCESSING
         state = "being captured" if capturing else show.words(target.status)
         return f"It is too late to cancel: the payment is {state}."
 
-    def preview(self, target: Session, terms: Terms) -> list[str]:
+    def preview(self, target: Session, values: Values) -> list[str]:
         return [
             f"Stop {wording.payment(target)} for good.",
             *(
@@ -77,8 +77,8 @@ class Cancel(OnSession):
             ),
         ]
 
-    def perform(self, unit: Unit, target: Session, terms: Terms) -> Done:
-        operations.cancel(unit, target, reason=terms["reason"])
+    def perform(self, unit: Unit, target: Session, values: Values) -> Done:
+        operations.cancel(unit, target, reason=values["reason"])
         return Done("Cancelled the payment.")
 
 
@@ -86,11 +86,11 @@ def _left(session: Session, leg_id: str | None = None) -> int:
     return sum(leg.amount_refundable for leg in session.legs if leg_id in (None, leg.id))
 
 
-def _shares(session: Session, terms: Terms) -> list[Share]:
-    amount = amounts.minor_units(terms["amount"], session.currency) if terms["amount"] else None
+def _shares(session: Session, values: Values) -> list[Share]:
+    amount = amounts.minor_units(values["amount"], session.currency) if values["amount"] else None
     if amount == 0:
         raise invalid("amount", "A refund is of more than nothing.")
-    leg_id, allocation = terms["leg"] or None, terms["allocation"] or Allocation.GIFT_FIRST
+    leg_id, allocation = values["leg"] or None, values["allocation"] or Allocation.GIFT_FIRST
     try:
         return refunds.preview(session, amount=amount, leg_id=leg_id, allocation=allocation)
     except Refusal as refusal:

@@ -2,7 +2,7 @@
 
 from django import forms
 
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.filters import LongSelect
 from backoffice.roles import Right
 from outbox.db.units import Unit
@@ -30,11 +30,11 @@ class AddMerchant(Action[None]):
             "time_zone": forms.CharField(max_length=64, initial="UTC", help_text=hint),
         }
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Add a merchant, with a first API key. A merchant is never deleted."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
-        merchant = merchants.create(unit, terms["name"], time_zone=terms["time_zone"])
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        merchant = merchants.create(unit, values["name"], time_zone=values["time_zone"])
         key = merchants.issue_key(unit, merchant)
         return Done(f"Added {merchant.name}, with the API key ending {key[-4:]}.", merchant, key)
 
@@ -42,24 +42,24 @@ class AddMerchant(Action[None]):
 class IssueKey(Adding):
     name, label, adds = "issue-key", "Issue an API key", ApiKey
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Make a new key, which is shown once. The merchant's other keys keep working."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
-        key = merchants.issue_key(unit, terms["merchant"])
-        return Done(f"Issued the API key ending {key[-4:]}.", terms["merchant"], key)
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        key = merchants.issue_key(unit, values["merchant"])
+        return Done(f"Issued the API key ending {key[-4:]}.", values["merchant"], key)
 
 
 class RevokeKey(Action[ApiKey]):
     name, label, right, model = "revoke-key", "Revoke", Right.SET_UP, ApiKey
-    grave = True
+    dangerous = True
 
-    def obstacle(self, target: ApiKey, actor: str) -> str:
+    def unavailable_reason(self, target: ApiKey, actor: str) -> str:
         return "It is already revoked." if target.revoked_at else ""
 
-    def preview(self, target: ApiKey, terms: Terms) -> list[str]:
+    def preview(self, target: ApiKey, values: Values) -> list[str]:
         return [f"Every request with the key ending {target.last4} is refused from now on."]
 
-    def perform(self, unit: Unit, target: ApiKey, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: ApiKey, values: Values) -> Done:
         merchants.revoke_key(unit, target.id)
         return Done(f"Revoked the API key ending {target.last4}.")

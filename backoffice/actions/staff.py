@@ -7,7 +7,7 @@ from django.contrib.auth.forms import UsernameField
 from django.contrib.auth.models import Group, User
 
 from backoffice import second_factor, show
-from backoffice.actions.base import Action, Done, Terms
+from backoffice.actions.base import Action, Done, Values
 from backoffice.roles import ROLES, Right
 from outbox.db.units import Unit
 from payments.base.errors import invalid
@@ -20,21 +20,21 @@ class AddStaff(Action[None]):
         name = UsernameField(max_length=150, validators=[User.username_validator])
         return {"username": name, "roles": _roles([])}
 
-    def preview(self, target: None, terms: Terms) -> list[str]:
+    def preview(self, target: None, values: Values) -> list[str]:
         return ["Make a login. Its first password is shown once, for you to pass on."]
 
-    def perform(self, unit: Unit, target: None, terms: Terms) -> Done:
-        if User.objects.filter(username__iexact=terms["username"]).exists():
+    def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        if User.objects.filter(username__iexact=values["username"]).exists():
             raise invalid("username", "Someone already has that name.")
         password = _new_password()
-        user = User.objects.create_user(terms["username"], password=password, is_staff=True)
-        return Done(f"Added {user.username}, {_give(user, terms['roles'])}.", user, password)
+        user = User.objects.create_user(values["username"], password=password, is_staff=True)
+        return Done(f"Added {user.username}, {_give(user, values['roles'])}.", user, password)
 
 
 class OnColleague(Action[User]):
     right, model = Right.STAFF, User
 
-    def obstacle(self, target: User, actor: str) -> str:
+    def unavailable_reason(self, target: User, actor: str) -> str:
         if actor == f"staff:{target.username}":
             return "Nobody changes their own access. Ask another administrator."
         return "A superuser is managed from the command line." if target.is_superuser else ""
@@ -47,22 +47,22 @@ class ChangeRoles(OnColleague):
         active = forms.BooleanField(label="May log in", required=False, initial=target.is_active)
         return {"roles": _roles([group.name for group in target.groups.all()]), "active": active}
 
-    def preview(self, target: User, terms: Terms) -> list[str]:
+    def preview(self, target: User, values: Values) -> list[str]:
         return [f"Change what {target.username} may do, from their next click."]
 
-    def perform(self, unit: Unit, target: User, terms: Terms) -> Done:
-        User.objects.filter(pk=target.pk).update(is_active=terms["active"])
-        barred = "" if terms["active"] else ", and may not log in"
-        return Done(f"{target.username} is now {_give(target, terms['roles'])}{barred}.")
+    def perform(self, unit: Unit, target: User, values: Values) -> Done:
+        User.objects.filter(pk=target.pk).update(is_active=values["active"])
+        barred = "" if values["active"] else ", and may not log in"
+        return Done(f"{target.username} is now {_give(target, values['roles'])}{barred}.")
 
 
 class ResetPassword(OnColleague):
     name, label = "reset-password", "Reset password"
 
-    def preview(self, target: User, terms: Terms) -> list[str]:
+    def preview(self, target: User, values: Values) -> list[str]:
         return [f"Log {target.username} out, and make a new password, which is shown once."]
 
-    def perform(self, unit: Unit, target: User, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: User, values: Values) -> Done:
         target.set_password(password := _new_password())
         target.save(update_fields=["password"])
         return Done(f"Reset the password of {target.username}.", secret=password)
@@ -71,10 +71,10 @@ class ResetPassword(OnColleague):
 class ResetSecondFactor(OnColleague):
     name, label = "reset-second-factor", "Reset second factor"
 
-    def preview(self, target: User, terms: Terms) -> list[str]:
+    def preview(self, target: User, values: Values) -> list[str]:
         return [f"Whoever next logs in as {target.username} enrols a new authenticator."]
 
-    def perform(self, unit: Unit, target: User, terms: Terms) -> Done:
+    def perform(self, unit: Unit, target: User, values: Values) -> Done:
         second_factor.reset(target.pk)
         return Done(f"Reset the second factor of {target.username}.")
 

@@ -83,7 +83,7 @@ class DeadLetters(Records):
         entries = [entry for group in ranked.values() for entry in group]
         name_destinations(entries)
         columns = _columns(entries)
-        bulk = [a for a in ACTIONS.values() if a.most > 1 and roles.allows(request, a.right)]
+        bulk = [a for a in ACTIONS.values() if a.max_targets > 1 and roles.allows(request, a.right)]
         actor = roles.actor(request)
         groups = [
             {
@@ -93,7 +93,9 @@ class DeadLetters(Records):
                 "first": skip + 1,
                 "last": skip + len(group),
                 "table": layout.table("", columns, group),
-                "actions": [a for a in bulk if not all(a.obstacle(e, actor) for e in group)],
+                "actions": [
+                    a for a in bulk if not all(a.unavailable_reason(e, actor) for e in group)
+                ],
             }
             for cause, group in ranked.items()
         ]
