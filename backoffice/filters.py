@@ -55,6 +55,16 @@ class LongSelect(forms.Select):
         )
 
 
+class MerchantField(forms.ModelChoiceField):  # type: ignore[type-arg]
+    widget = LongSelect
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(Merchant.objects.labelled().order_by("name", "id"), **options)
+
+    def label_from_instance(self, obj: Any) -> str:
+        return str(obj.label)
+
+
 class Filters(forms.Form):
     """A field filters by the column of its name, or by the method `by_<name>` if there is one."""
 
@@ -67,9 +77,7 @@ class Filters(forms.Form):
 
 
 class ByMerchant(Filters):
-    merchant = forms.ModelChoiceField(
-        Merchant.objects.order_by("name"), required=False, empty_label="Any", widget=LongSelect
-    )
+    merchant = MerchantField(required=False, empty_label="Any")
 
     def by_merchant(self, rows: QuerySet[Any], merchant: Merchant) -> QuerySet[Any]:
         return rows.filter(merchant_id=merchant.id)

@@ -14,6 +14,7 @@ class StaffAction(models.Model):
     id = models.BigAutoField(primary_key=True)
     name = models.CharField(max_length=32)
     target = KeyField(blank=True, help_text="What it was done to.")
+    digest = models.CharField(max_length=32, null=True, help_text="Of the values typed.")
     subject = KeyField(blank=True, db_index=True, help_text="Whose page shows it.")
     merchant_id = KeyField(blank=True)
     summary = models.TextField()

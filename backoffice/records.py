@@ -142,8 +142,8 @@ class Records(ModelAdmin):  # type: ignore[misc]
 def name_merchants(objects: list[Any]) -> None:
     """Gives each a `merchant_name`."""
     owned = [obj for obj in objects if hasattr(obj, "merchant_id")]
-    merchants = Merchant.objects.filter(id__in={obj.merchant_id for obj in owned})
-    names = dict(merchants.values_list("id", "name"))
+    merchants = Merchant.objects.labelled().filter(id__in={obj.merchant_id for obj in owned})
+    names = dict(merchants.values_list("id", "label"))
     for obj in owned:
         obj.merchant_name = names.get(obj.merchant_id, "")
 

@@ -53,7 +53,7 @@ class Action(ABC, Generic[T]):
             ACTIONS[cls.name] = cls()
 
     def choose(self, query: QueryDict) -> list[str]:
-        """The targets that a link asks for."""
+        """The targets that a link asks for. Past `max_targets`, the preview says that more wait."""
         return query.getlist("id")
 
     def load(self, ids: list[str]) -> list[T]:
@@ -64,15 +64,28 @@ class Action(ABC, Generic[T]):
         return target
 
     def unavailable_reason(self, target: T, actor: str) -> str:
-        """Why it does not apply. This only saves a click: the operation has the last word."""
+        """Why it does not apply, if so. This hides its button, and the operation still checks."""
         return ""
 
     def fields(self, target: T) -> dict[str, forms.Field]:
+        """To edit a value, give it as the field's `initial`, and lock the target in `lock`."""
         return {}
 
     @abstractmethod
     def preview(self, target: T, values: Values) -> list[str]:
         """What will happen, in sentences. It is done only while they are the ones confirmed."""
+
+    def estimate(self, target: T) -> list[str]:
+        """More for the preview that may change before it is confirmed, such as a queue's length."""
+        return []
+
+    def verify(self, target: T, values: Values) -> object:
+        """Checks that need the network, before any lock. `perform` gets `values["verified"]`."""
+        return None
+
+    def identity(self, values: Values) -> dict[str, Any]:
+        """The values that, if they are all the same, make two confirmations one request."""
+        return {name: value for name, value in values.items() if name != "reason"}
 
     @abstractmethod
     def perform(self, unit: Unit, target: T, values: Values) -> Done:

@@ -1,41 +1,51 @@
 """The one way that a staff action runs. A GET previews it, and a POST confirms that preview.
 
-The form carries, for each target, what its author saw: the last time that anyone took this action
-on it, and a digest of the preview. Both are compared under a lock. So a second click, or a second
-person, does nothing and is told why, and nothing is done that differs from what was shown.
+The form carries, signed, what its author saw, and that is compared under a lock with what is there:
+
+- The same action with the same values, taken since the form was opened, is not taken again. That
+  is a second click, or a colleague doing the same thing.
+- If it was taken on the same record with other values, or its preview has changed, its author is
+  told and asked again. Additions with other values have nothing to do with each other.
+- An edit changes only the fields that its author changed (`ActionForm.merged_with`).
 """
 
 import hashlib
+import json
 from collections import Counter
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.core import signing
 from django.db.models import Max
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.crypto import salted_hmac
 from django.views.decorators.debug import sensitive_post_parameters
-from rest_framework.exceptions import ValidationError
 
 from backoffice import layout, roles, show
 from backoffice.actions.base import ACTIONS, Action, Done, Values
+from backoffice.actions.forms import REFUSALS, ActionForm, EditConflict, messages_of
 from backoffice.models import StaffAction
 from outbox.db import units
-from outbox.dead_letters import NotApplicable
-from payments.api import problems
-from payments.base.errors import Refusal
-
-_REFUSALS = (NotApplicable, Refusal, ValidationError)
+from payments.merchants.models import Merchant
 
 
-class Stale(Exception):
-    """The action is no longer the one that was confirmed, and there is nothing to correct."""
+class Obsolete(Exception):
+    """The action is already done, or no longer applies. There is nothing to correct."""
 
 
-class PreviewChanged(NotApplicable):
-    def __init__(self) -> None:
-        super().__init__("Nothing was done yet. Read what will happen now, and confirm it.")
+class AskAgain(Exception):
+    """Something has changed that its author should read before confirming."""
+
+
+@dataclass
+class Seen:
+    """What the author of a form saw."""
+
+    last_action: int = 0  # The id of the latest `StaffAction`.
+    previews: dict[str, str] = field(default_factory=dict)  # A digest for each target's id.
+    initial: dict[str, Any] = field(default_factory=dict)
 
 
 @sensitive_post_parameters()
@@ -45,58 +55,78 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
     action = ACTIONS[name]
     layout.require(request, action.right)
     posted = request.method == "POST"
-    seen = _read_seen(request, action) if posted else {}
-    ids = list(seen) if posted else action.choose(request.GET)[: action.max_targets]
-    targets = action.load(ids)
+    seen = _read_seen(request, action) if posted else Seen()
+    chosen = list(seen.previews) if posted else action.choose(request.GET)
+    targets = action.load(chosen[: action.max_targets]) if chosen or not posted else []
     if not targets:
         why = "Nothing was chosen, or this form is out of date. Go back, and start again."
         return layout.notice(request, action.label, why, status=404)
 
-    form = _form(request, action, targets[0])
-    if not (form.is_bound and form.is_valid()) or "preview" in request.POST:
-        return _ask(request, action, targets, form)
-    if len(targets) > 1:
-        return _run_many(request, action, seen, form.cleaned_data)
+    form = ActionForm(request.POST if posted else None, action.fields(targets[0]), seen.initial)
+    if not form.is_valid() or "preview" in request.POST:
+        return _ask(request, action, targets, form, seen, more=len(chosen) > action.max_targets)
+    if len(chosen) > 1:
+        return _run_many(request, action, seen, form)
     (target,) = targets
+    problem = ""
     try:
-        done = _run(request, action, _id(target), seen, form.cleaned_data)
-    except Stale as stale:
-        messages.warning(request, str(stale))
+        applies = not action.unavailable_reason(target, roles.actor(request))
+        verified = action.verify(target, form.values) if applies else None
+        done = _run(request, action, _id(target), seen, form, verified)
+    except Obsolete as why:
+        messages.warning(request, str(why))
         return redirect(action.back(target))
-    except _REFUSALS as refusal:
-        return _ask(request, action, action.load(ids) or targets, form, _sentence(refusal))
-    url = show.page_url(type(done.made), done.made.pk) if done.made else action.back(target)
-    if done.secret:
-        return layout.page(request, "secret", action.label, done=done, url=url)
-    messages.success(request, done.summary)
-    return redirect(url)
+    except AskAgain as why:
+        problem = str(why)
+    except EditConflict:
+        pass  # The form shows it, beside the field.
+    except REFUSALS as refusal:
+        form.add_refusal(refusal)
+    else:
+        url = show.page_url(type(done.made), done.made.pk) if done.made else action.back(target)
+        if done.secret:
+            return layout.page(request, "secret", action.label, done=done, url=url)
+        messages.success(request, done.summary)
+        return redirect(url)
+    return _ask(request, action, action.load(chosen) or targets, form, seen, problem=problem)
 
 
 def _run(
-    request: HttpRequest, action: Action[Any], target_id: str, seen: dict[str, Any], values: Values
+    request: HttpRequest,
+    action: Action[Any],
+    target_id: str,
+    seen: Seen,
+    form: ActionForm,
+    verified: object = None,
 ) -> Done:
-    last_seen, digest = seen[target_id]
+    digest = _digest_values(action, form.values)
     with units.begin(roles.actor(request)) as unit:
         unit.lock_name(f"staff:{action.name}:{target_id}")
-        earlier = StaffAction.objects.filter(target=target_id, name=action.name, id__gt=last_seen)
-        if last := earlier.last():
-            who, when = last.actor.removeprefix("staff:"), show.moment(last.created_at)
-            raise Stale(f"Not done again, since {who} has just done it ({when}): {last.summary}")
+        since = StaffAction.objects.filter(
+            target=target_id, name=action.name, id__gt=seen.last_action
+        )
+        if same := since.filter(digest=digest).last():
+            raise Obsolete(f"Not done again, since {_who(same)} has just done it {_what(same)}")
         found = action.load([target_id])
         if not found:
-            raise Stale("It no longer exists.")
+            raise Obsolete("It no longer exists.")
         target = action.lock(unit, found[0])
-        if obstacle := action.unavailable_reason(target, unit.actor):
-            raise Stale(obstacle)
-        if _digest(action.preview(target, values)) != digest:
-            raise PreviewChanged
-        done = action.perform(unit, target, values)
+        if reason := action.unavailable_reason(target, unit.actor):
+            raise Obsolete(reason)
+        values = form.merged_with(action.fields(target))
+        if target_id and (other := since.last()):
+            seen.last_action = other.id
+            raise AskAgain(f"{_who(other)} did this meanwhile {_what(other)}")
+        if _digest(action.preview(target, values)) != seen.previews[target_id]:
+            raise AskAgain("Read what will happen now, and confirm it.")
+        done = action.perform(unit, target, {**values, "verified": verified})
         unit.add(
             StaffAction(
                 name=action.name,
                 target=target_id,
+                digest=digest,
                 subject=str(done.made.pk) if done.made else action.subject(target),
-                merchant_id=getattr(done.made or target, "merchant_id", ""),
+                merchant_id=_merchant_id(done.made or target),
                 summary=done.summary,
                 actor=unit.actor,
                 reason=values["reason"],
@@ -107,19 +137,19 @@ def _run(
 
 
 def _run_many(
-    request: HttpRequest, action: Action[Any], seen: dict[str, Any], values: Values
+    request: HttpRequest, action: Action[Any], seen: Seen, form: ActionForm
 ) -> HttpResponse:
     """Each in a unit of its own, so that one that no longer applies holds back no other."""
     left: Counter[str] = Counter()
-    for target_id in seen:
+    for target_id in seen.previews:
         try:
-            _run(request, action, target_id, seen, values)
-        except (Stale, PreviewChanged):
+            _run(request, action, target_id, Seen(seen.last_action, seen.previews), form)
+        except (Obsolete, AskAgain):
             left["They were dealt with, or changed, since the preview."] += 1
-        except _REFUSALS as refusal:
+        except REFUSALS as refusal:
             left[_sentence(refusal)] += 1
-    if done := len(seen) - left.total():
-        messages.success(request, f"{action.label}: done for {done} of {len(seen)}.")
+    if done := len(seen.previews) - left.total():
+        messages.success(request, f"{action.label}: done for {done} of {len(seen.previews)}.")
     for why, number in left.items():
         messages.warning(request, f"Left {number} alone. {why}")
     return redirect(action.list_url())
@@ -129,25 +159,24 @@ def _ask(
     request: HttpRequest,
     action: Action[Any],
     targets: list[Any],
-    form: forms.Form,
+    form: ActionForm,
+    before: Seen,
+    *,
     problem: str = "",
+    more: bool = False,
 ) -> HttpResponse:
-    values = form.cleaned_data if form.is_bound else {n: f.initial for n, f in form.fields.items()}
-    earlier = StaffAction.objects.filter(name=action.name, target__in=map(_id, targets))
-    last = dict(earlier.values_list("target").annotate(Max("id")))
-    seen, lines, obstacles = {}, [], []
+    """`more` says that more were chosen than one confirmation can take."""
+    seen = Seen(before.last_action, initial=form.opened_with)
+    if not form.is_bound:
+        seen.last_action = StaffAction.objects.aggregate(last=Max("id", default=0))["last"]
+    lines, unavailable = [], []
     for target in targets:
-        if obstacle := action.unavailable_reason(target, roles.actor(request)):
-            obstacles.append(obstacle if len(targets) == 1 else f"{_id(target)}: {obstacle}")
+        if reason := action.unavailable_reason(target, roles.actor(request)):
+            unavailable.append(reason if len(targets) == 1 else f"{_id(target)}: {reason}")
             continue
-        try:
-            # With a field in error, the preview would be of values that nobody asked for.
-            unclear = action.preview_uses_values and form.errors.keys() - {"reason"}
-            preview = [] if unclear else action.preview(target, values)
-        except _REFUSALS as refusal:
-            preview, problem = [], _sentence(refusal)
-        seen[_id(target)] = [last.get(_id(target), 0), _digest(preview)]
-        lines += preview
+        preview = _preview(action, target, form)
+        seen.previews[_id(target)] = _digest(preview)
+        lines += [*preview, *action.estimate(target)]
     if "preview" in request.POST:
         form.errors.pop("reason", None)
     return layout.page(
@@ -157,37 +186,66 @@ def _ask(
         action=action,
         form=form,
         lines=lines,
-        obstacles=obstacles,
+        unavailable=unavailable,
         problem=problem,
-        count=len(seen),
-        seen=seen and signing.dumps(seen, salt=action.name, compress=True),
+        chosen=len(targets),
+        count=len(seen.previews),
+        more=more,
+        seen=seen.previews and signing.dumps(asdict(seen), salt=_salt(action), compress=True),
         back=action.back(targets[0]) if len(targets) == 1 else action.list_url(),
     )
 
 
-def _form(request: HttpRequest, action: Action[Any], target: Any) -> forms.Form:
-    form = forms.Form(request.POST if request.method == "POST" else None, label_suffix="")
-    reason = forms.CharField(max_length=500, help_text="It is kept on record, with your name.")
-    form.fields = {**action.fields(target), "reason": reason}
-    return form
-
-
-def _read_seen(request: HttpRequest, action: Action[Any]) -> dict[str, Any]:
+def _preview(action: Action[Any], target: Any, form: ActionForm) -> list[str]:
+    if action.preview_uses_values and form.errors.keys() - {"reason"}:
+        return []  # It would describe values that nobody asked for.
     try:
-        return dict(signing.loads(request.POST.get("seen", ""), salt=action.name))
+        return action.preview(target, form.values)
+    except REFUSALS as refusal:
+        if not form.is_bound:
+            return [_sentence(refusal)]
+        form.add_refusal(refusal)
+        return []
+
+
+def _read_seen(request: HttpRequest, action: Action[Any]) -> Seen:
+    try:
+        return Seen(**signing.loads(request.POST.get("seen", ""), salt=_salt(action)))
     except signing.BadSignature:
-        raise Http404 from None
+        return Seen()
+
+
+def _salt(action: Action[Any]) -> str:
+    return f"backoffice.confirming:{action.name}"
 
 
 def _id(target: Any) -> str:
     return "" if target is None else str(target.pk)
 
 
+def _merchant_id(record: Any) -> str:
+    return str(record.pk) if isinstance(record, Merchant) else getattr(record, "merchant_id", "")
+
+
 def _digest(preview: list[str]) -> str:
     return hashlib.sha256("\n".join(preview).encode()).hexdigest()[:16]
 
 
+def _digest_values(action: Action[Any], values: Values) -> str:
+    """Keyed, since values may be secrets."""
+    text = json.dumps(
+        action.identity(values), sort_keys=True, default=lambda v: getattr(v, "pk", str(v))
+    )
+    return salted_hmac(_salt(action), text, algorithm="sha256").hexdigest()[:32]
+
+
+def _who(done: StaffAction) -> str:
+    return done.actor.removeprefix("staff:")
+
+
+def _what(done: StaffAction) -> str:
+    return f"({show.moment(done.created_at)}): {done.summary}"
+
+
 def _sentence(refusal: Exception) -> str:
-    if isinstance(refusal, ValidationError):
-        return problems.summary(problems.by_field(refusal))
-    return str(refusal)
+    return " ".join(message for _, message in messages_of(refusal))

@@ -36,7 +36,7 @@ class InBulk(OnDeadLetter):
 
     def choose(self, query: QueryDict) -> list[str]:
         if "id" not in query and (cause := query.get("cause")) in Cause.values:
-            return list(queue.ranked(cause).values_list("key", flat=True)[: self.max_targets])
+            return list(queue.ranked(cause).values_list("key", flat=True)[: self.max_targets + 1])
         return super().choose(query)
 
 

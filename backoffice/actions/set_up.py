@@ -1,9 +1,11 @@
 """Merchants and their API keys."""
 
+from typing import Any
+
 from django import forms
 
 from backoffice.actions.base import Action, Done, Values
-from backoffice.filters import LongSelect
+from backoffice.filters import MerchantField
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from payments.merchants import operations as merchants
@@ -16,8 +18,7 @@ class Adding(Action[None]):
     right = Right.SET_UP
 
     def fields(self, target: None) -> dict[str, forms.Field]:
-        everyone = Merchant.objects.order_by("name")
-        return {"merchant": forms.ModelChoiceField(everyone, widget=LongSelect)}
+        return {"merchant": MerchantField()}
 
 
 class AddMerchant(Action[None]):
@@ -41,6 +42,9 @@ class AddMerchant(Action[None]):
 
 class IssueKey(Adding):
     name, label, adds = "issue-key", "Issue an API key", ApiKey
+
+    def identity(self, values: Values) -> dict[str, Any]:
+        return dict(values)  # Two keys for one merchant differ only in what they are for.
 
     def preview(self, target: None, values: Values) -> list[str]:
         return ["Make a new key, which is shown once. The merchant's other keys keep working."]

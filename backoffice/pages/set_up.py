@@ -27,11 +27,17 @@ class Merchants(Records):
     shows, title, icon = Merchant, "Merchants", "storefront"
     filters = filters.Filters
     columns = {
-        "Name": lambda m: show.link(Merchant, m.id, m.name),
+        "Name": lambda m: show.link(Merchant, m.id, m.label),
         "Id": lambda m: show.code(m.id),
         "Time zone": lambda m: m.time_zone,
         "Added": lambda m: show.time(m.created_at),
     }
+
+    def rows(self) -> QuerySet[Merchant]:
+        return Merchant.objects.labelled()
+
+    def heading(self, obj: Any) -> str:
+        return str(obj.label)
 
     def facts(self, obj: Merchant) -> dict[str, object]:
         return super().facts(obj) | {

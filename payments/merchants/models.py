@@ -1,7 +1,26 @@
+from typing import Any
+
 from django.db import models
+from django.db.models import Case, Count, Value, When
+from django.db.models.functions import Concat, Lower, Right
+from django.db.models.lookups import In
 from django.utils import timezone
 
 from payments.base import ids
+
+
+class MerchantQuerySet(models.QuerySet["Merchant"]):
+    def labelled(self) -> models.QuerySet[Any]:
+        """Adds `label`: the name, and the end of the id if another merchant has that name too."""
+        names = Merchant.objects.values(folded=Lower("name"))
+        shared = names.annotate(count=Count("id")).filter(count__gt=1).values("folded")
+        with_id = Concat("name", Value(" (…"), Right("id", 6), Value(")"))
+        label = Case(
+            When(In(Lower("name"), shared), with_id),
+            default="name",
+            output_field=models.TextField(),
+        )
+        return self.annotate(label=label)
 
 
 class Merchant(models.Model):
@@ -9,6 +28,8 @@ class Merchant(models.Model):
     name = models.CharField(max_length=200)
     time_zone = models.CharField(max_length=64, default="UTC", help_text="Such as Europe/Paris.")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    objects = MerchantQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name
