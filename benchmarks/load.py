@@ -18,12 +18,13 @@ _PATIENCE_SECONDS = 600
 
 def request(path: str, body: object = None, *, api_key: str = "", **headers: str) -> bytes:
     """A POST with an idempotency key of its own, or a GET if there is no body."""
-    content = b"" if body is None else orjson.dumps(body)
+    content = body if isinstance(body, bytes) else b"" if body is None else orjson.dumps(body)
     headers |= {"Host": "127.0.0.1", "Content-Length": str(len(content))}
     if api_key:
         headers["Authorization"] = f"Bearer {api_key}"
     if content:
-        headers |= {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
+        headers.setdefault("Content-Type", "application/json")
+        headers["Idempotency-Key"] = secrets.token_hex(16)
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"{'POST' if content else 'GET'} {path} HTTP/1.1\r\n{lines}\r\n".encode() + content
 

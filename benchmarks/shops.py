@@ -30,8 +30,10 @@ class Shop:
     secret: str  # Signs its webhooks.
 
     @classmethod
-    def open(cls, bench: Bench, *, provider_path: str = "", hook_path: str = "/webhooks") -> "Shop":
-        """Either path may be the stub's `/hang` or `/down`."""
+    def open(
+        cls, bench: Bench, *, provider_path: str = "", hook_path: str | None = "/webhooks"
+    ) -> "Shop":
+        """Either path may be the stub's `/hang`, `/down` or `/slow/N`."""
         with units.begin("benchmark") as unit:
             merchant = merchants.create(unit, "Benchmark shop")
             settings = {"base_url": bench.stub.url + provider_path, "secret": "stub"}
@@ -39,8 +41,11 @@ class Shop:
                 providers.add(
                     unit, merchant.id, name, kind=kind, driver="connector", settings=settings
                 )
-            endpoint = endpoints.create(unit, merchant.id, url=bench.stub.url + hook_path)
-            return cls(merchant.id, merchants.issue_key(unit, merchant), endpoint.secret.reveal())
+            secret = ""
+            if hook_path:
+                url = bench.stub.url + hook_path
+                secret = endpoints.create(unit, merchant.id, url=url).secret.reveal()
+            return cls(merchant.id, merchants.issue_key(unit, merchant), secret)
 
     @classmethod
     def afresh(cls, bench: Bench) -> "Shop":
@@ -52,7 +57,7 @@ class Shop:
         return load.request(path, body, api_key=self.api_key)
 
     def queue_payments(self, count: int) -> None:
-        for unit, number in _in_units(count):
+        for unit, number in in_units(count):
             sessions.create(unit, self.id, **work.payment(number))
 
     def queue_webhooks(self, count: int) -> None:
@@ -62,7 +67,7 @@ class Shop:
             session = sessions.create(
                 unit, self.id, amount=work.GIFT + work.CARD, currency=work.CURRENCY, legs=cards
             )
-        for unit, _ in _in_units(count):
+        for unit, _ in in_units(count):
             history.announce(unit, events.COMPLETED, session)
 
     def open_wallets(self, count: int, *, currency: str = work.CURRENCY) -> list[str]:
@@ -91,7 +96,7 @@ class Shop:
 Opener = Callable[[Bench], Shop]
 
 
-def _in_units(count: int) -> Iterator[tuple[Unit, int]]:
+def in_units(count: int) -> Iterator[tuple[Unit, int]]:
     for first in range(0, count, _UNIT_SIZE):
         with units.begin("benchmark") as unit:
             for number in range(first, min(count, first + _UNIT_SIZE)):

@@ -19,6 +19,8 @@ LONG = [
     "exports",
     "commands",
     "outage",
+    "isolation",
+    "upgrade",
     "expiry",
     "held_open",
 ]

@@ -1,6 +1,7 @@
 """Serves the connector protocol, on which everything succeeds, and takes webhooks.
 
-Whatever is sent under /hang is never answered, and under /down gets a 503. Neither is counted.
+Whatever is sent under /hang is never answered, and under /down gets a 503. Under /slow/N it
+succeeds after N seconds. PayPlug's /v1 hangs too. None of these is counted.
 """
 
 import asyncio
@@ -28,7 +29,10 @@ class Stub(wire.Connection):
             self._count(b"{}")
         elif path.startswith(b"/control/"):
             self._answer(orjson.dumps(self._control(path, message.body)))
-        elif not path.startswith(b"/hang"):
+        elif path.startswith(b"/slow/"):
+            seconds, answer = float(path.split(b"/")[2]), b'{"status":"succeeded","reference":"op"}'
+            asyncio.get_running_loop().call_later(seconds, self._answer, answer)
+        elif not path.startswith((b"/hang", b"/v1/")):
             self._answer(b"{}", 503 if path.startswith(b"/down") else 404)
 
     def _control(self, path: bytes, argument: bytes) -> object:

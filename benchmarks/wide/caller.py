@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from benchmarks.bench import Bench
 from benchmarks.checks import NotDone
 
 
@@ -45,3 +46,10 @@ class Caller:
 
     def post(self, path: str, **body: object) -> Any:
         return orjson.loads(self.send("POST", path, body).body)
+
+    def until_webhook(self, bench: Bench, path: str, **body: object) -> float:
+        """Seconds from a POST until the stub has one more webhook."""
+        before, began = bench.stub.webhooks(), time.monotonic()
+        self.post(path, **body)
+        bench.wait_for(lambda: bench.stub.webhooks() > before, "the webhook", every=0.002)
+        return time.monotonic() - began
