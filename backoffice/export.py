@@ -18,8 +18,11 @@ BATCH = 2000
 # Spreadsheets in much of Europe split on semicolons, and write decimals with a comma.
 DIALECTS = {"comma": (",", "."), "semicolon": (";", ",")}
 
-# A formula's first character, at the start or wherever another dialect would begin a cell.
-_FORMULA = re.compile(r"""(^|[,;\t\r\n])(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
+_SIGNS = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_FORMULA = re.compile(rf'[\s"]*{_SIGNS}')
+# Opened with the wrong separator, a cell can begin in the middle of a text. Only what could do
+# harm there is marked: an `=`, or another sign that is followed by a function or a DDE command.
+_HIDDEN_FORMULA = re.compile(rf'([,;\t\r\n])(?="*(?:=|{_SIGNS}[^|]{{0,255}}?(?:\w\(|\|)))')
 # Text that a spreadsheet would trim, or read as a number and round.
 _MANGLED = re.compile(r"\s.*|0\d+|\d{12,}|\d+(\.\d+)?[eE][+-]?\d+", re.DOTALL)
 
@@ -37,8 +40,8 @@ def response(
 
 def as_text(text: str) -> str:
     """An apostrophe is how spreadsheets are told that what follows is text."""
-    guarded = _FORMULA.sub(r"\1'", text)
-    return f"'{guarded}" if _MANGLED.fullmatch(guarded) else guarded
+    guarded = _HIDDEN_FORMULA.sub(r"\1'", text)
+    return f"'{guarded}" if _FORMULA.match(text) or _MANGLED.fullmatch(text) else guarded
 
 
 def _lines(

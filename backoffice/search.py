@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from django.contrib import admin
 from django.db import models, transaction
@@ -19,17 +19,22 @@ from backoffice.roles import Right
 from intents.models import Intent
 from outbox.db import rows
 from outbox.models import Entry
+from payments.base.encryption import Secret, WrongKey
 from payments.base.text import UNSTORABLE
 from payments.events.models import Event
 from payments.ledger.models import Account, GiftCard, Transfer
 from payments.sessions.models import Leg, RefundPart, Session
 
-MOST = 50
-_LONGEST = 2000
+MAX_RESULTS = 50
+_MAX_LENGTH = 1000
 
 _ID = re.compile(r"(?<![a-z])([a-z]{2,4})_([0-9a-z]{26})")
 _WRAPPING = "\"'`<>()[]{}#*.,;:!? \u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
 _LAST_FOUR = re.compile(r"(?:.*\b(?:ending|ends) (?:in |with )?|[x*•·. -]*)([0-9a-z]{4})")
+_LABEL = re.compile(
+    r"(?:(?:your|my|order|invoice|payment|reference|ref|number|no|n°|id|commande)(?:[\s.:#]+|(?<=°)))+",
+    re.IGNORECASE,
+)
 # What has no page of its own leads to the one that shows it.
 _PARTS: dict[str, tuple[type[models.Model], str]] = {
     "leg": (Leg, "session_id"),
@@ -39,34 +44,59 @@ _PARTS: dict[str, tuple[type[models.Model], str]] = {
 }
 
 
+class Matches(NamedTuple):
+    query: str  # As much of the text as may be shown again.
+    exact: list[str]  # The ids of the pages that it names.
+    by_card: list[str]  # Those that only have a gift card ending in `last4`.
+    last4: str = ""
+
+
 def page(request: HttpRequest) -> HttpResponse:
+    """The text may be a gift card's number, so it is posted, and is in no URL unencrypted."""
     layout.require(request, Right.VIEW)
-    typed = _visible(request.GET.get("q", "")[:_LONGEST])
-    found, shown = _find(typed)
-    # An unknown reference can look like a card's number, and must not open a stranger's payment.
-    guessed = shown not in ("", typed)
-    results = list(_load(found))
-    objects = [obj for _, group in results for obj in group]
-    if len(objects) == 1 and not guessed:
+    posted = request.method == "POST"
+    typed = _visible(request.POST.get("q", "")[:_MAX_LENGTH] if posted else _unseal(request))
+    matches = _find(typed)
+    exact, by_card = list(_load(matches.exact)), list(_load(matches.by_card))
+    objects = [obj for _, group in exact for obj in group]
+    if len(objects) == 1 and not by_card:
         return redirect(show.page_url(type(objects[0]), objects[0].pk))
-    tables = [layout.table(records.title, records.columns, group) for records, group in results]
-    full = any(len(group) >= MOST for _, group in results)
-    context: dict[str, Any] = {"query": shown, "tables": tables, "full": full, "guessed": guessed}
-    return layout.page(request, "search", "Search", **context)
+    if posted:  # So that Back and Reload work on the results.
+        return redirect(f"{request.path}?{urlencode({'for': Secret.seal(typed).stored})}")
+    return layout.page(
+        request,
+        "search",
+        "Search",
+        query=matches.query,
+        last4=matches.last4,
+        tables=[layout.table(records.title, records.columns, group) for records, group in exact],
+        by_card=[layout.table(records.title, records.columns, group) for records, group in by_card],
+        full=any(len(group) >= MAX_RESULTS for _, group in [*exact, *by_card]),
+    )
+
+
+def _unseal(request: HttpRequest) -> str:
+    try:
+        return Secret(request.GET.get("for", "")).reveal()
+    except (WrongKey, ValueError):
+        return ""
 
 
 @transaction.atomic
-def _find(typed: str) -> tuple[list[str], str]:
-    """The ids of the pages that match, and as much of the text as may be shown again."""
+def _find(typed: str) -> Matches:
     # PostgreSQL keeps no statistics for a partial index on an expression. It would expect many
     # matches, and read the table in the hope of reaching the limit soon.
     rows.execute(rows.Statement("SET LOCAL enable_seqscan = off"))
     if (found := _by_id(typed)) or not typed:
-        return found, ""
-    found = [*_by_name(_spellings(typed)), *_by_last_four(typed)]
-    if not found and (last4 := _card_number(typed)[-4:]):
-        return list(_by_last_four(last4)), last4
-    return found, typed
+        return Matches("", found, [])
+    found = list(_by_name(_spellings(typed)))
+    if not found and (unlabelled := _without_label(typed)):
+        found = list(_by_name(_spellings(unlabelled)))
+    if not found and (last4 := _card_number(typed)[-4:].upper()):
+        return Matches(last4, [], list(_by_last_four(last4)), last4)
+    last4 = _last_four(typed)
+    by_card = [each for each in _by_last_four(last4) if each not in found] if last4 else []
+    return Matches(typed, found, by_card, last4)
 
 
 def _visible(text: str) -> str:
@@ -93,14 +123,26 @@ def _by_id(typed: str) -> list[str]:
 
 def _spellings(typed: str) -> set[str]:
     """A reference may itself have quotes or a `#`, so the text as typed is always among them."""
-    plain = " ".join(unicodedata.normalize("NFKC", typed).split())
+    plain = _normalized(typed)
     bare = plain.strip(_WRAPPING)
-    after_label = bare.rpartition("#")[2].rpartition(": ")[2].strip(_WRAPPING)
-    spellings = {typed, plain, plain[1:-1].strip() if plain[0] in "\"'“" else "", bare}
-    spellings |= {f"#{bare}", bare.replace(" ", ""), after_label}
+    spellings = {typed, plain, plain[1:-1].strip() if plain.startswith(tuple("\"'“")) else "", bare}
+    spellings |= {f"#{bare}", bare.replace(" ", "")}
     if bare.lower().startswith(("http://", "https://")):
         spellings |= _ends_of_url(bare)
     return {_visible(spelling) for spelling in spellings} - {""}
+
+
+def _without_label(typed: str) -> str:
+    """`8812` for `Order #8812` or `order no. 8812`. Empty if the text has no label."""
+    bare = _normalized(typed).strip(_WRAPPING)
+    rest = bare.rpartition("#")[2].rpartition(": ")[2]
+    if label := _LABEL.match(rest):
+        rest = rest[label.end() :]
+    return "" if rest == bare else rest.strip(_WRAPPING)
+
+
+def _normalized(typed: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", typed).split())
 
 
 def _ends_of_url(url: str) -> set[str]:
@@ -130,13 +172,16 @@ def _by_name(spellings: set[str]) -> Iterator[str]:
         yield from _column(among.alias(name=Lower(column)).filter(name__in=wanted), result)
 
 
-def _by_last_four(typed: str) -> Iterator[str]:
-    plain = unicodedata.normalize("NFKC", typed).lower().strip(_WRAPPING)
-    if match := _LAST_FOUR.fullmatch(plain):
-        last4 = match[1].upper()
-        yield from _column(GiftCard.objects.filter(last4=last4), "id")
-        legs = Leg.objects.filter(type=Leg.Type.GIFT_CARD, last4=last4).order_by("-session_id")
-        yield from _column(legs, "session_id")
+def _last_four(typed: str) -> str:
+    """The end of a card that the text may mean. With a `#`, it means an order."""
+    match = _LAST_FOUR.fullmatch(_normalized(typed).lower().strip(_WRAPPING.replace("#", "")))
+    return match[1].upper() if match else ""
+
+
+def _by_last_four(last4: str) -> Iterator[str]:
+    yield from _column(GiftCard.objects.filter(last4=last4), "id")
+    legs = Leg.objects.filter(type=Leg.Type.GIFT_CARD, last4=last4).order_by("-session_id")
+    yield from _column(legs, "session_id")
 
 
 def _card_number(typed: str) -> str:
@@ -148,7 +193,7 @@ def _card_number(typed: str) -> str:
 
 
 def _column(matches: QuerySet[Any], column: str) -> list[str]:
-    return list(matches.values_list(column, flat=True)[:MOST])
+    return list(matches.values_list(column, flat=True)[:MAX_RESULTS])
 
 
 def _load(ids: list[str]) -> Iterator[tuple[Any, list[Any]]]:
@@ -157,6 +202,7 @@ def _load(ids: list[str]) -> Iterator[tuple[Any, list[Any]]]:
         by_prefix[found.partition("_")[0]].append(found)
     for prefix, model in subjects.MODELS.items():
         records: Any = admin.site.get_model_admin(model)
-        if objects := list(records.rows().filter(pk__in=by_prefix[prefix]).order_by("-pk")[:MOST]):
+        newest = records.rows().filter(pk__in=by_prefix[prefix]).order_by("-pk")
+        if objects := list(newest[:MAX_RESULTS]):
             records.prepare(objects)
             yield records, objects

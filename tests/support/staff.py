@@ -31,8 +31,13 @@ class Staff:
         assert response.status_code == 200, (url, words(response))
         return words(response)
 
+    def search(self, text):
+        return self.client.post("/admin/search/", {"q": text}, follow=True)
+
     def find(self, text):
-        return self.read("/admin/search/", q=text)
+        response = self.search(text)
+        assert response.status_code == 200, words(response)
+        return words(response)
 
     def ask(self, action, target="", **query):
         """Opens an action's confirmation."""

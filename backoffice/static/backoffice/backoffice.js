@@ -4,7 +4,7 @@ document.cookie = `time_zone=${timeZone}; path=/admin/; max-age=31536000; samesi
 
 // The server does nothing twice, but a second click would replace the page with the secret on it.
 addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if (event.target.method !== "post" || event.target.role === "search") return;
   if (event.timeStamp - event.target.dataset.sentAt < 3000) event.preventDefault();
   else event.target.dataset.sentAt = event.timeStamp;
 });
