@@ -22,6 +22,7 @@ from benchmarks.wide import staff, timing, worlds
 from benchmarks.wide.caller import Caller
 from benchmarks.wide.worlds import World
 from outbox.models import Entry, State
+from payments.base.encryption import Secret
 from payments.ledger.models import Account
 from payments.sessions.models import Leg, Session
 
@@ -125,7 +126,7 @@ def _searches(world: World) -> Iterator[Visit]:
         "nothing": "Où est ma commande ?",
     }
     for name, text in texts.items():
-        yield f"search for {name}", f"/admin/search/?{urlencode({'q': text})}"
+        yield f"search for {name}", f"/admin/search/?{urlencode({'for': Secret.seal(text).stored})}"
 
 
 def _queries(client: Client, url: str) -> int:

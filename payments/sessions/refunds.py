@@ -59,6 +59,7 @@ def request(
         created_at=unit.now,
     )
     refund.parts = []
+    _count_as_retry(unit, session, shares)
     history.create(unit, refund, reason=reason or "")
     for leg, amount in shares:
         part = RefundPart(
@@ -97,6 +98,28 @@ def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answe
 def _rule(provider: Provider, currency: str) -> Rule:
     driver = drivers.of(provider)
     return Rule(step=driver.amount_step(currency), minimum=driver.smallest_refund)
+
+
+def failed_parts(session: Session) -> list[RefundPart]:
+    """The parts whose money the shopper still lacks, oldest first."""
+    failed = rows.select(
+        RefundPart, leg_id=[leg.id for leg in session.legs], status=RefundPart.Status.FAILED
+    )
+    return sorted((part for part in failed if part.amount_owed), key=lambda part: part.id)
+
+
+def _count_as_retry(unit: Unit, session: Session, shares: list[Share]) -> None:
+    """A refund first makes good those that failed before it, starting with the same leg's.
+
+    If it fails too, its own parts are owed in their place, so no amount is counted twice.
+    """
+    failed = [unit.track(part) for part in failed_parts(session)]
+    unused = {leg.id: amount for leg, amount in shares}
+    pairs = [(part, leg_id) for part in failed for leg_id in unused]
+    for part, leg_id in sorted(pairs, key=lambda pair: pair[0].leg_id != pair[1]):
+        amount = min(part.amount_owed, unused[leg_id])
+        part.amount_made_good += amount
+        unused[leg_id] -= amount
 
 
 def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: RefundPart) -> None:

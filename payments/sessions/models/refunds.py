@@ -1,7 +1,7 @@
 from functools import cached_property
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
@@ -25,6 +25,10 @@ class PartStatus(models.TextChoices):
     PENDING = "PENDING"
     SUCCEEDED = "SUCCEEDED"
     FAILED = "FAILED"
+
+
+# A failed part that the shopper is still owed. The index `part_owed` holds exactly these.
+OWED = Q(status=PartStatus.FAILED, amount_made_good__lt=F("amount"))
 
 
 @guards.guarded
@@ -82,18 +86,33 @@ class RefundPart(Owned):
     leg = models.ForeignKey(Leg, models.PROTECT)
     status = FSMField(max_length=32, choices=PartStatus, default=PartStatus.PENDING)
     amount = models.BigIntegerField()
+    amount_made_good = models.BigIntegerField(
+        default=0, db_default=0, help_text="Once it has failed: refunded again since, or waived."
+    )
     provider_reference = models.TextField(null=True)
     failure_code = models.CharField(max_length=32, choices=Failure, null=True)
     provider_code = models.TextField(null=True)
 
     class Meta:
-        indexes = [models.Index(Lower("provider_reference"), name="part_search")]
+        indexes = [
+            models.Index(Lower("provider_reference"), name="part_search"),
+            models.Index(name="part_owed", fields=["leg"], condition=OWED),
+        ]
         constraints = [
             models.CheckConstraint(name="part_amount_is_positive", condition=Q(amount__gt=0))
         ]
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def key(self) -> str:
+        """Of its outbox entry, and so of the operation at its provider."""
+        return f"refund:{self.id}"
+
+    @property
+    def amount_owed(self) -> int:
+        return self.amount - self.amount_made_good if self.status == PartStatus.FAILED else 0
 
     @transition(status, PartStatus.PENDING, PartStatus.SUCCEEDED)
     def succeed(self) -> None: ...
