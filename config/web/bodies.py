@@ -1,7 +1,7 @@
 """Reads a request's whole body before Django sees it, since an empty refund means "all of it".
 
-Django takes a chunked body for an empty one, and the server hands over a body that was cut off as
-if it had ended.
+Django takes a chunked body for an empty one, and some WSGI servers hand over a body that was cut
+off as if it had ended.
 """
 
 import io
@@ -22,8 +22,6 @@ def read_ahead(environ: WSGIEnvironment) -> None:
     length = limit + 1 if chunked else int(environ.get("CONTENT_LENGTH") or 0)
     if not chunked and not 0 < length <= limit:
         return
-    # This has no deadline. To abandon the read on another thread would freeze the whole process:
-    # when the request ends, Granian waits for that read while it holds the interpreter's lock.
     body = environ["wsgi.input"].read(length)
     if chunked and not body:
         raise Incomplete(411, "An empty body needs `Content-Length: 0`, or it may have been cut.")

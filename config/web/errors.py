@@ -15,15 +15,23 @@ from payments.base.encryption import WrongKey
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, RequestDataTooBig):
-        return _answer(request, 413, "too_large", "The request's body is too large.")
+        return too_large(request)
     if isinstance(exception, DisallowedHost):
         detail = "The Host header names neither PUBLIC_URL's host nor one of ALLOWED_HOSTS."
         return _answer(request, 400, "invalid_request", detail)
     return _answer(request, 400, "invalid_request", "The request is malformed.")
 
 
+def too_large(request: HttpRequest) -> HttpResponse:
+    return _answer(request, 413, "too_large", "The request's body is larger than 256 KiB.")
+
+
 def incomplete(request: HttpRequest, error: bodies.Incomplete) -> HttpResponse:
     return _answer(request, error.status, "invalid_request", error.detail)
+
+
+def overloaded(request: HttpRequest) -> HttpResponse:
+    return _unavailable(request, "Too many requests are in progress. Try again soon.")
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -41,10 +49,14 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def server_error(request: HttpRequest) -> HttpResponse:
     if isinstance(sys.exception(), (*outages.ERRORS, WrongKey)):
-        response = _answer(request, 503, "unavailable", "Paykeel is unavailable. Try again soon.")
-        response["Retry-After"] = "1"
-        return response
+        return _unavailable(request, "Paykeel is unavailable. Try again soon.")
     return _answer(request, 500, "internal_error", "Something went wrong on our side.")
+
+
+def _unavailable(request: HttpRequest, detail: str) -> HttpResponse:
+    response = _answer(request, 503, "unavailable", detail)
+    response["Retry-After"] = "1"
+    return response
 
 
 def _answer(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:

@@ -11,7 +11,7 @@ from payments.merchants.models import ApiKey
 
 class KeyAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, ApiKey]:
-        token = _bearer_token(request.META.get("HTTP_AUTHORIZATION", ""))
+        token = bearer_token(request.META.get("HTTP_AUTHORIZATION", ""))
         if token and (key := merchants.authenticate(token)):
             return None, key
         raise Refusal(
@@ -21,10 +21,10 @@ class KeyAuthentication(authentication.BaseAuthentication):
 
 def bears(headers: Mapping[str, str], secret: str) -> bool:
     """Whether a request's bearer token is `secret`, compared in constant time."""
-    offered = _bearer_token(headers.get("Authorization", ""))
+    offered = bearer_token(headers.get("Authorization", ""))
     return hmac.compare_digest(offered.encode(), secret.encode())
 
 
-def _bearer_token(header: str) -> str:
+def bearer_token(header: str) -> str:
     scheme, _, token = header.strip().partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""

@@ -56,7 +56,7 @@ class Schema(AutoSchema):
             )
         model = getattr(getattr(view.serializer_class, "Meta", None), "model", None)
         if hasattr(model, "at_rest") and view.action != "list":
-            description = f"`wait=N` holds the answer for up to {waiting.LONGEST_SECONDS} seconds."
+            description = f"`wait=N` holds the answer for up to {waiting.MAX_SECONDS} seconds."
             parameters.append(
                 OpenApiParameter("Prefer", str, OpenApiParameter.HEADER, description=description)
             )

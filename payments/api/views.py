@@ -94,8 +94,7 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     def answer(self, obj: Any, *, shape: Shape | None = None, status: int = 200) -> Response:
         """Shows an object, once it is at rest if the caller prefers to wait."""
         shown = shape or self.get_serializer_class()
-        prefer = self.request.META.get("HTTP_PREFER", "")
-        obj = waiting.until_at_rest(obj, prefer, lambda: self.load(shown, obj.pk))
+        obj = waiting.until_at_rest(obj, self.request.META, lambda: self.load(shown, obj.pk))
         return Response(show(shown, obj), status=status)
 
     def page(

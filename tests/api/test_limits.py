@@ -1,79 +1,26 @@
 """Input past the limits of docs/limits.md, sent to a real server whose memory is capped."""
 
-import http.client
 import json
-import os
 import resource
-import socket
-import subprocess
 import sys
-from contextlib import contextmanager, suppress
 
 import pytest
 
-from demo.postgres.guard import Guarded
-from tests.support.commands import MANAGE, environment, eventually
 from tests.support.driving import drain
-from tests.support.loopback import free_port, is_listening
 from tests.support.routes import api_routes
+from tests.support.serving import THREADS, answer, ask, begun, serving
 from tests.support.shop import card
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 
 MIB = 1024 * 1024
 CAP = 512 * MIB  # Of data. Most of it is the threads' stacks, which are reserved and not used.
-THREADS = 4
-
-
-@contextmanager
-def serving(**settings):
-    port = free_port()
-    process = Guarded(
-        [*MANAGE, "serve", f"--bind=127.0.0.1:{port}", "--workers=1"],
-        log=subprocess.DEVNULL,
-        env=environment({"WEB_THREADS": THREADS, **settings}),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP)),
-    )
-    try:
-        eventually(lambda: is_listening(port))
-        yield port
-    finally:
-        process.stop()
 
 
 @pytest.fixture(scope="module")
 def port(django_db_setup):
-    with serving() as port:
+    with serving(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))) as port:
         yield port
-
-
-@contextmanager
-def begun(port, shop, *headers, path="/v1/sessions", method="POST"):
-    """A connection on which a request's head has been sent."""
-    lines = [
-        f"{method} {path} HTTP/1.1",
-        "Host: localhost",
-        f"Authorization: Bearer {shop.api_key}",
-        f"Idempotency-Key: {os.urandom(8).hex()}",
-        *headers,
-    ]
-    with socket.create_connection(("127.0.0.1", port), timeout=20) as sock:
-        with suppress(ConnectionError):
-            sock.sendall("\r\n".join([*lines, "", ""]).encode())
-        yield sock
-
-
-def answer(sock):
-    response = http.client.HTTPResponse(sock)
-    response.begin()
-    return response.status, json.loads(response.read() or "{}")
-
-
-def ask(port, shop, method, path, body=None):
-    body = body if isinstance(body, bytes) else json.dumps(body or {}).encode()
-    with begun(port, shop, f"Content-Length: {len(body)}", path=path, method=method) as sock:
-        sock.sendall(body)
-        return answer(sock)
 
 
 def session(**fields):

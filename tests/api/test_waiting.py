@@ -1,6 +1,4 @@
-import threading
-import time
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 import pytest
 from django.test import Client
@@ -8,7 +6,7 @@ from django.test import Client
 from outbox import loop
 from outbox.models import Entry
 from outbox.worker.runner import Worker
-from payments.api import waiting
+from payments.api import fairness, waiting
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift
 
@@ -41,8 +39,8 @@ def test_when_patience_ends_the_answer_is_the_present_state(shop):
 
 def test_with_no_thread_to_spare_it_does_not_wait(shop):
     path = f"/v1/sessions/{shop.pay(card())['id']}"
-    full = patch.object(waiting, "_seats", lambda: threading.Semaphore(0))
-    with full, patch.object(waiting.time, "sleep", side_effect=AssertionError):
+    full = patch.object(waiting, "_WAITERS", fairness.Quota(0))
+    with full, patch.object(waiting._watcher, "wait_for_change", side_effect=AssertionError):
         assert shop.ok("GET", path, headers={"Prefer": "wait=30"})["status"] == "PROCESSING"
 
 
@@ -53,7 +51,7 @@ def test_a_shopper_who_has_just_come_back_is_not_sent_to_the_bank_again(shop, sa
     sandbox.books.pass_challenge(key)
     Client().get(Entry.objects.get(key=key).payload["return_url"])
 
-    with patch.object(waiting, "time", Mock(monotonic=time.monotonic, sleep=lambda _: drain())):
+    with patch.object(waiting._watcher, "wait_for_change", lambda *args, **kwargs: drain()):
         session = shop.ok("GET", f"/v1/sessions/{session['id']}", headers={"Prefer": "wait=20"})
 
     assert (session["status"], session["next_action"]) == ("COMPLETED", None)

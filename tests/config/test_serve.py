@@ -2,13 +2,18 @@ import socket
 from contextlib import contextmanager
 
 from tests.support.commands import eventually, paykeel, started
+from tests.support.driving import drain
 from tests.support.loopback import free_port, is_listening, new_client
+from tests.support.serving import answer, ask, begun
+from tests.support.shop import card
 
 
 @contextmanager
-def serving(**settings):
+def serving(workers=1, **settings):
     port = free_port()
-    with started("serve", f"--bind=127.0.0.1:{port}", "--workers=1", **settings) as process:
+    with started(
+        "serve", f"--bind=127.0.0.1:{port}", f"--workers={workers}", **settings
+    ) as process:
         eventually(lambda: is_listening(port))
         yield process, port
 
@@ -35,7 +40,7 @@ def test_the_server_follows_its_database_and_stops_cleanly(postgres):
 
 
 def test_a_killed_server_leaves_no_worker_on_its_port():
-    with serving() as (process, port):
+    with serving(workers=2) as (process, port):
         process.kill()
         eventually(lambda: not is_listening(port))
 
@@ -45,3 +50,14 @@ def test_a_port_in_use_is_refused_and_not_shared():
         address = f"127.0.0.1:{other.getsockname()[1]}"
         result = paykeel("serve", "--bind", address)
     assert result.stderr == f"Cannot listen on {address}: Address already in use.\n"
+
+
+def test_stopping_finishes_the_requests_that_were_started(shop):
+    path = f"/v1/sessions/{shop.pay(card())['id']}"
+    with serving(workers=2) as (process, port):
+        with begun(port, shop, "Prefer: wait=30", path=path, method="GET") as waiting:
+            assert ask(port, shop, "GET", path)[0] == 200
+            process.terminate()
+            drain()
+            assert answer(waiting)[1]["status"] == "COMPLETED"
+        assert process.wait(20) == 0

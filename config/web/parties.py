@@ -1,0 +1,80 @@
+"""Says on whose behalf a request comes, so that the process can be shared fairly between them.
+
+It grants nothing: the view still checks the key or the token.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from wsgiref.types import WSGIEnvironment
+
+from outbox.db import rows
+from payments.api.authentication import bearer_token
+from payments.base import ids
+from payments.merchants import operations as merchants
+from payments.providers.models import Provider
+from payments.sessions.models import Session
+
+_MAX_REMEMBERED = 10_000
+_MAX_KEY_LENGTH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """A key or an id whose merchant has to be read from the database."""
+
+    kind: str
+    value: str
+
+    def run(self) -> str | None:
+        """The party, which is remembered: keys, sessions and providers never change merchant."""
+        party = _FINDERS[self.kind](self.value)
+        if party:
+            if len(_remembered) >= _MAX_REMEMBERED:
+                _remembered.clear()
+            _remembered[self] = party
+        return party
+
+
+_remembered: dict[Lookup, str] = {}
+
+
+def of(environ: WSGIEnvironment) -> str | Lookup:
+    """The party, or how to find it out."""
+    first, _, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
+    match first:
+        case "v1":
+            key = bearer_token(environ.get("HTTP_AUTHORIZATION", ""))
+            lookup = Lookup("key", key[:_MAX_KEY_LENGTH])
+        case "checkout" | "return":
+            lookup = Lookup("session", ids.clean(rest.partition("/")[0]) or "")
+        case "notify":
+            lookup = Lookup("provider", ids.clean(rest) or "")
+        case "admin":
+            return "login" if rest.startswith("login") else "staff"
+        case "readyz" | "metrics" | "static":
+            return str(first)
+        case _:
+            return "strangers"
+    return _remembered.get(lookup, lookup) if lookup.value else "strangers"
+
+
+def _of_key(key: str) -> str | None:
+    found = merchants.authenticate(key)
+    return found.merchant_id if found else None
+
+
+def _of_session(session_id: str) -> str | None:
+    return Session.objects.filter(id=session_id).values_list("merchant_id", flat=True).first()
+
+
+def _of_provider(provider_id: str) -> str | None:
+    """Anyone can post a notification, so they do not come out of the merchant's own share."""
+    found = rows.first(Provider, id=provider_id)
+    return f"notifications:{found.merchant_id}" if found else None
+
+
+_FINDERS: dict[str, Callable[[str], str | None]] = {
+    "key": _of_key,
+    "session": _of_session,
+    "provider": _of_provider,
+}
