@@ -28,10 +28,14 @@ def descendants() -> list[Process]:
             stat = (folder / "stat").read_text(errors="replace").rpartition(")")[2].split()
             children[int(stat[1])].append((folder, stat))
     found, waiting = [], children[os.getpid()]
+    commands: dict[str, list[str]] = {}
     while waiting:
         folder, stat = waiting.pop()
         with suppress(OSError):
             arguments = (folder / "cmdline").read_text(errors="replace").split("\0")
+            if "--multiprocessing-fork" in arguments:  # A server's process goes by its command.
+                arguments = commands.get(stat[1], arguments)
+            commands[folder.name] = arguments
             cpu_seconds = sum(map(int, stat[11:15])) * _TICK
             peak = _PEAK.search((folder / "status").read_text(errors="replace"))
             memory = int(stat[21]) * _PAGE_MB, int(peak[1]) * 1024 / 1e6 if peak else 0

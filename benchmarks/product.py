@@ -1,6 +1,7 @@
 """Paykeel's side: the real commands, with their defaults."""
 
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
@@ -30,8 +31,15 @@ def server(bench: Bench, **settings: str) -> Iterator[int]:
 
 
 def wait_for_server(bench: Bench, port: int) -> None:
-    """Until all its processes listen: a client stays with the one that it first reached."""
-    bench.wait_for(lambda: machine.listeners(port) >= work.PROCESSES, "the server")
+    """Until all its processes have loaded: a client stays with the one that it first reached."""
+
+    def is_idle() -> bool:
+        before = bench.cpu_seconds()
+        time.sleep(0.5)
+        return bench.cpu_seconds() - before < 0.1
+
+    bench.wait_for_port(port)
+    bench.wait_for(is_idle, "the server to load")
     load.send(port, [load.request("/healthz")] * 10 * load.CLIENTS)
 
 

@@ -1,11 +1,9 @@
 """Asks what a gift card holds, while the caller waits."""
 
-from django.db import connection
-
 from outbox.handlers import Verdict
 from payments.base.errors import Code, Refusal, not_found
 from payments.base.failures import Failure
-from payments.providers import drivers, tries
+from payments.providers import drivers, tries, web_calls
 from payments.providers.contract import Balance
 from payments.providers.models import Provider
 
@@ -13,8 +11,8 @@ from payments.providers.models import Provider
 def check(provider: Provider, token: str) -> Balance:
     """It moves no money, so it needs no outbox entry. The caller throttles it."""
     driver = drivers.of(provider)
-    connection.close()  # A slow provider must not hold on to a connection.
-    result = tries.check_balance(driver, token)
+    with web_calls.limited(provider):
+        result = tries.check_balance(driver, token)
     if result.verdict is not Verdict.DONE:
         raise Refusal(Code.UNAVAILABLE, f"{provider.name} gave no balance. {result.detail}")
     if result.answer is Failure.EXPIRED_CARD:

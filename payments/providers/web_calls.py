@@ -1,0 +1,31 @@
+"""Caps the provider calls that requests wait for, so that a provider that hangs delays few."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from payments.api import fairness
+from payments.base.errors import Code, Refusal
+from payments.providers.models import Provider
+
+# Calls at once, in one process.
+MAX_PER_ACCOUNT, MAX_PER_MERCHANT, MAX_IN_ALL = 8, 16, 64
+
+_by_account = fairness.Quota(2 * MAX_IN_ALL)  # Only its `limit` is ever reached.
+_by_merchant = fairness.Quota(MAX_IN_ALL)
+
+
+@contextmanager
+def limited(provider: Provider) -> Iterator[None]:
+    """Goes around a call that a request makes, outside any unit. Past a cap, it refuses at once."""
+    if provider.driver == "house":  # It calls nobody, and needs the request's database connection.
+        yield
+        return
+    with (
+        _by_account.take(provider.id, limit=MAX_PER_ACCOUNT) as account_has_room,
+        _by_merchant.take(provider.merchant_id, limit=MAX_PER_MERCHANT) as merchant_has_room,
+    ):
+        if not (account_has_room and merchant_has_room):
+            detail = f"Too many requests are waiting for {provider.name}. Try again soon."
+            raise Refusal(Code.UNAVAILABLE, detail)
+        with fairness.slot_released():
+            yield
