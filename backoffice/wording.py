@@ -34,6 +34,10 @@ EXPLANATIONS: dict[str, str] = {
     " operation is looked up first, so no money moves twice.",
     Cause.OVERDUE: "The provider has had it for too long without deciding. Ask them, and then"
     " Check with provider, or Resolve it with their answer.",
+    Cause.MISMATCH: "The provider answered with another amount or currency, or about another"
+    " operation, so money may have moved wrongly. The latest try says what differs. If only the"
+    " answer was wrong, Check with provider. Otherwise put it right at the provider, and Resolve"
+    " it: as succeeded once exactly this amount has moved, or as failed once nothing has.",
 }
 
 _WHY: dict[str, str] = {
@@ -41,6 +45,7 @@ _WHY: dict[str, str] = {
     Cause.IN_DOUBT: "{to} shows no trace of the {call}, and it is not yet safe to send again",
     Cause.EXHAUSTED: "{to} gave no usable answer to the {call}, after every retry",
     Cause.OVERDUE: "{to} has left the {call} pending for too long",
+    Cause.MISMATCH: "{to} gave an answer that does not match the {call}",
 }
 
 

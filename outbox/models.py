@@ -30,6 +30,7 @@ class Cause(models.TextChoices):
     OVERDUE = "overdue", "Pending for too long"
     IN_DOUBT = "in_doubt", "Not found, and not safe to send again"
     REFUSED = "refused", "Refused by the other side"
+    MISMATCH = "mismatch", "The answer does not match the request"
 
 
 class Entry(models.Model):

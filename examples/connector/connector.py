@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS cards (
 );
 CREATE TABLE IF NOT EXISTS operations (
     key TEXT PRIMARY KEY, reference TEXT NOT NULL, status TEXT NOT NULL, code TEXT,
+    amount INTEGER NOT NULL, currency TEXT NOT NULL,
     token TEXT, returnable INTEGER NOT NULL DEFAULT 0 CHECK (returnable >= 0)
 );
 """
@@ -29,8 +30,9 @@ def perform(db, operation):
         raise ValueError
     if look_up(db, key)["status"] == "not_found":
         db.execute(
-            "INSERT INTO operations (key, reference, status) VALUES (?, ?, 'succeeded')",
-            (key, secrets.token_hex(8)),
+            "INSERT INTO operations (key, reference, status, amount, currency)"
+            " VALUES (?, ?, 'succeeded', ?, ?)",
+            (key, secrets.token_hex(8), amount, operation["currency"]),
         )
         act = {"debit": debit, "cancel": give_back, "refund": give_back}.get(operation["type"])
         if code := act(db, operation) if act else "not_supported":
@@ -73,13 +75,15 @@ def give_back(db, operation):
 
 
 def look_up(db, key):
-    query = "SELECT status, reference, code FROM operations WHERE key = ?"
-    return dict(db.execute(query, (key,)).fetchone() or {"status": "not_found"})
+    query = "SELECT status, reference, code, amount, currency FROM operations WHERE key = ?"
+    found = db.execute(query, (key,)).fetchone()
+    return dict(found or {"status": "not_found"}, key=key)
 
 
 def balance(db, request):
     query = "SELECT 'succeeded' status, balance amount, currency FROM cards WHERE token = ?"
-    return dict(db.execute(query, (request["token"],)).fetchone() or {"status": "not_found"})
+    found = db.execute(query, (request["token"],)).fetchone()
+    return dict(found or {"status": "not_found"}, key=request.get("key"))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 from outbox import http
 
 STATUSES = ("succeeded", "declined", "pending", "requires_action")
+TERMS = ("key", "amount", "currency")
 
 Answer = dict[str, Any]
 
@@ -56,6 +57,16 @@ def check_fields(answer: Answer, call: str) -> None:
         expect(url.startswith(("http://", "https://")), f"{call} needs an http(s) action_url.")
     if expires_at := answer.get("expires_at"):
         expect(_is_moment(expires_at), f"{call} must give expires_at in RFC 3339, with an offset.")
+
+
+def check_terms(answer: Answer, request: dict[str, Any], call: str) -> None:
+    """Whatever an answer repeats of its request must be the same."""
+    for name in TERMS if answer["status"] == "succeeded" else ("key",):
+        given, asked = answer.get(name), request.get(name)
+        expect(
+            None in (given, asked) or (type(given), given) == (type(asked), asked),
+            f"{call} gave {name} {given!r:.60}, but the request had {asked!r}.",
+        )
 
 
 def _is_moment(text: str) -> bool:

@@ -185,3 +185,13 @@ def unknown_fields(connector: Connector) -> None:
     plan = connector.plan
     type = "debit" if plan.gift_token else "payout" if plan.payout_token else "authorize"
     connector.send(connector.new(type, token=steps.unknown_token(), added_in_a_later_version=[1]))
+
+
+@check()
+def terms(connector: Connector) -> None:
+    """Answers repeat the operation's key, amount and currency"""
+    expect(
+        not connector.omitted,
+        f"Some answers had no {', '.join(sorted(connector.omitted))}. Paykeel works without, but "
+        "cannot tell a wrong answer from a right one, and opens a new connection for every call.",
+    )

@@ -43,6 +43,7 @@ class Connector:
         self.target = target
         self.plan = plan
         self.journal: list[Sent] = []
+        self.omitted: set[str] = set()  # The terms that some successful answer left out.
 
     def new(self, type: str, **fields: object) -> dict[str, Any]:
         body: dict[str, Any] = {
@@ -90,7 +91,7 @@ class Connector:
             self.journal.remove(sent)
             raise
         sent.answer = answers.read(reply, f"The {body['type']}", STATUSES)
-        answers.check_fields(sent.answer, f"The {body['type']}")
+        self._check(sent.answer, body, f"The {body['type']}")
         give_up_at = time.monotonic() + self.plan.wait
         while sent.status == "pending" and time.monotonic() < give_up_at:
             sent.answer = self.look_up(body["key"])
@@ -101,12 +102,22 @@ class Connector:
     def look_up(self, key: str) -> Answer:
         reply = self.call("GET", f"/operations/{quote(key, safe='')}")
         answer = answers.read(reply, "A look-up", (*STATUSES, "not_found"))
-        answers.check_fields(answer, "A look-up")
+        request = next((it.body for it in self.journal if it.body["key"] == key), {"key": key})
+        self._check(answer, request, "A look-up")
         return answer
 
+    def _check(self, answer: Answer, request: dict[str, Any], call: str) -> None:
+        answers.check_fields(answer, call)
+        answers.check_terms(answer, request, call)
+        if answer["status"] == "succeeded":
+            self.omitted |= {name for name in answers.TERMS if answer.get(name) is None}
+
     def ask_balance(self, token: str | None) -> Answer:
-        reply = self.call("POST", "/balance", {"token": token})
-        return answers.read(reply, "The balance check", ("succeeded", "not_found"))
+        key = f"balance:check_{secrets.token_hex(10)}"
+        reply = self.call("POST", "/balance", {"key": key, "token": token})
+        answer = answers.read(reply, "The balance check", ("succeeded", "not_found"))
+        answers.check_terms(answer, {"key": key}, "The balance check")
+        return answer
 
     def balance(self) -> int:
         answer = self.ask_balance(self.plan.gift_token)

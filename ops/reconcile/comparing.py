@@ -1,8 +1,12 @@
 """Whether a provider's answer about one operation agrees with ours."""
 
 from outbox.models import Entry, State
+from payments.base import money
+from payments.base.failures import Failure
+from payments.providers import results
 from payments.providers.contract import Answer, Status
 from payments.providers.work import Action
+from payments.sessions.models import Leg
 
 _THEIRS = {
     Status.SUCCEEDED: "performed it",
@@ -19,8 +23,10 @@ def is_under_way(entry: Entry) -> bool:
     return bool(entry.claimed_at or (entry.state == State.LIVE and entry.first_sent_at))
 
 
-def difference(entry: Entry, answer: Answer, *, released: bool) -> str | None:
-    """`released` is whether the entry's leg is a hold that we have since given up."""
+def difference(entry: Entry, answer: Answer, leg: Leg | None) -> str | None:
+    if problem := results.mismatch(answer, entry):
+        return problem[0].lower() + problem[1:].removesuffix(".")
+    released = leg and leg.status in (Leg.Status.RELEASING, Leg.Status.RELEASED)
     if released and _fits_a_release(entry, answer):
         return None
     ours, agreeing = _our_view(entry)
@@ -29,7 +35,18 @@ def difference(entry: Entry, answer: Answer, *, released: bool) -> str | None:
         return f"{ours}, but the provider {_THEIRS[answer.status]}{reference}"
     if answer.status is Status.SUCCEEDED and answer.reference not in ("", entry.reference):
         return f"we have it as {entry.reference}, but the provider has it as {answer.reference}"
+    if answer.status is Status.SUCCEEDED and leg and not _agrees_on_shortfall(entry, answer, leg):
+        amount, currency = answer.amount or 0, entry.payload["currency"]
+        return f"the provider has it for {money.display(amount, currency)}"
     return None
+
+
+def _agrees_on_shortfall(entry: Entry, answer: Answer, leg: Leg) -> bool:
+    """A debit or a hold for less agrees only if we heard that same amount, and undid it."""
+    if answer.amount is None or entry.action not in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP):
+        return True
+    was_short = leg.failure_code == Failure.AMOUNT_MISMATCH
+    return bool(answer.amount == (leg.amount if was_short else entry.payload["amount"]))
 
 
 def _our_view(entry: Entry) -> tuple[str, tuple[Status, ...]]:

@@ -65,16 +65,13 @@ class Reconciliation:
         # Read again after the look-ups, since a worker may have moved on in the meantime.
         present = rows.by_id(Entry, (entry.key for entry in answers))
         legs = rows.by_id(Leg, (entry.payload.get("leg", "") for entry in answers))
-        given_up = (Leg.Status.RELEASING, Leg.Status.RELEASED)
-        released = {leg.id for leg in legs.values() if leg.status in given_up}
         for entry, answer in answers.items():
+            leg = legs.get(entry.payload.get("leg", ""))
             if isinstance(answer, Unknown):
                 self._note("not checked", f"NOT CHECKED  {_name(entry, provider)}: {answer}")
             elif _has_moved(entry, present.get(entry.key, entry)):
                 self.counts["in progress"] += 1
-            elif difference := comparing.difference(
-                entry, answer, released=entry.payload.get("leg") in released
-            ):
+            elif difference := comparing.difference(entry, answer, leg):
                 self._note("differ", f"DIFFERENCE  {_name(entry, provider)}: {difference}.")
             else:
                 self.counts["agree"] += 1

@@ -5,8 +5,8 @@ either a whole reply or a `Failure` that says whether the request may have left 
 Nothing is retried, redirected, decompressed or remembered between calls, except the connection.
 """
 
-from outbox.http.adapter import request
+from outbox.http.adapter import forget_connections, request
 from outbox.http.limits import deadline, time_left
 from outbox.http.replies import Failure, Reply
 
-__all__ = ["Failure", "Reply", "deadline", "request", "time_left"]
+__all__ = ["Failure", "Reply", "deadline", "forget_connections", "request", "time_left"]

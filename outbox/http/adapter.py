@@ -31,11 +31,13 @@ def request(
     guarded: bool = False,
     max_bytes: int = 1024 * 1024,
     truncate: bool = False,
+    keep_alive: bool = True,
 ) -> Reply:
     """Send one request and return its reply, whatever the status, or raise `Failure`.
 
     `guarded` is for a URL that a merchant chose: see `guard.permits`. `truncate` is for a caller
     that needs only the status: a body that is too long, too slow or cut short is then no failure.
+    Without `keep_alive` the call has a connection of its own, so the reply cannot be another's.
     """
     if database.in_atomic_block:
         raise RuntimeError("An HTTP call must not be made inside a database transaction.")
@@ -48,8 +50,9 @@ def request(
         raise Failure(str(error), sent=False) from None
     # Chunked framing can make a small body several times longer on the wire.
     call = limits.current.call = limits.Call(origin, ends_at, _MAX_HEADER_BYTES + 8 * max_bytes)
+    adapter = _adapter(origin.allowed) if keep_alive else _Adapter(max_retries=0)
     try:
-        response = _adapter(origin.allowed).send(
+        response = adapter.send(
             _prepare(method, origin, path, headers, body or b""),
             stream=True,
             timeout=call.seconds_left(),
@@ -59,6 +62,9 @@ def request(
     except _ERRORS as error:
         # The cause is dropped, since libraries quote URLs and headers in their errors.
         raise Failure(f"{origin.authority}: {_describe(error)}", sent=call.sent) from None
+    finally:
+        if not keep_alive:
+            adapter.close()
     # urllib3 bounds the connections to each origin, but not their sum, and files would run out.
     if len(connections.opened) > 4 * settings.OUTBOX_CONCURRENCY:
         forget_connections()

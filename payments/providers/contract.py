@@ -51,10 +51,19 @@ class Operation:
     token: str | None = field(default=None, repr=False)  # Given to what follows a debit, too.
     options: Mapping[str, Any] = field(default_factory=dict)
     return_url: str | None = None
+    locale: str = ""  # The shopper's language tag, such as `fr-CA`, for the provider's page.
     original_key: str | None = None  # Of the operation that this one captures or undoes.
     original_reference: str | None = None
     reference: str = ""  # From this operation's latest answer, if it has had one.
     last_sent_at: datetime | None = None  # Of the latest earlier try that may have had an effect.
+
+    def locale_among(self, supported: Collection[str]) -> str | None:
+        """The provider's tag that is closest to `locale`, or None if it lacks that language."""
+        language, *rest = self.locale.lower().split("-")
+        tags = {tag.lower(): tag for tag in supported}
+        wanted = [f"{language}-{subtag}" for subtag in rest] + [language]
+        wanted += [tag for tag in tags if tag.startswith(f"{language}-")]
+        return next((tags[tag] for tag in wanted if tag in tags), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +75,11 @@ class Answer:
     action_url: str = ""
     expires_at: datetime | None = None  # Of a hold.
     last4: str = ""  # Of a bank card.
+    param: str = ""  # The request's field that a decline blames, for support.
+    # What the provider says the operation was, if it says. Paykeel checks them against the request.
+    key: str = ""
+    amount: int | None = None
+    currency: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,8 @@ class Inquiry:
             ((driver, operation),) = lookups.operations([entry])
             # We have only just counted it as sent, and a driver would wait for that to show.
             answer = self._client.look_up(driver, replace(operation, last_sent_at=None))
+            if isinstance(answer, Answer) and (problem := results.wrong_key(answer, entry.key)):
+                answer = Unknown(problem)
             if isinstance(answer, Unknown):
                 self.unanswered = True
                 self.report(f"{entry.key} could not be looked up. {answer} Run recover again.")
@@ -102,6 +104,9 @@ class Inquiry:
             if entry.key in self._recorded or is_local(entry):
                 continue
             if (answer := self.ask(entry)).status is not Status.ABSENT:
+                if problem := results.mismatch(answer, entry):
+                    self.unanswered = True
+                    self.report(f"{entry.key} is a dead letter. {problem}")
                 ((driver, _),) = lookups.operations([entry])
                 try:
                     found[entry] = results.of(answer, entry, watch=driver.takes_back, sent=False)

@@ -1,11 +1,16 @@
 """Reads what providers send, trusting none of it to have the right shape."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import orjson
 
 from outbox import http
-from payments.providers.contract import Balance, Unknown
+from payments.providers.contract import Answer, Balance, Status, Unknown
+
+# Some languages write the integer 3000 as "3000" or 3000.0.
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,18})(?:\.0)?")
 
 
 def json_object(body: bytes) -> dict[str, Any] | None:
@@ -27,6 +32,19 @@ def json_reply(reply: http.Reply) -> dict[str, Any]:
 def text(value: object) -> str:
     """A string or a whole number, as text. Anything else is taken as missing."""
     return str(value) if type(value) in (str, int) else ""
+
+
+def with_terms(
+    answer: Answer, *, key: object = None, amount: object = None, currency: object = None
+) -> Answer:
+    """Adds what the reply says the operation was. None means that the reply does not say."""
+    if answer.status in (Status.DECLINED, Status.PENDING):
+        return replace(answer, key=text(key))  # No money has moved, so there is none to compare.
+    if isinstance(amount, str | float) and (digits := _WHOLE_NUMBER.fullmatch(str(amount))):
+        amount = int(digits[1])
+    if not (amount is None or type(amount) is int) or not isinstance(currency, str | None):
+        raise Unknown("The reply's amount is not in whole minor units of a currency.")
+    return replace(answer, key=text(key), amount=amount, currency=currency or "")
 
 
 def balance(amount: object, currency: object) -> Balance:

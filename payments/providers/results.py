@@ -1,11 +1,17 @@
-"""What a provider's answer means to the outbox."""
+"""What a provider's answer means to the outbox.
+
+Every driver's answer is checked here against its request: the key, the amount and the currency,
+where it gives them. A debit or a hold for less counts as done, and its session undoes it at that
+amount. Any other mismatch is a dead letter.
+"""
 
 from dataclasses import replace
 from datetime import timedelta
 
 from outbox.handlers import Result, Verdict
-from outbox.models import Cause, Entry
+from outbox.models import Cause, Entry, State
 from payments.api.fields import is_web_address
+from payments.base import money
 from payments.base.text import storable
 from payments.providers.contract import Answer, Status, Unknown
 from payments.providers.work import Action
@@ -16,6 +22,8 @@ _PLAUSIBLE_HOLD = timedelta(days=366)
 
 def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Result:
     """`watch` is whether this provider can take a refund or a payout back."""
+    if problem := mismatch(answer, entry):
+        return _mismatched(problem, answer, entry, sent=sent)
     answer = _checked(answer, entry)
     if answer.status in (Status.PENDING, Status.REQUIRES_ACTION):
         verdict = Verdict.WAIT
@@ -27,7 +35,7 @@ def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Resul
     return Result(
         verdict,
         answer.status.value,
-        detail=answer.code,
+        detail=_detail(answer, entry),
         sent=sent,
         reference=answer.reference,
         cause=Cause.REFUSED,
@@ -40,6 +48,60 @@ def unknown(error: Exception, *, sent: bool) -> Result:
     retry_after = error.retry_after if isinstance(error, Unknown) else None
     detail = storable(str(error), 500)
     return Result(Verdict.RETRY, "unknown", detail, sent=sent, retry_after=retry_after)
+
+
+def mismatch(answer: Answer, entry: Entry) -> str:
+    """How the answer differs from the entry's request, as a sentence. Empty if it can be used."""
+    if problem := wrong_key(answer, entry.key):
+        return problem
+    if answer.status not in (Status.SUCCEEDED, Status.REQUIRES_ACTION):
+        return ""
+    same_amount = answer.amount in (None, entry.payload["amount"]) or is_short(answer, entry)
+    return "" if same_amount and _same_currency(answer, entry) else other_amount(answer, entry)
+
+
+def wrong_key(answer: Answer, key: str) -> str:
+    if answer.key in ("", key):
+        return ""
+    return f"The provider answered about another operation, {storable(answer.key, 100)}."
+
+
+def is_short(answer: Answer, entry: Entry) -> bool:
+    """Whether it is a debit or a hold for less than was asked."""
+    return (
+        entry.action in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP)
+        and 0 < (answer.amount or 0) < entry.payload["amount"]
+        and _same_currency(answer, entry)
+    )
+
+
+def other_amount(answer: Answer, entry: Entry) -> str:
+    amount, currency = entry.payload["amount"], entry.payload["currency"]
+    given = amount if answer.amount is None else answer.amount
+    code = storable(answer.currency, 10).strip().upper() or currency
+    theirs = money.display(given, code) if money.is_currency(code) else f"{given} {code}"
+    return f"The provider was asked for {money.display(amount, currency)}, and answered {theirs}."
+
+
+def _same_currency(answer: Answer, entry: Entry) -> bool:
+    return answer.currency.strip().upper() in ("", entry.payload["currency"])
+
+
+def _mismatched(problem: str, answer: Answer, entry: Entry, *, sent: bool) -> Result:
+    """It carries no answer, so the payment hears nothing and keeps waiting."""
+    reference = "" if wrong_key(answer, entry.key) else storable(answer.reference, 255)
+    if reference:
+        problem += f" Its reference is {reference}."
+    # A finished refund or payout is looked up only to see whether it came back. Finance may have
+    # resolved this very mismatch, so it is logged, and left for `reconcile` to report.
+    verdict = Verdict.RETRY if entry.state == State.DONE else Verdict.DEAD
+    return Result(verdict, "mismatch", problem, sent, reference, cause=Cause.MISMATCH)
+
+
+def _detail(answer: Answer, entry: Entry) -> str:
+    if answer.status is Status.SUCCEEDED and is_short(answer, entry):
+        return f"{other_amount(answer, entry)} That much is given back, and the leg fails."
+    return f"{answer.code} (about {answer.param})" if answer.param else answer.code
 
 
 def _checked(answer: Answer, entry: Entry) -> Answer:
@@ -56,5 +118,6 @@ def _checked(answer: Answer, entry: Entry) -> Answer:
         answer,
         reference=storable(answer.reference, 255) or entry.reference,
         code=storable(answer.code, 100),
+        param=storable(answer.param, 255),
         last4=storable(answer.last4[-4:], 4),
     )

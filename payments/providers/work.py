@@ -40,6 +40,7 @@ class Payload(handlers.Payload):
     amount: int | None  # None only for a balance check.
     currency: str
     return_url: str | None = None
+    locale: str | None = None
     original_key: str | None = None
     original_reference: str | None = None
     undo: bool = False  # A refusal leaves money owed.
@@ -80,6 +81,7 @@ def operation(entry: Entry, token: str | None, options: Mapping[str, Any]) -> Op
         token=token,
         options=options,
         return_url=payload.return_url,
+        locale=payload.locale or "",
         original_key=payload.original_key,
         original_reference=payload.original_reference,
         reference=entry.reference,

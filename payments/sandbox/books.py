@@ -74,19 +74,20 @@ class Books:
             self.requests.append(Request("GET", key, "look_up"))
             operation = self._by_key.get(key)
             if operation is None:
-                return {"status": "not_found"}
+                return {"key": key, "status": "not_found"}
             if operation.card.behaviour == "slow" and operation.type in OPENS:
                 self._teller.finish(operation)
             return self._answer(operation)
 
-    def check_balance(self, token: object) -> dict[str, Any]:
+    def check_balance(self, token: object, *, key: object = None) -> dict[str, Any]:
         if not isinstance(token, str):
             raise BadRequest("token must be a string")
         self.requests.append(Request("POST", None, "balance"))
-        card = tokens.read(token)
+        card, answer = tokens.read(token), {"key": key} if key else {}
         if card.kind != "gift":
-            return {"status": "not_found"}
-        return {"status": SUCCEEDED, "amount": self.balance(token), "currency": card.currency}
+            return answer | {"status": "not_found"}
+        money = {"amount": self.balance(token), "currency": card.currency}
+        return answer | {"status": SUCCEEDED, **money}
 
     # What the shopper, the bank and time do.
 

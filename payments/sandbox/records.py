@@ -54,6 +54,7 @@ class Order:
     notify_url: str | None
     return_url: str | None
     options: object
+    locale: str | None
 
     @classmethod
     def read(cls, body: Mapping[str, Any]) -> Self:
@@ -100,7 +101,9 @@ class Operation:
 
     @property
     def amount(self) -> int:
-        return self.order.amount
+        """What it moves, which for a `partial` card is half of what was asked, rounded up."""
+        partial = self.type in OPENS and self.card.behaviour == "partial"
+        return (self.order.amount + 1) // 2 if partial else self.order.amount
 
     @property
     def card(self) -> tokens.Card:
@@ -115,7 +118,13 @@ class Operation:
         return self.type == "authorize" and self.status == SUCCEEDED and not self.ended_by
 
     def answer(self, public_url: str) -> dict[str, Any]:
-        answer = {"status": self.status, "reference": self.reference}
+        answer = {
+            "key": self.key,
+            "status": self.status,
+            "reference": self.reference,
+            "amount": self.amount,
+            "currency": self.order.currency,
+        }
         if self.code:
             answer["code"] = self.code
         if self.status == REQUIRES_ACTION:
@@ -126,10 +135,7 @@ class Operation:
 
     def as_json(self, public_url: str) -> dict[str, Any]:
         return {
-            "key": self.key,
             "type": self.type,
-            "amount": self.amount,
-            "currency": self.order.currency,
             "token": self.token,
             "original_key": self.order.original_key,
             "ended_by": self.ended_by,

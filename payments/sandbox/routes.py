@@ -31,7 +31,8 @@ def answer(books: Books, faults: Faults, method: str, path: str, raw: bytes) -> 
         request = Request(method, str(body.get("key")), str(body.get("type")))
         return _call(books, faults, request, partial(books.perform, body))
     if (method, path) == ("POST", "/balance"):
-        check = partial(books.check_balance, _json_object(raw).get("token"))
+        body = _json_object(raw)
+        check = partial(books.check_balance, body.get("token"), key=body.get("key"))
         return _call(books, faults, Request(method, None, "balance"), check)
     if method == "POST" and path.startswith("/control/"):
         return _control(books, faults, path.removeprefix("/control/"), raw)

@@ -7,7 +7,8 @@ from functools import lru_cache
 DEFAULT_BALANCE = 10_000
 DEFAULT_CURRENCY = "EUR"
 
-_ANY_KIND = ("ok", "decline", "slow", "pending", "timeout", "unreachable", "lost_reply", "silent")
+_NETWORK_FAULTS = ("timeout", "unreachable", "lost_reply", "silent")
+_ANY_KIND = ("ok", "decline", "partial", "slow", "pending", *_NETWORK_FAULTS)
 _ANY_TENDER = ("undo_declined", "refund_declined", "refund_pending", "refund_fails_late")
 BEHAVIOURS = {
     "gift": (*_ANY_KIND, *_ANY_TENDER),

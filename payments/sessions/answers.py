@@ -30,6 +30,7 @@ def of_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     leg.provider_reference = answer.reference or None
     if answer.status is Status.SUCCEEDED:
         leg.awaiting = ""
+        _fail_if_short(leg, answer)
         history.transition(unit, leg.capture, within=session)
     elif answer.status is Status.DECLINED:
         _fail(unit, session, leg, answer)
@@ -41,6 +42,7 @@ def of_authorization(unit: Unit, session: Session, leg: Leg, answer: Answer) -> 
     leg.action_url = answer.action_url if answer.status is Status.REQUIRES_ACTION else ""
     if answer.status is Status.SUCCEEDED:
         leg.awaiting, leg.hold_expires_at = "", answer.expires_at or unit.now + _USUAL_HOLD
+        _fail_if_short(leg, answer)
         history.transition(unit, leg.hold, within=session)
     elif answer.status is Status.DECLINED:
         _fail(unit, session, leg, answer)
@@ -64,6 +66,12 @@ def of_undo(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
         history.transition(unit, finish, within=session)
     elif answer.status is Status.DECLINED and leg.status == Leg.Status.CANCELED:
         history.transition(unit, leg.start_cancel, within=session, reason="taken_back")
+
+
+def _fail_if_short(leg: Leg, answer: Answer) -> None:
+    """The leg takes the provider's amount, so that exactly that much is given back."""
+    if answer.amount and answer.amount != leg.amount:
+        leg.amount, leg.failure_code = answer.amount, Failure.AMOUNT_MISMATCH
 
 
 def _fail(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:

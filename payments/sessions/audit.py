@@ -55,12 +55,16 @@ CHECKS = [
         FROM payment_sessions_leg l JOIN payment_sessions_session s ON s.id = l.session_id
         LEFT JOIN (
             SELECT payload->>'leg' AS leg,
-                   sum((payload->>'amount')::bigint * CASE
+                   -- A debit that was answered for less took what its leg now shows.
+                   sum(coalesce(short.amount, (payload->>'amount')::bigint) * CASE
                        WHEN action IN ('DEBIT_GIFT', 'CAPTURE_PSP') THEN 1
                        WHEN action IN ('CANCEL_GIFT', 'REFUND') THEN -1 END) AS net,
                    (bool_or(action = 'AUTHORIZE_PSP')
                     AND NOT bool_or(action IN ('CAPTURE_PSP', 'RELEASE_HOLD')))::int AS holds
-            FROM outbox_entry WHERE outcome = 'succeeded' GROUP BY 1) answers ON leg = l.id
+            FROM outbox_entry LEFT JOIN payment_sessions_leg short
+              ON short.id = payload->>'leg' AND short.failure_code = 'amount_mismatch'
+             AND action = 'DEBIT_GIFT'
+            WHERE outcome = 'succeeded' GROUP BY 1) answers ON leg = l.id
         WHERE {unpurged("s.created_at", "entries")} AND (
             coalesce(net, 0) <> CASE WHEN l.status IN {_TAKEN} OR l.status = 'CANCELING'
                                      THEN l.amount - l.amount_refunded ELSE 0 END

@@ -37,7 +37,8 @@ def debit(unit: Unit, session: Session, leg: Leg) -> None:
 
 
 def authorize(unit: Unit, session: Session, leg: Leg) -> None:
-    _await(unit, session, leg, Action.AUTHORIZE_PSP, return_url=session.landing_url)
+    page = {"return_url": session.landing_url, "locale": session.locale}
+    _await(unit, session, leg, Action.AUTHORIZE_PSP, **page)
 
 
 def capture(unit: Unit, session: Session, leg: Leg) -> None:

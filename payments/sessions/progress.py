@@ -43,9 +43,10 @@ def stop(
     reason: str,
     keeping: tuple[str, ...] = (),
 ) -> None:
-    """Ends a session or an attempt, and undoes every leg whose status is not in `keeping`."""
+    """Ends a session or an attempt, and undoes every leg but sound ones with a `keeping` status."""
     history.transition(unit, transition, reason=reason)
-    returns.remove(session, [leg for leg in session.live_legs if leg.status not in keeping])
+    ended = [leg for leg in session.live_legs if leg.failure_code or leg.status not in keeping]
+    returns.remove(session, ended)
     returns.undo_removed_legs(unit, session)
     history.announce(unit, event, session)
 

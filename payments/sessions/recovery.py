@@ -37,6 +37,7 @@ class Evidence:
     declined: list[Leg] = field(default_factory=list)
     capturing: list[Leg] = field(default_factory=list)  # Cards whose capture was sent.
     undone: list[Leg] = field(default_factory=list)
+    taken: dict[str, int] = field(default_factory=dict)  # By leg id, where the provider says.
 
 
 def unfinished() -> QuerySet[Session, str]:
@@ -91,7 +92,11 @@ def _follow(inquiry: Inquiry, session: Session, leg: Leg, evidence: Evidence) ->
     def probe(action: Action, **original: str | None) -> Answer:
         terms = {"amount": leg.amount or session.amount_remaining, "currency": session.currency}
         key = calls.key(action, leg)
-        return inquiry.probe(action, key, leg.provider_id, leg=leg.id, **terms, **original)
+        answer = inquiry.probe(action, key, leg.provider_id, leg=leg.id, **terms, **original)
+        takes = action in (Action.DEBIT_GIFT, Action.CAPTURE_PSP)
+        if takes and answer.status is Status.SUCCEEDED and answer.amount:
+            evidence.taken[leg.id] = answer.amount
+        return answer
 
     opener = Action.AUTHORIZE_PSP if leg.is_card else Action.DEBIT_GIFT
     reference = leg.provider_reference
@@ -137,14 +142,23 @@ def _repeat_lost_request(inquiry: Inquiry, unit: Unit, session: Session, found: 
         operations.submit(unit, session)
     elif found.capturing:
         if session.status == Session.Status.AUTHORIZED:
-            operations.capture(unit, session)
-            inquiry.report("it is on record as captured in full. Check the amount at the provider.")
+            _repeat_capture(inquiry, unit, session, found)
     elif not (found.ahead or found.declined):
         if session.is_collecting:  # The shopper may only have chosen another tender.
             for leg in found.undone:
                 operations.remove_leg(unit, session, leg.id)
         elif found.undone:
             operations.cancel(unit, session, reason="undone after the backup")
+
+
+def _repeat_capture(inquiry: Inquiry, unit: Unit, session: Session, found: Evidence) -> None:
+    """A partial capture lowers the last card. Any other difference shows in that leg's answer."""
+    last = [leg for leg in session.live_legs if leg.is_card][-1]
+    held = last.amount or 0
+    taken = found.taken.get(last.id, held)
+    operations.capture(unit, session, amount=session.amount - max(0, held - taken))
+    if last.id not in found.taken:
+        inquiry.report("it is on record as captured in full. Check the amount at the provider.")
 
 
 def _redo_local_work(
@@ -155,10 +169,10 @@ def _redo_local_work(
     for entry in filter(is_local, awaited):
         leg_id = entry.payload["leg"]
         if leg_id not in spent:
-            (call,) = handlers.registry[entry.action].prepare([entry])
+            (call,) = handlers.of(entry).prepare([entry])
             news[entry] = call()
-        elif leg_id in inquiry.debited:
-            balance = Balance(inquiry.debited[leg_id], entry.payload["currency"])
+        elif debited := found.taken.get(leg_id) or inquiry.debited.get(leg_id):
+            balance = Balance(debited, entry.payload["currency"])
             news[entry] = Result(Verdict.DONE, "succeeded", sent=False, answer=balance)
         else:
             # Its balance is no longer what it was sized from, and a card would pay the difference.

@@ -118,6 +118,22 @@ def test_a_flaw_is_named_and_the_money_still_goes_back(sandbox, monkeypatch, fla
     assert_all_given_back(sandbox)
 
 
+def test_a_connector_that_repeats_nothing_is_asked_to_in_one_check(sandbox, alter_answers):
+    alter_answers(key=None, amount=None, currency=None)
+    _, report = check(sandbox.settings, **TENDERS)
+    assert "Some answers had no amount, currency, key." in report
+    assert " 1 failed" in report
+
+
+@pytest.mark.parametrize("wrong", [{"key": "other"}, {"amount": 2.0}, {"currency": "eur"}])
+def test_a_wrong_key_amount_or_currency_is_named(sandbox, alter_answers, wrong):
+    alter_answers("capture", **wrong)
+    passed, report = check(sandbox.settings, **TENDERS)
+    assert not passed
+    assert f"The capture gave {next(iter(wrong))} " in report
+    assert_all_given_back(sandbox)
+
+
 @pytest.mark.parametrize("kind", ["drop_before", "drop_after", "garbage"])
 @pytest.mark.parametrize("on", ["debit", "cancel", "authorize", "capture", "release"])
 def test_money_goes_back_after_a_spoiled_reply(sandbox, kind, on):
@@ -179,4 +195,4 @@ def test_the_example_connector_passes(tmp_path):
         finally:
             example.terminate()
     assert passed, report
-    assert "9 passed" in report
+    assert "10 passed" in report

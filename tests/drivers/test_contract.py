@@ -182,6 +182,7 @@ def test_a_balance_is_read_and_an_unknown_card_has_none(rig):
     assert debit.driver.balance(debit.token) == Balance(9_995_000, "EUR")
     assert debit.driver.balance("1234") is None
     for kind in ("proxy_404", "garbage", "empty"):
-        rig.server.spoil(kind)
+        rig.server.spoil(kind, times=2)
         with pytest.raises(Unknown):
             debit.driver.balance(debit.token)
+        rig.server.heal()

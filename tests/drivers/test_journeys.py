@@ -192,7 +192,8 @@ def test_a_refund_too_small_for_payplug_is_refused_whole(shop, square, payplug):
     drain()
     path = f"/v1/sessions/{session['id']}/refunds"
 
-    assert shop.refused("POST", path, {"amount": 3009}) == (409, "amount_mismatch")
+    only_the_card = {"amount": 9, "leg": session["legs"][1]["id"]}
+    assert shop.refused("POST", path, only_the_card) == (409, "amount_mismatch")
     shop.post(path, {"amount": 3010})
     drain()
     assert (square.books.taken(), payplug.books.taken()) == (0, 6990)

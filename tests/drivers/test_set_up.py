@@ -19,6 +19,8 @@ from tests.support.fakes.rigs import Rig
 from tests.support.fakes.server import Reply
 from tests.support.shop import gift
 
+STRIPE_FIFTIES = ("ILS", "ZAR", "PHP", "ARS", "COP", "IDR", "KRW")
+
 
 @pytest.mark.parametrize(
     ("driver", "kind", "settings", "named"),
@@ -50,8 +52,8 @@ def test_pasted_settings_lose_their_stray_spaces():
     ("rig", "kind", "amount", "currency", "token", "options", "field"),
     [
         ("stripe", "card", 49, "EUR", None, {}, "amount"),
-        ("stripe", "card", 10**8, "EUR", None, {}, "amount"),
-        ("stripe", "card", 10**6, "ISK", None, {}, "amount"),
+        *(("stripe", "card", 49, code, None, {}, "amount") for code in STRIPE_FIFTIES),
+        ("stripe", "card", 10**10, "ISK", None, {}, "amount"),
         ("stripe", "card", 1234, "KWD", None, {}, "amount"),
         ("stripe", "card", None, "UGX", None, {}, "currency"),
         ("stripe", "card", 1000, "IQD", None, {}, "currency"),

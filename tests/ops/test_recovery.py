@@ -134,9 +134,7 @@ def test_lost_requests_are_read_from_their_effects(shop, sandbox, back_up, recov
     books = sandbox.books.as_json()["operations"]
     restore()
 
-    ran = recover()
-    assert f"CHECK  {captured['id']}: it is on record as captured in full" in ran.output
-    assert ran.error.startswith("To check by hand: 1.")
+    assert not recover().error
     resume()
     ends = [
         shop.reload(it) for it in (submitted, captured, challenged, canceled, abandoned, given_up)
@@ -164,7 +162,10 @@ def test_a_session_that_may_have_taken_an_unknown_card_is_kept_and_reported(
     assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COLLECTING", ORDER)
 
 
-def test_a_lost_gift_amount_is_asked_for_and_never_guessed(shop, sandbox, back_up, recover):
+def test_a_lost_gift_amount_is_asked_for_and_never_guessed(
+    shop, sandbox, back_up, recover, alter_answers
+):
+    alter_answers(amount=None)
     session = shop.pay(gift("gift_3000"), card())
     leg = session["legs"][0]["id"]
     restore = back_up()

@@ -17,7 +17,8 @@ def test_a_split_payment_and_its_refund_add_up(books, shop):
 
 def test_a_known_key_performs_nothing(books, shop):
     debit = shop.open("debit", "gift_3000")
-    assert books.perform(debit) == {"status": "succeeded", "reference": debit["reference"]}
+    terms = {name: debit[name] for name in ("key", "reference", "amount", "currency")}
+    assert books.perform(debit) == {"status": "succeeded", **terms}
     assert (books.taken(), books.sent(debit["key"]), books.violations) == (1000, 2, [])
 
 

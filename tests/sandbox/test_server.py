@@ -32,7 +32,7 @@ def call(sandbox, http):
 
 
 def test_it_speaks_the_connector_protocol(sandbox, call):
-    assert call("/operations/debit%3Aa%2Fb").json() == {"status": "not_found"}
+    assert call("/operations/debit%3Aa%2Fb").json() == {"status": "not_found", "key": "debit:a/b"}
     answer = call("/operations", DEBIT).json()
     assert call("/operations/debit%3Aa%2Fb").json() == answer
     assert call("/balance", {"token": "gift_50"}).json()["amount"] == 30

@@ -78,7 +78,7 @@ def _database() -> Iterator[None]:
 
 def _answer(receipt: Receipt) -> Answer:
     if receipt.transfer_id:
-        return Answer(Status.SUCCEEDED, receipt.transfer_id)
+        return Answer(Status.SUCCEEDED, receipt.transfer_id, key=receipt.key, amount=receipt.amount)
     return Answer(Status.DECLINED, failure=Failure(receipt.failure), code=str(receipt.failure))
 
 

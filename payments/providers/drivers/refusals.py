@@ -21,10 +21,24 @@ SETTLING = timedelta(minutes=5)
 class Refused(Unknown):
     """The provider turned this request down. Left uncaught, it is an unknown outcome."""
 
-    def __init__(self, code: str, failure: Failure = Failure.DECLINED, *, stored: bool = False):
-        """`stored` says that the provider gives every request with this key the same answer."""
-        super().__init__(f"The provider refused the request ({code}).")
-        self.code, self.failure, self.stored = code, failure, stored
+    def __init__(
+        self,
+        code: str,
+        failure: Failure = Failure.DECLINED,
+        *,
+        stored: bool = False,
+        param: str = "",
+    ) -> None:
+        """`stored` says that the provider gives every request with this key the same answer.
+
+        `param` is the request's field that the provider blames.
+        """
+        about = f", about {param}" if param else ""
+        super().__init__(f"The provider refused the request ({code}{about}).")
+        self.code, self.failure, self.stored, self.param = code, failure, stored, param
+
+    def as_decline(self, reference: str = "") -> Answer:
+        return Answer(Status.DECLINED, reference, self.failure, self.code, param=self.param)
 
 
 def settle(driver: Driver, operation: Operation, refusal: Refused) -> Answer:
@@ -36,7 +50,7 @@ def settle(driver: Driver, operation: Operation, refusal: Refused) -> Answer:
             return found
     if is_settling(operation) and not refusal.stored:
         raise Unknown(f"{refusal} An earlier one may still arrive.", sent=False)
-    return Answer(Status.DECLINED, failure=refusal.failure, code=refusal.code)
+    return refusal.as_decline()
 
 
 def is_settling(operation: Operation) -> bool:

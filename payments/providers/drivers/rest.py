@@ -23,7 +23,8 @@ ReadRefusal = Callable[[Document], Refused | None]
 KEY = "paykeel_key"
 # How far the provider's clock may be behind ours.
 _CLOCK_SKEW = timedelta(minutes=10)
-_WORD = re.compile(r"[\w.:-]{1,255}", re.ASCII)
+_WORD = re.compile(r"\w[\w.:-]{0,254}", re.ASCII)
+_PARAM = re.compile(r"[\w.\[\]]{1,255}", re.ASCII)
 
 
 class Missing(Unknown):
@@ -95,15 +96,27 @@ def word(value: object) -> str:
     return value if isinstance(value, str) and _WORD.fullmatch(value) else ""
 
 
-def is_id(value: object, prefix: str | tuple[str, ...]) -> bool:
-    return word(value).startswith(prefix)
+def param(value: object) -> str:
+    """The name of a request's field, such as `line_items[0][price]`, or nothing."""
+    return value if isinstance(value, str) and _PARAM.fullmatch(value) else ""
 
 
-def identifier(value: object, prefix: str | tuple[str, ...]) -> str:
+def is_id(value: object, prefix: str | tuple[str, ...] = "") -> bool:
+    return bool(word(value)) and word(value).startswith(prefix)
+
+
+def identifier(value: object, prefix: str | tuple[str, ...] = "") -> str:
     """An id that is safe to put in a URL."""
     if not is_id(value, prefix):
         raise Unknown("An id is missing, or is not one that this provider gives.")
     return str(value)
+
+
+def same_record(document: Document, wanted: object) -> Document:
+    """The reply to a call that named a record by its id."""
+    if document.get("id") != wanted:
+        raise Unknown("The reply is about another record than the one that was asked for.")
+    return document
 
 
 def records(value: object) -> list[Document]:

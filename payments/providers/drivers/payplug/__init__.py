@@ -80,7 +80,7 @@ class PayPlug(contract.Driver):
                 path = api.payment_path(payment)
             case {"object": "refund", "id": refund, "payment_id": payment} if rest.is_id(
                 payment, "pay_"
-            ) and rest.is_id(refund, "re_"):
+            ) and rest.is_id(refund):
                 path = api.refund_path(payment, refund)
             case _:
                 raise Forged

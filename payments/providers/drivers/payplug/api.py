@@ -40,7 +40,7 @@ def payment_path(payment_id: object) -> str:
 
 
 def refund_path(payment_id: object, refund_id: object) -> str:
-    return f"{payment_path(payment_id)}/refunds/{rest.identifier(refund_id, 're_')}"
+    return f"{payment_path(payment_id)}/refunds/{rest.identifier(refund_id)}"
 
 
 def _ends_before(records: list[Document], since: datetime) -> bool:

@@ -20,16 +20,21 @@ _FAILURES = {
     "timeout": Failure.AUTHENTICATION_FAILED,
     "incorrect_number": Failure.INVALID_TOKEN,
 }
+# Of its page. PayPlug may refuse a payment with any other.
+_LANGUAGES = ("en", "fr", "it")
 # A hold lapses by PayPlug's clock, which may be behind ours.
 _LAPSE_MARGIN = timedelta(minutes=10)
 
 
 def authorize(api: Api, operation: Operation, notify_url: str) -> Answer:
     return_url = operation.return_url or settings.PUBLIC_URL
+    billing = operation.options.get("billing")
+    if billing and (language := operation.locale_among(_LANGUAGES)):
+        billing = {**billing, "language": billing.get("language") or language}
     body = {
         "authorized_amount": operation.amount,
         "currency": operation.currency,
-        "billing": operation.options.get("billing"),
+        "billing": billing,
         "shipping": operation.options.get("shipping"),
         "hosted_payment": {"return_url": return_url, "cancel_url": return_url},
         "notification_url": notify_url,
@@ -49,13 +54,12 @@ def capture(api: Api, operation: Operation) -> Answer:
         return Answer(Status.DECLINED, payment["id"], code="partial_capture")
     if (answer := _capture(payment)).status is not Status.ABSENT:
         return answer
-    return _capture(_checked(api.call("PATCH", payment_path(payment["id"]), {"captured": True})))
+    return _capture(_change(api, payment["id"], captured=True))
 
 
 def release(api: Api, operation: Operation) -> Answer:
-    path = payment_path(operation.original_reference)
     try:
-        payment = _checked(api.call("PATCH", path, {"aborted": True}))
+        payment = _change(api, operation.original_reference, aborted=True)
     except refusals.Refused:
         with refusals.before_write():
             payment = read(api, operation.original_reference)
@@ -84,7 +88,12 @@ def look_up(api: Api, operation: Operation) -> Answer:
 
 
 def read(api: Api, payment_id: object) -> Document:
-    return _checked(api.get(payment_path(payment_id)))
+    return _checked(rest.same_record(api.get(payment_path(payment_id)), payment_id))
+
+
+def _change(api: Api, payment_id: object, **change: bool) -> Document:
+    changed = api.call("PATCH", payment_path(payment_id), change)
+    return _checked(rest.same_record(changed, payment_id))
 
 
 def _checked(payment: Document) -> Document:
@@ -94,6 +103,15 @@ def _checked(payment: Document) -> Document:
 
 
 def _authorization(payment: Document) -> Answer:
+    return replies.with_terms(
+        _authorization_outcome(payment),
+        key=rest.key_of(payment),
+        amount=dig(payment, "authorization", "authorized_amount"),
+        currency=payment.get("currency"),
+    )
+
+
+def _authorization_outcome(payment: Document) -> Answer:
     """Once authorized, always authorized: what became of the hold is another operation's story."""
     reference, last4 = payment["id"], replies.text(dig(payment, "card", "last4"))
     expires_at = rest.moment(dig(payment, "authorization", "expires_at"))
@@ -109,7 +127,8 @@ def _authorization(payment: Document) -> Answer:
 
 def _capture(payment: Document) -> Answer:
     if _is_captured(payment):
-        return Answer(Status.SUCCEEDED, payment["id"])
+        answer, taken = Answer(Status.SUCCEEDED, payment["id"]), payment.get("amount")
+        return replies.with_terms(answer, amount=taken, currency=payment.get("currency"))
     if dig(payment, "failure", "code") == "aborted":
         return Answer(Status.DECLINED, payment["id"], Failure.HOLD_EXPIRED, "aborted")
     if payment.get("failure"):

@@ -2,6 +2,7 @@
 
 from django.utils import timezone
 
+from payments.providers import replies
 from payments.providers.contract import Answer, Operation, Status, Unknown
 from payments.providers.drivers import refusals, rest
 from payments.providers.drivers.payplug import payments
@@ -29,4 +30,11 @@ def look_up(api: Api, operation: Operation) -> Answer:
 
 
 def _answer(refund: rest.Document) -> Answer:
-    return Answer(Status.SUCCEEDED, rest.identifier(refund.get("id"), "re_"))
+    if refund.get("object", "refund") != "refund":
+        raise Unknown("The reply is not a refund.")
+    return replies.with_terms(
+        Answer(Status.SUCCEEDED, rest.identifier(refund.get("id"))),
+        key=rest.key_of(refund),
+        amount=refund.get("amount"),
+        currency=refund.get("currency"),
+    )

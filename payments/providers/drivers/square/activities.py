@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from payments.base.failures import Failure
+from payments.providers import replies
 from payments.providers.contract import Answer, Operation, Status, Type, Unknown
 from payments.providers.drivers import refusals, rest
 from payments.providers.drivers.refusals import Refused
@@ -35,7 +36,7 @@ def refund(api: Client, location_id: str, card: Card, operation: Operation) -> A
     with refusals.before_write():
         left, earlier = _left_to_refund(api, card, operation)
     if done := next((a for a in earlier if _is_of(operation, a)), None):
-        return _answer(done)
+        return _answer(operation, done)
     if operation.amount > left:
         raise Refused("exceeds_redeemed")
     original = operation.original_reference
@@ -48,7 +49,7 @@ def look_up(api: Client, card: Card, operation: Operation) -> Answer:
     kind = "REDEEM" if operation.type is Type.DEBIT else "REFUND"
     for activity in _history(api, card, begin_time=since, type=kind):
         if _is_of(operation, activity):
-            return _answer(activity)
+            return _answer(operation, activity)
     return Answer(Status.ABSENT)
 
 
@@ -66,7 +67,7 @@ def _write(
         },
     }
     body = {"idempotency_key": operation.key, "gift_card_activity": activity}
-    return _answer(api.call("POST", _PATH, body).get("gift_card_activity"))
+    return _answer(operation, api.call("POST", _PATH, body).get("gift_card_activity"))
 
 
 def _left_to_refund(api: Client, card: Card, operation: Operation) -> tuple[int, list[Document]]:
@@ -86,14 +87,17 @@ def _history(api: Client, card: Card, **filters: str) -> Iterator[Document]:
         page = api.get(_PATH, gift_card_id=card.id, sort_order="DESC", limit=100, **filters)
         # An empty list is left out of the reply, so only an empty reply can stand for one.
         if "gift_card_activities" in page or any(page.values()):
-            yield from rest.records(page.get("gift_card_activities"))
+            activities = rest.records(page.get("gift_card_activities"))
+            if any(it.get("gift_card_id", card.id) != card.id for it in activities):
+                raise Unknown("The reply is another card's history.")
+            yield from activities
         if not page.get("cursor"):
             return
         filters["cursor"] = str(page["cursor"])
     raise rest.TooMany
 
 
-def _is_of(operation: Operation, activity: Document) -> bool:
+def _is_of(operation: Operation, activity: object) -> bool:
     """A replayed cancel (`cancel:leg:3`) is also done if an earlier one turns out to have been."""
     keys = [operation.key]
     stem, _, replay = operation.key.rpartition(":")
@@ -102,8 +106,8 @@ def _is_of(operation: Operation, activity: Document) -> bool:
     return dig(_details(activity), "reference_id") in keys
 
 
-def _details(activity: Document) -> object:
-    return activity.get("redeem_activity_details") or activity.get("refund_activity_details")
+def _details(activity: object) -> object:
+    return dig(activity, "redeem_activity_details") or dig(activity, "refund_activity_details")
 
 
 def _amount(activity: Document) -> int:
@@ -113,7 +117,13 @@ def _amount(activity: Document) -> int:
     return amount
 
 
-def _answer(activity: object) -> Answer:
+def _answer(operation: Operation, activity: object) -> Answer:
     if not (reference := rest.word(dig(activity, "id"))):
         raise Unknown("The reply is not a gift card activity.")
-    return Answer(Status.SUCCEEDED, reference)
+    details = _details(activity)
+    return replies.with_terms(
+        Answer(Status.SUCCEEDED, reference),
+        key=operation.key if _is_of(operation, activity) else dig(details, "reference_id"),
+        amount=dig(details, "amount_money", "amount"),
+        currency=dig(details, "amount_money", "currency"),
+    )

@@ -32,6 +32,8 @@ def find(api: rest.Client, number: str) -> Card | None:
     card_id, state = rest.word(dig(card, "id")), rest.word(dig(card, "state"))
     if not (card_id and state):
         raise Unknown("The reply is not a gift card.")
+    if (found := dig(card, "gan")) and _plain(str(found)) != _plain(number):
+        raise Unknown("The reply is about another gift card.")
     if state != "ACTIVE":
         return Card(card_id, active=False, balance=None)
     money = dig(card, "balance_money")
@@ -42,7 +44,11 @@ def read_refusal(body: rest.Document) -> Refused | None:
     match body:
         # A reused key means that another request with it went through.
         case {"errors": [{"code": code} as error, *_]} if code != "IDEMPOTENCY_KEY_REUSED":
-            if error.get("field") == "gan":
-                return Refused(rest.word(code), Failure.INVALID_TOKEN)
-            return Refused(rest.word(code), _FAILURES.get(rest.word(code), Failure.DECLINED))
+            code, field = rest.word(code), rest.param(error.get("field"))
+            failure = _FAILURES.get(code, Failure.DECLINED)
+            return Refused(code, Failure.INVALID_TOKEN if field == "gan" else failure, param=field)
     return None
+
+
+def _plain(number: str) -> str:
+    return "".join(filter(str.isalnum, number)).upper()

@@ -1,6 +1,11 @@
 """Stripe counts a few currencies differently from ISO 4217. Amounts here are ISO's unless said."""
 
+from dataclasses import replace
+from decimal import Decimal
+
 from payments.base import money
+from payments.providers import replies
+from payments.providers.contract import Answer, Operation, Unknown
 from payments.providers.drivers.refusals import Refused
 
 _NO_DECIMALS = {
@@ -10,7 +15,8 @@ _NO_DECIMALS = {
 _THREE_DECIMALS = {"BHD", "JOD", "KWD", "OMR", "TND"}
 _WHOLE_PAYOUTS = {"HUF", "TWD"}
 _MINIMUMS = {
-    **dict.fromkeys(("AUD", "BRL", "CAD", "CHF", "EUR", "INR", "JPY", "NZD", "SGD", "USD"), 50),
+    **dict.fromkeys(("ARS", "AUD", "BRL", "CAD", "CHF", "COP", "EUR", "IDR", "ILS", "INR"), 50),
+    **dict.fromkeys(("JPY", "KRW", "NZD", "PHP", "RUB", "SGD", "USD", "ZAR"), 50),
     **dict.fromkeys(("AED", "MYR", "PLN", "RON"), 200),
     "GBP": 30,
     "BGN": 100,
@@ -23,9 +29,8 @@ _MINIMUMS = {
     "CZK": 1500,
     "HUF": 17500,
 }
-_EIGHT_DIGITS = 99_999_999
-# Eight digits of these buy little, and their limits vary by card, so Stripe is left to judge.
-_UNCAPPED = {"COP", "IDR", "INR"}
+# Twelve digits, for most cards. Some networks allow fewer, and Stripe then refuses the card.
+_MAXIMUM = 999_999_999_999
 
 
 def is_known(currency: str, *, payout: bool) -> bool:
@@ -44,6 +49,20 @@ def to_wire(amount: int, currency: str) -> int:
     return int(money.to_major(amount, currency).scaleb(_exponent(currency)))
 
 
+def with_terms(
+    answer: Answer, operation: Operation, amount: object, currency: object, *, key: str = ""
+) -> Answer:
+    """Adds the amount that Stripe reports, converted back to ISO's minor units."""
+    answer = replies.with_terms(answer, key=key, amount=amount, currency=currency)
+    if answer.amount is None:
+        return answer
+    code = answer.currency.upper() or operation.currency
+    minor = Decimal(answer.amount).scaleb(money.exponent(code) - _exponent(code))
+    if minor != int(minor):
+        raise Unknown("The reply's amount has decimals that its currency lacks.")
+    return replace(answer, amount=int(minor))
+
+
 def step(currency: str, *, payout: bool = False) -> int:
     if currency == "MGA" or (payout and currency in _WHOLE_PAYOUTS):
         return 100
@@ -55,9 +74,7 @@ def minimum(currency: str) -> int:
 
 
 def maximum(currency: str) -> int:
-    if currency in _UNCAPPED:
-        return money.MAX_AMOUNT
-    most: int = _EIGHT_DIGITS * 10 ** money.exponent(currency) // 10 ** _exponent(currency)
+    most: int = _MAXIMUM * 10 ** money.exponent(currency) // 10 ** _exponent(currency)
     return most - most % step(currency)
 
 

@@ -18,7 +18,6 @@ API_VERSION = "2026-12-16.endive"
 V1_KEY_LIFETIME, V2_KEY_LIFETIME = timedelta(hours=24), timedelta(days=30)
 # Each try uses up at most one key, and this is how many tries the default schedule has.
 _MAX_KEYS = 10
-_ID_PREFIXES = ("pi_", "cs_", "re_", "obp_")
 
 # It would report timings, and keep an id for this machine in the user's home folder.
 stripe.enable_telemetry = False
@@ -42,6 +41,9 @@ class Api:
     def get(self, path: str, **params: Any) -> Document:
         return self._call("get", path, params)[0]
 
+    def retrieve(self, collection: str, id: object, **params: Any) -> Document:
+        return rest.same_record(self.get(f"{collection}/{rest.identifier(id)}", **params), id)
+
     def create(self, path: str, key: str, params: Mapping[str, Any]) -> Document:
         """Makes something that moves money, under this key and no other."""
         return self._post(path, key, params, home=None)
@@ -52,7 +54,8 @@ class Api:
 
     def act(self, home: str, action: str, key: str, **params: Any) -> Document:
         """Asks for a change that the object's own state allows only once."""
-        return self._post_past_errors(f"{home}/{action}", key, params, home=home)
+        changed = self._post_past_errors(f"{home}/{action}", key, params, home=home)
+        return rest.same_record(changed, home.rpartition("/")[2])
 
     def listed(self, path: str, *, pages: int, **params: Any) -> Iterator[Document]:
         """A v1 list, newest first. Unlike a search, it shows a write at once."""
@@ -90,7 +93,7 @@ class Api:
             return document
         # A replay shows the object as it was then.
         with refusals.after_write():
-            home = home or f"{path}/{rest.identifier(document.get('id'), _ID_PREFIXES)}"
+            home = home or f"{path}/{rest.identifier(document.get('id'))}"
             return self.get(home, expand=params.get("expand"))
 
     def _call(self, method: str, path: str, params: Mapping[str, Any]) -> tuple[Document, bool]:
@@ -112,8 +115,12 @@ class _Transport(stripe.HTTPClient):
         *,
         _usage: list[str] | None = None,
     ) -> tuple[str, int, Mapping[str, str]]:
-        body = None if post_data is None else post_data.encode()
-        reply = http.request(method.upper(), url, headers=headers or {}, body=body)
+        headers, body = headers or {}, None if post_data is None else post_data.encode()
+        reply = http.request(method.upper(), url, headers=headers, body=body)
+        # Stripe repeats the key in a header. Nothing else tells whose an error is.
+        key = headers.get("Idempotency-Key")
+        if key and reply.headers.get("Idempotency-Key", key) != key:
+            raise Unknown("The reply is to another request.")
         replayed = _is_replay(reply.headers)
         if replayed and reply.status >= 500:
             raise StoredError(f"Stripe repeats the {reply.status} that it first answered.")

@@ -11,7 +11,7 @@ from payments.providers.contract import Answer, Operation, Status, Unknown
 from payments.providers.drivers import refusals, rest
 from payments.providers.drivers.refusals import Refused
 from payments.providers.drivers.rest import Document, dig
-from payments.providers.drivers.stripe import declines, finding, objects, params
+from payments.providers.drivers.stripe import amounts, declines, finding, objects, params
 from payments.providers.drivers.stripe.api import Api
 
 
@@ -19,9 +19,12 @@ def send(api: Api, operation: Operation) -> Answer:
     if not operation.token:
         page = api.create_inert(objects.PAGES, operation.key, params.for_page(operation))
         with refusals.after_write():
-            return _of_page(api, objects.checked(page))
+            return _of_page(api, operation, objects.checked(page))
     made = api.create_inert(objects.INTENTS, operation.key, params.for_intent(operation))
     with refusals.after_write():
+        # Confirming another operation's intent would charge another shopper's card.
+        if rest.key_of(made) not in ("", operation.key):
+            raise Unknown("The reply is another operation's PaymentIntent.")
         return _confirm(api, operation, objects.checked(made)["id"])
 
 
@@ -30,7 +33,7 @@ def look_up(api: Api, operation: Operation) -> Answer:
     if not reference:
         return Answer(Status.ABSENT)
     found = objects.read(api, reference)
-    return _of_page(api, found) if objects.is_page(reference) else _of_intent(api, operation, found)
+    return (_of_page if objects.is_page(reference) else _of_intent)(api, operation, found)
 
 
 def _confirm(api: Api, operation: Operation, intent_id: str) -> Answer:
@@ -46,8 +49,7 @@ def _confirm(api: Api, operation: Operation, intent_id: str) -> Answer:
     except Refused as refusal:
         intent = objects.read(api, intent_id)
         if intent["status"] == objects.UNCONFIRMED:
-            decline = Answer(Status.DECLINED, intent_id, refusal.failure, refusal.code)
-            return _make_final(api, operation, decline)
+            return _make_final(api, operation, refusal.as_decline(intent_id))
     return _of_intent(api, operation, objects.checked(intent))
 
 
@@ -56,40 +58,46 @@ def _of_intent(api: Api, operation: Operation, intent: Document) -> Answer:
         return Answer(Status.ABSENT)
     if intent["status"] == "requires_action":
         if url := replies.text(dig(intent, "next_action", "redirect_to_url", "url")):
-            return Answer(Status.REQUIRES_ACTION, intent["id"], action_url=url)
+            answer = Answer(Status.REQUIRES_ACTION, intent["id"], action_url=url)
+            return _with_terms(answer, operation, intent, intent.get("amount"))
         return _make_final(api, operation, declines.answer(intent["id"], "authentication_required"))
-    answer = _outcome(intent)
+    answer = _outcome(operation, intent)
     if intent["status"] == "requires_payment_method":
         return _make_final(api, operation, answer)
     return answer
 
 
-def _of_page(api: Api, page: Document) -> Answer:
+def _of_page(api: Api, operation: Operation, page: Document) -> Answer:
     match page["status"]:
         case "open":  # After a decline too: the page lets the shopper try another card.
             url = replies.text(page.get("url"))
-            return Answer(Status.REQUIRES_ACTION, page["id"], action_url=url)
+            answer = Answer(Status.REQUIRES_ACTION, page["id"], action_url=url)
+            return _with_terms(answer, operation, page, page.get("amount_total"))
         case "expired":
             return declines.answer(page["id"], "expired")
         case "complete":
-            answer = _outcome(objects.read(api, page.get("payment_intent")))
+            answer = _outcome(operation, objects.read(api, page.get("payment_intent")))
             held = answer.status is Status.SUCCEEDED
             return answer if held else replace(answer, reference=page["id"])
     raise Unknown("The Checkout Session has a status that this driver does not know.")
 
 
-def _outcome(intent: Document) -> Answer:
+def _outcome(operation: Operation, intent: Document) -> Answer:
     """Once authorized, always authorized: what became of the hold is another operation's story."""
     status, charge = intent["status"], intent.get("latest_charge")
     was_held = status == "canceled" and dig(charge, "status") == "succeeded"
     if was_held or status in ("requires_capture", "succeeded"):
         card = dig(charge, "payment_method_details", "card")
-        return Answer(
+        answer = Answer(
             Status.SUCCEEDED,
             intent["id"],
             expires_at=rest.moment(dig(card, "capture_before")),
             last4=replies.text(dig(card, "last4")),
         )
+        # After a partial authorization, the intent's own amount is still what was asked for.
+        capturable = intent.get("amount_capturable") if status == "requires_capture" else None
+        held = capturable or dig(card, "amount_authorized") or intent.get("amount")
+        return _with_terms(answer, operation, intent, held)
     if status == "processing":
         return Answer(Status.PENDING, intent["id"])
     if status not in ("canceled", "requires_payment_method"):
@@ -97,6 +105,11 @@ def _outcome(intent: Document) -> Answer:
     error = intent.get("last_payment_error")
     codes = dig(error, "decline_code"), dig(error, "code"), dig(charge, "failure_code")
     return declines.answer(intent["id"], *codes, status)
+
+
+def _with_terms(answer: Answer, operation: Operation, record: Document, amount: object) -> Answer:
+    key, currency = rest.key_of(record), record.get("currency")
+    return amounts.with_terms(answer, operation, amount, currency, key=key)
 
 
 def _make_final(api: Api, operation: Operation, decline: Answer) -> Answer:

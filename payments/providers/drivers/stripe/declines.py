@@ -41,7 +41,7 @@ def read_refusal(body: Document, *, stored: bool) -> Refused | None:
     # A clash of keys says that another request was made, and nothing of how that one ended.
     if not any(codes) or any(code.startswith("idempotency") for code in codes):
         return None
-    return Refused(*_read(*codes), stored=stored)
+    return Refused(*_read(*codes), stored=stored, param=rest.param(dig(body, "error", "param")))
 
 
 def _read(*codes: object) -> tuple[str, Failure]:

@@ -52,10 +52,8 @@ def _end(api: Api, reference: object, key: str) -> Document:
 def _capture(operation: Operation, intent: Document) -> Answer:
     match intent["status"]:
         case "succeeded":
-            asked = amounts.to_wire(operation.amount, operation.currency)
-            if intent.get("amount_received", asked) != asked:
-                raise Unknown("The PaymentIntent was captured, but for another amount.")
-            return Answer(Status.SUCCEEDED, intent["id"])
+            answer, taken = Answer(Status.SUCCEEDED, intent["id"]), intent.get("amount_received")
+            return amounts.with_terms(answer, operation, taken, intent.get("currency"))
         case "processing":
             return Answer(Status.PENDING, intent["id"])
         case "canceled" | "expired" as status:

@@ -22,8 +22,8 @@ def path(reference: object) -> str:
 
 def read(api: Api, reference: object) -> Document:
     if is_page(reference):
-        return checked(api.get(path(reference)))
-    return checked(api.get(path(reference), expand=WITH_CHARGE))
+        return checked(api.retrieve(PAGES, reference))
+    return checked(api.retrieve(INTENTS, rest.identifier(reference, "pi_"), expand=WITH_CHARGE))
 
 
 def checked(document: Document) -> Document:

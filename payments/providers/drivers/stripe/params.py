@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from stripe.params import PaymentIntentCreateParams
     from stripe.params.checkout import SessionCreateParams
 
+# Stripe refuses any other. Without one, its page follows the browser.
+_LOCALES = (
+    *("ar", "bg", "cs", "da", "de", "el", "en", "en-GB", "es", "es-419", "et", "fi", "fil", "fr"),
+    *("fr-CA", "he", "hi-IN", "hr", "hu", "id", "it", "ja", "ko", "lt", "lv", "ms", "mt", "nb"),
+    *("nl", "pl", "pt", "pt-BR", "ro", "ru", "sk", "sl", "sv", "th", "tr", "vi", "zh", "zh-HK"),
+    "zh-TW",
+)
+
 
 def for_intent(operation: Operation) -> "PaymentIntentCreateParams":
     params: PaymentIntentCreateParams = {
@@ -42,6 +50,8 @@ def for_page(operation: Operation) -> "SessionCreateParams":
         ],
         "allowed_payment_method_types": ["card"],
         "adaptive_pricing": {"enabled": False},  # The other legs are in this currency too.
+        # Some new accounts have it on, and then refuse a price that has no tax code.
+        "managed_payments": {"enabled": False},
         "payment_intent_data": {"capture_method": "manual", "metadata": rest.metadata(operation)},
         "success_url": return_url(operation),
         "cancel_url": return_url(operation),
@@ -49,6 +59,8 @@ def for_page(operation: Operation) -> "SessionCreateParams":
     }
     if "customer" in operation.options:
         params["customer"] = operation.options["customer"]
+    if locale := operation.locale_among(_LOCALES):
+        params["locale"] = locale
     return params
 
 

@@ -27,20 +27,21 @@ def send(api: Api, operation: Operation) -> Answer:
         },
         "metadata": rest.metadata(operation),
     }
-    return _answer(api.create(_PATH, operation.key, params))
+    return _answer(operation, api.create(_PATH, operation.key, params))
 
 
 def look_up(api: Api, operation: Operation) -> Answer:
     if operation.reference:
-        return _answer(read(api, operation.reference))
+        return _answer(operation, read(api, operation.reference))
     for payout in _recent(api, operation):
         if rest.key_of(payout) == operation.key:
-            return _answer(read(api, payout.get("id")))  # A v2 list may show an older state.
+            # A v2 list may show an older state.
+            return _answer(operation, read(api, payout.get("id")))
     return Answer(Status.ABSENT)
 
 
 def read(api: Api, payout_id: object) -> Document:
-    return api.get(f"{_PATH}/{rest.identifier(payout_id, 'obp_')}")
+    return api.retrieve(_PATH, payout_id)
 
 
 def recipient(token: str | None) -> dict[str, str] | None:
@@ -66,8 +67,14 @@ def _recent(api: Api, operation: Operation) -> Iterator[Document]:
     raise rest.TooMany
 
 
-def _answer(payout: Document) -> Answer:
-    reference = rest.identifier(payout.get("id"), "obp_")
+def _answer(operation: Operation, payout: Document) -> Answer:
+    amount, currency = (rest.dig(payout, "amount", name) for name in ("value", "currency"))
+    key = rest.key_of(payout)
+    return amounts.with_terms(_outcome(payout), operation, amount, currency, key=key)
+
+
+def _outcome(payout: Document) -> Answer:
+    reference = rest.identifier(payout.get("id"))
     match payout.get("status"):
         case "posted":
             return Answer(Status.SUCCEEDED, reference)

@@ -14,21 +14,26 @@ def send(api: Api, operation: Operation) -> Answer:
         "amount": amounts.to_wire(operation.amount, operation.currency),
         "metadata": rest.metadata(operation),
     }
-    return _answer(api.create(_PATH, operation.key, params))
+    return _answer(operation, api.create(_PATH, operation.key, params))
 
 
 def look_up(api: Api, operation: Operation) -> Answer:
     if operation.reference:
-        return _answer(api.get(f"{_PATH}/{rest.identifier(operation.reference, 're_')}"))
+        return _answer(operation, api.retrieve(_PATH, operation.reference))
     intent_id = rest.identifier(operation.original_reference, "pi_")
     for refund in api.listed(_PATH, pages=10, payment_intent=intent_id):
         if rest.key_of(refund) == operation.key:
-            return _answer(refund)
+            return _answer(operation, refund)
     return Answer(Status.ABSENT)
 
 
-def _answer(refund: rest.Document) -> Answer:
-    reference = rest.identifier(refund.get("id"), "re_")
+def _answer(operation: Operation, refund: rest.Document) -> Answer:
+    amount, currency, key = refund.get("amount"), refund.get("currency"), rest.key_of(refund)
+    return amounts.with_terms(_outcome(refund), operation, amount, currency, key=key)
+
+
+def _outcome(refund: rest.Document) -> Answer:
+    reference = rest.identifier(refund.get("id"))  # `re_` for a card, but `pyr_` for others.
     match refund.get("status"):
         case "succeeded":
             return Answer(Status.SUCCEEDED, reference)
