@@ -23,14 +23,14 @@ class Stub(wire.Connection):
         path, journal = message.subject, Stub.journal
         if path == b"/operations":
             journal.operations.append(message.body)
-            self._count(b'{"status":"succeeded","reference":"op_%d"}' % len(journal.times))
+            self._count(_success(message.body, f"op_{len(journal.times)}"))
         elif path == b"/webhooks":
             journal.webhooks.append(message)
             self._count(b"{}")
         elif path.startswith(b"/control/"):
             self._answer(orjson.dumps(self._control(path, message.body)))
         elif path.startswith(b"/slow/"):
-            seconds, answer = float(path.split(b"/")[2]), b'{"status":"succeeded","reference":"op"}'
+            seconds, answer = float(path.split(b"/")[2]), _success(message.body, "op")
             asyncio.get_running_loop().call_later(seconds, self._answer, answer)
         elif not path.startswith((b"/hang", b"/v1/")):
             self._answer(b"{}", 503 if path.startswith(b"/down") else 404)
@@ -56,6 +56,13 @@ class Stub(wire.Connection):
     def _answer(self, body: bytes, status: int = 200) -> None:
         head = b"HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
         self.transport.write(head % (status, len(body)) + body)
+
+
+def _success(request: bytes, reference: str) -> bytes:
+    """Without the key, Paykeel would open a new connection for every call."""
+    asked = orjson.loads(request or b"{}")
+    terms = {name: asked.get(name) for name in ("key", "amount", "currency")}
+    return orjson.dumps({"status": "succeeded", "reference": reference, **terms})
 
 
 async def serve(port: int) -> None:
