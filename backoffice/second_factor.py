@@ -15,6 +15,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django_otp.oath import TOTP
 
+from backoffice import login
 from backoffice.models import SecondFactor
 from payments.base.encryption import Secret
 
@@ -30,14 +31,15 @@ def is_satisfied(request: HttpRequest) -> bool:
     return bool(passed) and SecondFactor.objects.filter(id=passed, user=request.user.pk).exists()
 
 
-def reset(user_id: int) -> bool:
-    """Has them enrol again at their next login. Returns False if they had not enrolled."""
-    return bool(SecondFactor.objects.filter(user=user_id).delete()[0])
+def reset(user_id: int) -> None:
+    """Has them enrol again. Their logins end, since one may be on the very phone that was lost."""
+    SecondFactor.objects.filter(user=user_id).delete()
+    login.log_out_everywhere(user_id)
 
 
 @never_cache
 def page(request: HttpRequest) -> HttpResponse:
-    # A login that outlived its factor may be on the very phone that was lost.
+    # A login whose factor is gone must not be the one that enrols the next.
     was_reset = _PASSED in request.session and not is_satisfied(request)
     if was_reset or "leave" in request.POST:
         auth.logout(request)
@@ -49,7 +51,9 @@ def page(request: HttpRequest) -> HttpResponse:
     if is_satisfied(request):
         wanted = request.GET.get("next", "")
         safe = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None)
-        return redirect(wanted if safe else "admin:index")
+        onward = redirect(wanted if safe else "admin:index")
+        login.remember_browser(request, onward)
+        return onward
     context = {**admin.site.each_context(request), "title": "Second factor", "problem": problem}
     if not SecondFactor.objects.filter(user=request.user.pk).exists():
         context |= _invitation(request)

@@ -14,7 +14,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils import timezone, translation
 from unfold.sites import UnfoldAdminSite
 
-from backoffice import dashboard, layout, search, second_factor
+from backoffice import dashboard, layout, login, search, second_factor
 from backoffice.actions import confirming
 
 View = Callable[..., Any]
@@ -69,6 +69,7 @@ def _for_the_viewer(view: View) -> View:
             except Http404:
                 why = "There is nothing at this address. Try the search box."
                 return layout.notice(request, "Not found", why, status=404)
+            login.remember_browser(request, response)
             return response.render() if isinstance(response, SimpleTemplateResponse) else response
 
     return wrapped
