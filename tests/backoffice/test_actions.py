@@ -71,6 +71,9 @@ def script(world, sandbox, wallets):
     yield "revoke-key", world.key, {}
     yield "add-staff", "", {"username": "new", "roles": ["viewer"]}
     yield "change-roles", world.colleague, {"roles": ["support"], "active": "on"}
+    for _ in range(5):
+        Client().post("/admin/login/", {"username": "colleague", "password": "wrong"})
+    yield "unlock-login", world.colleague, {}
     yield "reset-password", world.colleague, {}
     yield "reset-second-factor", world.colleague, {}
 
