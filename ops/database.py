@@ -1,17 +1,26 @@
 """Whether the database is there and up to date."""
 
 import psycopg
-from django.db import connection
+from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from ops.errors import CannotRun
 from outbox.db import outages
 
+# The lock is refused where writes are. The series overflows `work_mem` into a file of about 100 kB
+# beside the tables, whereas a write to a small table would reuse its space on a full disk.
+_TRY_WRITING = """
+SELECT FROM django_migrations WHERE false FOR UPDATE;
+SET LOCAL work_mem = '64kB'; SET LOCAL temp_tablespaces = '';
+SELECT count(*) FROM generate_series(1, 8000)
+"""
+
 
 class Unreachable(CannotRun):
     def __init__(self, error: Exception) -> None:
         cause = outages.cause(error).rstrip(".")
-        super().__init__(f"The database at DATABASE_URL does not answer: {cause}.")
+        fault = "takes no writes" if outages.write_refusal(error) else "does not answer"
+        super().__init__(f"The database at DATABASE_URL {fault}: {cause}.")
 
 
 def require_reachable() -> None:
@@ -34,6 +43,7 @@ def is_migrated() -> bool:
     return not executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 
-def ping() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
+def require_writable() -> None:
+    """Raises if the database is read-only or its disk is full. It changes and keeps nothing."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(_TRY_WRITING)

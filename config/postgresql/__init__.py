@@ -1,1 +1,1 @@
-"""Django's PostgreSQL backend, quicker to recover from a restart of the database."""
+"""Django's PostgreSQL backend, made to recover by itself when the database restarts or moves."""

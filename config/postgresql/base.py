@@ -7,7 +7,10 @@ from django.db import InternalError, OperationalError
 from django.db.backends.postgresql import base
 from django.db.utils import DatabaseErrorWrapper
 from django.utils.functional import cached_property
+from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.pq import Format
+
+from config.postgresql.connections import Connection
 
 # Django's loader is Python, and takes as long over a row's times as the rest of the row takes.
 # This one gives the connection's time zone, which Django sets to the one that it wants.
@@ -15,15 +18,21 @@ _TIMESTAMPS: Any = psycopg.adapters.get_loader(
     psycopg.adapters.types["timestamptz"].oid, Format.TEXT
 )
 
-# A host that crashed says nothing, so silence is trusted only for this long.
+# A connection that last left the pool longer ago than this is checked before it is used.
 _TRUSTED_SECONDS = 0.5
+_CHECK_SECONDS = 2
 
 
 class _Errors(DatabaseErrorWrapper):
-    """libpq reports a connection that broke under a write as a bare error, with no SQLSTATE."""
+    """Makes an OperationalError of two more kinds of outage."""
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if kind is psycopg.DatabaseError and not error.sqlstate:
+            kind = psycopg.OperationalError  # libpq's report of a connection broken under a write.
+        elif kind is ReadOnlySqlTransaction:
+            # A session stays read-only after the database allows writes again, and a standby
+            # stays one. Hanging up in mid-transaction makes a pooler drop its side too.
+            self.wrapper.connection.close()
             kind = psycopg.OperationalError
         super().__exit__(kind, error, traceback)
 
@@ -34,23 +43,23 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return _Errors(self)
 
     def get_new_connection(self, conn_params: Any) -> Any:
-        """Check a pooled connection, and if it is dead take the rest for dead too.
+        """Checks a pooled connection. If it is dead or read-only, replaces the whole pool.
 
         With CONN_HEALTH_CHECKS the pool would try them one by one, sleeping longer after each, and
         so fail several requests after the database was back.
         """
         connection = super().get_new_connection(conn_params)
-        if (pool := self.pool) and _may_be_dead(connection):
-            try:
-                pool.check_connection(connection)
-            except psycopg.Error:
-                pool.drain()
-                pool.putconn(connection)
-                return super().get_new_connection(conn_params)
+        if (pool := self.pool) and _needs_check(connection) and not _works(pool, connection):
+            pool.drain()
+            pool.putconn(connection)
+            return super().get_new_connection(conn_params)
         return connection
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
-        """Runs once for each new connection. Returns whether there is something to commit."""
+        """Runs once for each new connection. Returns whether there is something to commit.
+
+        The name is private, but Django keeps the pool's `configure` option for itself.
+        """
         changed: bool = super()._configure_connection(connection)  # type: ignore[misc]
         connection.adapters.register_loader("timestamptz", _TIMESTAMPS)
         return changed
@@ -64,16 +73,25 @@ class DatabaseWrapper(base.DatabaseWrapper):
         try:
             super().commit()
         except InternalError as error:
-            if getattr(error.__cause__, "sqlstate", None):  # PostgreSQL's own word, so not that.
+            if getattr(error.__cause__, "sqlstate", None):  # The server did answer.
                 raise
             raise OperationalError(f"The commit's outcome is unknown: {error}") from error
 
 
-def _may_be_dead(connection: psycopg.Connection[Any]) -> bool:
-    """A server that stops says so, or hangs up. One that was in use just now is not asked."""
-    now, kept = time.monotonic(), vars(connection)
-    rested, kept["paykeel_taken_at"] = now - kept.get("paykeel_taken_at", 0), now
-    if connection.closed or rested > _TRUSTED_SECONDS:
+def _works(pool: Any, connection: Connection) -> bool:
+    try:
+        with connection.time_limit(_CHECK_SECONDS):
+            pool.check_connection(connection)
+    except psycopg.Error:
+        return False
+    return not connection.is_read_only
+
+
+def _needs_check(connection: Connection) -> bool:
+    """Whether it has been idle, or has input waiting, such as the notice of a shutdown."""
+    now = time.monotonic()
+    idle, connection.taken_at = now - connection.taken_at, now
+    if connection.closed or idle > _TRUSTED_SECONDS:
         return True
     socket = select.poll()
     socket.register(connection.fileno(), select.POLLIN)

@@ -5,6 +5,7 @@ from urllib.parse import unquote, urlsplit
 
 import environ
 
+from config.postgresql.connections import Connection
 from config.settings import read
 
 
@@ -39,6 +40,7 @@ DATABASES = {
             "tcp_user_timeout": 30_000,
             **_database.get("OPTIONS", {}),
             "pool": {
+                "connection_class": Connection,
                 "min_size": 1,
                 "max_size": read.count("DATABASE_POOL_SIZE", WEB_THREADS),
                 "timeout": read.seconds("DATABASE_WAIT_SECONDS", 2),

@@ -45,6 +45,7 @@ ROOT_URLCONF = "config.urls"
 WSGI_APPLICATION = "config.wsgi.application"
 
 MIDDLEWARE = [
+    "config.web.timeouts.limit_queries",
     "config.web.probes.answer_probes",
     "config.web.middleware.identify_request",
     "config.web.middleware.assume_https",

@@ -25,16 +25,15 @@ def answer_probes(get_response: Handler) -> Handler:
     def readiness() -> HttpResponse:
         nonlocal migrated
         try:
-            if migrated:  # Reading the migrations is slow, and one yes holds for this process.
-                database.ping()
-            else:
-                migrated = database.is_migrated()
+            # Reading the migrations is slow, and one yes holds for this process.
+            migrated = migrated or database.is_migrated()
             if migrated:
+                database.require_writable()
                 verify_encryption_keys()
         except WrongKey:
             return _answer("wrong_encryption_key")
-        except outages.ERRORS:
-            return _answer("database_unreachable")
+        except outages.ERRORS as error:
+            return _answer(f"database_{outages.write_refusal(error) or 'unreachable'}")
         return _answer("ok" if migrated else "database_not_migrated")
 
     return middleware

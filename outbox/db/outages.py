@@ -1,7 +1,7 @@
 """Tells a database that is down or busy, which is worth waiting for, from a fault of ours."""
 
 from django.db import InterfaceError, OperationalError
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import DiskFull, LockNotAvailable, ReadOnlySqlTransaction
 
 ERRORS = (OperationalError, InterfaceError)
 
@@ -9,6 +9,12 @@ ERRORS = (OperationalError, InterfaceError)
 def cause(error: Exception) -> str:
     """Only the first line: the rest may quote a statement or a row."""
     return str(error).partition("\n")[0]
+
+
+def write_refusal(error: BaseException) -> str | None:
+    """Why a database that answers takes no writes, if that is what the error says."""
+    reasons: dict[type, str] = {ReadOnlySqlTransaction: "read_only", DiskFull: "disk_full"}
+    return reasons.get(type(error.__cause__))
 
 
 def is_lock_timeout(error: BaseException) -> bool:

@@ -9,7 +9,7 @@ Lock in this order: an idempotency key; sessions or intents; their outbox entrie
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from hashlib import blake2b
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
 from django.utils import timezone
 
-from outbox.db import prefixes, rows, wakeups
+from outbox.db import prefixes, rows, waiters, wakeups
 from outbox.db.rows import M, Statement
 
 # A unit takes milliseconds, so these only fire when a process freezes while it holds locks.
@@ -27,6 +27,7 @@ _TIMEOUTS = (
     "SET LOCAL idle_in_transaction_session_timeout = '10s'",
 )
 
+_on_begin: list[Callable[[], None]] = []
 _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]]] = []
 
 
@@ -34,12 +35,20 @@ _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]
 def begin(actor: str, *, wake_workers: bool = True) -> Iterator["Unit"]:
     """Opens a unit on behalf of `actor`, and commits it unless the block raises."""
     unit = Unit(actor)
-    with transaction.atomic(durable=True), connection.execute_wrapper(unit.execute):
-        unit.now = timezone.now()  # We may have waited for a connection.
-        yield unit
-        unit.finish()
+    with transaction.atomic(durable=True):
+        for check in _on_begin:
+            check()
+        with connection.execute_wrapper(unit):
+            unit.now = timezone.now()  # We may have waited for a connection.
+            yield unit
+            unit.finish()
     if unit.made_work_due and wake_workers:
         wakeups.send()
+
+
+def on_begin(check: Callable[[], None]) -> None:
+    """Has every unit call `check` first, inside its transaction."""
+    _on_begin.append(check)
 
 
 def subscribe(model: type[M], subscriber: Callable[["Unit", list[M]], None]) -> None:
@@ -70,8 +79,8 @@ class Unit:
 
     def lock(self, model: type[M], *, skip_locked: bool = False, **where: Any) -> list[M]:
         """Locks and tracks the rows that match, as `rows.select` does, in primary key order."""
-        found = rows.select(model, lock=True, skip_locked=skip_locked, **where)
-        self.now = timezone.now()  # A deadline may have passed while we waited for the lock.
+        with self.locking(model, None if skip_locked else where.get(rows.table(model).pk)):
+            found = rows.select(model, lock=True, skip_locked=skip_locked, **where)
         return [self.track(obj) for obj in found]
 
     def lock_one(self, model: type[M], pk: Any) -> M:
@@ -80,6 +89,15 @@ class Unit:
         where: dict[str, Any] = {rows.table(model).pk: pk}
         (obj,) = [known] if known else self.lock(model, **where)
         return obj
+
+    @contextmanager
+    def locking(self, model: type[models.Model], pk: Any) -> Iterator[None]:
+        """Goes around a statement that may wait for a lock. `pk` names its row, if it has one."""
+        # A unit that holds the row already must not queue behind those who wait for it.
+        queues = isinstance(pk, str) and (model, pk) not in self._known
+        with waiters.take_turn((model, pk)) if queues else nullcontext():
+            yield
+        self.now = timezone.now()  # A deadline may have passed while we waited.
 
     def lock_name(self, name: str) -> None:
         """Takes turns with other units on something that has no row yet.
@@ -104,8 +122,8 @@ class Unit:
         """Runs a statement just before the unit's next query, in the same round trip."""
         self._unsent.append(statement)
 
-    def execute(self, execute: prefixes.Execute, *query: Any) -> Any:
-        """The unit's execute wrapper, through which the ORM's queries pass too."""
+    def __call__(self, execute: prefixes.Execute, *query: Any) -> Any:
+        """A unit is an execute wrapper, so that the ORM's queries pass through it too."""
         result = prefixes.execute_after(self._unsent, execute, *query)
         self._unsent.clear()
         return result

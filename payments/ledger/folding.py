@@ -9,8 +9,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from django.utils import timezone
-
 from outbox.db import rows, units
 from outbox.db.units import Unit
 from payments.ledger.models import Account
@@ -34,8 +32,8 @@ _BEHIND = "SELECT DISTINCT account_id FROM ledger_incoming LIMIT %s"
 
 def lock(unit: Unit, account_id: str, *, also: str = "") -> tuple[Account, Sequence[Any]]:
     """Waits for the account and folds it. `also` is more columns to read in the same trip."""
-    (folded,) = _fold(unit, [account_id], skip="", also=also)
-    unit.now = timezone.now()  # Midnight may have passed while we waited.
+    with unit.locking(Account, account_id):
+        (folded,) = _fold(unit, [account_id], skip="", also=also)
     return folded
 
 

@@ -15,4 +15,4 @@ def test_a_pool_full_of_dead_connections_fails_no_query(postgres, transactional_
         )
         assert ended.rowcount >= 8
 
-    database.ping()
+    database.require_writable()
