@@ -26,21 +26,30 @@ OFFER = """<form method="post" action="/orders"><input type="hidden" name="order
 WAITING = '<meta http-equiv="refresh" content="2"><p>We have not received your payment yet.</p>'
 
 
-def start_payment(order_id, shop_url):
-    """The order's id is the idempotency key, so a double click makes one session."""
-    answer = requests.post(
-        f"{os.environ['PAYKEEL_URL']}/v1/sessions",
-        headers={
-            "Authorization": f"Bearer {os.environ['PAYKEEL_API_KEY']}",
-            "Idempotency-Key": order_id,
-        },
-        json={
-            "amount": PRICE,
-            "currency": CURRENCY,
-            "reference": order_id,
-            "return_url": f"{shop_url}/thanks",
-            "checkout": {"cancel_url": f"{shop_url}/"},
-        },
+def payment_for(order_id, earlier_id, shop_url):
+    """The order's session, or a new one if that has ended unpaid and so can never be paid."""
+    if earlier_id:
+        earlier = paykeel("GET", f"/v1/sessions/{earlier_id}")
+        if earlier["status"] not in ("ROLLING_BACK", "FAILED", "EXPIRED", "CANCELED"):
+            return earlier
+    terms = {
+        "amount": PRICE,
+        "currency": CURRENCY,
+        "reference": order_id,
+        "return_url": f"{shop_url}/thanks",
+        "checkout": {"cancel_url": f"{shop_url}/"},
+    }
+    # Both halves of a double click send the same key, so they make one session.
+    key = f"{order_id}-after-{earlier_id}" if earlier_id else order_id
+    return paykeel("POST", "/v1/sessions", terms, {"Idempotency-Key": key})
+
+
+def paykeel(method, path, body=None, headers=None):
+    answer = requests.request(
+        method,
+        os.environ["PAYKEEL_URL"] + path,
+        headers={"Authorization": f"Bearer {os.environ['PAYKEEL_API_KEY']}", **(headers or {})},
+        json=body,
         timeout=10,
     )
     answer.raise_for_status()
@@ -88,13 +97,15 @@ class Handler(BaseHTTPRequestHandler):
         order_id = parse_qs(body.decode("latin-1")).get("order", [""])[0]
         if not (len(order_id) == 16 and order_id.isascii() and order_id.isalnum()):
             return self.answer(400, "That is not one of our order forms.")
+        with transaction(self.server.database) as db:
+            row = db.execute("SELECT session FROM orders WHERE id = ?", [order_id]).fetchone()
         try:
-            session = start_payment(order_id, self.server.url)
+            session = payment_for(order_id, row and row[0], self.server.url)
         except requests.RequestException as error:
             self.log_error("Paykeel: %s", error)
             return self.answer(502, "We cannot take payments just now. Try again shortly.")
         with transaction(self.server.database) as db:
-            db.execute("INSERT OR IGNORE INTO orders VALUES (?, ?)", [order_id, session["id"]])
+            db.execute("INSERT OR REPLACE INTO orders VALUES (?, ?)", [order_id, session["id"]])
         return self.answer(303, "", Location=session["checkout_url"])
 
     def hear(self, body):

@@ -6,6 +6,7 @@ from django.utils import timezone
 from payments.checkout import changes, guessing, numbers
 from payments.checkout.notices import Notice, Setback
 from payments.providers.accounts import Roster
+from payments.providers.contract import Balance
 from payments.providers.models import Kind
 from payments.sessions import operations, tenders
 from payments.sessions.models import Leg, Session
@@ -21,13 +22,13 @@ def add(request: HttpRequest, session: Session, typed: str, *, legs: int) -> Non
     guessing.count(request, session)
     provider = Roster(session.merchant_id).choose(Kind.GIFT_CARD, None)
     token, balance = numbers.look_up(provider, number)
+    # Judged as the session was before the look-up, since money may have come back after it.
+    being_repaid = any(leg.removed and leg.may_hold_money for leg in _legs_of(session, number))
     with changes.to(session, refused=Notice.GIFT_UNKNOWN) as (unit, session):
         # Again, and before the balance is judged: a double click's twin may just have spent it.
         _check(session, number, legs)
-        if balance.currency != session.currency:
-            raise Setback(Notice.GIFT_CURRENCY)
-        if balance.amount <= 0:
-            raise Setback(Notice.GIFT_EMPTY)
+        if not being_repaid:
+            _check_balance(session, number, balance)
         tender = {"type": Leg.Type.GIFT_CARD, "token": token, "provider": provider.name}
         operations.add_leg(unit, session, tender)
 
@@ -37,30 +38,33 @@ def remove(session: Session, leg_id: str) -> None:
         leg = session.find_leg(leg_id)
         if leg is None or leg.type != Leg.Type.GIFT_CARD:
             raise Setback(Notice.CHANGED)
-        operations.remove_leg(unit, session, leg.id)
+        operations.remove_gift_card(unit, session, leg)
 
 
 def _check(session: Session, number: str, legs_shown: int) -> None:
     if not session.is_collecting or session.is_overdue(timezone.now()):
         raise Setback(Notice.CHANGED)
-    same = [leg for leg in session.legs if _is_card_numbered(leg, number)]
-    if any(not leg.removed for leg in same):
+    same = _legs_of(session, number)
+    live = [leg for leg in same if not leg.removed]
+    sent_before = any(leg.position >= legs_shown for leg in same)
+    can_pay_more = session.amount_remaining and all(leg.is_taken for leg in live)
+    if live and (sent_before or not can_pay_more):
         raise Setback(Notice.GIFT_ALREADY_ADDED)
-    if any(leg.position >= legs_shown for leg in same):
-        raise Setback(Notice.CHANGED)  # This form has been sent before.
-    if any(leg.may_hold_money for leg in same):
-        raise Setback(Notice.GIFT_RETURNING)
+    if sent_before:
+        raise Setback(Notice.CHANGED)
     if not session.amount_remaining:
         raise Setback(Notice.GIFT_NOT_NEEDED)
-    # Room is kept for a card in each attempt.
-    if (
-        len(session.live_legs) + 1 >= tenders.MOST_LIVE_LEGS
-        or len(session.legs) + session.max_attempts >= tenders.MOST_LEGS
-    ):
+    if not tenders.free_slots(session):
         raise Setback(Notice.GIFT_TOO_MANY)
 
 
-def _is_card_numbered(leg: Leg, number: str) -> bool:
-    if leg.type != Leg.Type.GIFT_CARD or leg.token is None:
-        return False
-    return numbers.are_alike(leg.token.reveal(), number)
+def _check_balance(session: Session, number: str, balance: Balance) -> None:
+    if balance.currency != session.currency:
+        raise Setback(Notice.GIFT_CURRENCY)
+    if balance.amount <= 0:
+        spent_here = any(not leg.removed for leg in _legs_of(session, number))
+        raise Setback(Notice.GIFT_ALREADY_ADDED if spent_here else Notice.GIFT_EMPTY)
+
+
+def _legs_of(session: Session, number: str) -> list[Leg]:
+    return [leg for leg in session.legs if leg.type == "gift_card" and leg.has_number(number)]

@@ -10,6 +10,7 @@ from payments.sessions.models import Leg, Session
 
 class Notice(Enum):
     CHANGED = _("This payment changed in the meantime. Check the amounts before you go on.")
+    APPLIED_FIRST = _("You typed a gift card, so we took that first. Check what is left, then pay.")
 
     GIFT_BLANK = _("Enter the number on your gift card.")
     GIFT_UNKNOWN = _(
@@ -22,7 +23,7 @@ class Notice(Enum):
     GIFT_EXPIRED = _("That gift card has expired.")
     GIFT_DECLINED = _("That gift card was declined. Nothing was taken from it.")
     GIFT_ALREADY_ADDED = _("That gift card is on this payment.")
-    GIFT_RETURNING = _("We are still putting the money back on that gift card. Try again shortly.")
+    GIFT_SHORT = _("That gift card paid less than was asked, so it is not used.")
     GIFT_NOT_NEEDED = _("The total is already covered, so that gift card was not used.")
     GIFT_TOO_MANY = _("No more gift cards can be added to this payment.")
     GIFT_THROTTLED = _("Too many gift card numbers were tried. Try again in 15 minutes.")
@@ -46,7 +47,13 @@ class Notice(Enum):
     @property
     def is_an_error(self) -> bool:
         """A double click on Add ends in GIFT_ALREADY_ADDED, and the shopper did nothing wrong."""
-        return self not in (Notice.GIFT_ALREADY_ADDED, Notice.CHANGED)
+        return self not in (Notice.GIFT_ALREADY_ADDED, Notice.CHANGED, Notice.APPLIED_FIRST)
+
+    @property
+    def keeps_the_number(self) -> bool:
+        """Whether the shopper will want to correct what they typed, or to send it again."""
+        fixable = (Notice.GIFT_UNKNOWN, Notice.GIFT_AMBIGUOUS)
+        return self in (*fixable, Notice.GIFT_UNAVAILABLE, Notice.GIFT_THROTTLED)
 
 
 class Setback(Exception):
@@ -62,6 +69,7 @@ _OF_GIFTS: dict[str, Notice] = {
     Failure.INSUFFICIENT_FUNDS: Notice.GIFT_TOO_LOW,
     Failure.CURRENCY_MISMATCH: Notice.GIFT_CURRENCY,
     Failure.EXPIRED_CARD: Notice.GIFT_EXPIRED,
+    Failure.AMOUNT_MISMATCH: Notice.GIFT_SHORT,
 }
 _OF_CARDS: dict[str, Notice] = {
     Failure.INSUFFICIENT_FUNDS: Notice.CARD_FUNDS,
@@ -72,12 +80,17 @@ _OF_CARDS: dict[str, Notice] = {
 }
 
 
-def of_last_gift(session: Session) -> Notice | None:
-    """Why the gift card that was added last did not work, if it did not."""
-    leg = session.legs[-1] if session.legs else None
-    if leg is None or leg.type != Leg.Type.GIFT_CARD or not leg.failure_code:
+def of_unused_gift(session: Session, leg: Leg) -> Notice | None:
+    """Why a gift card was dropped, unless the shopper removed it or has added it again."""
+    if leg.type != Leg.Type.GIFT_CARD or not leg.removed:
         return None
-    return _OF_GIFTS.get(leg.failure_code, Notice.GIFT_DECLINED)
+    others = [other for other in session.legs if other.position > leg.position or not other.removed]
+    if any(other.is_same_tender(leg) for other in others):
+        return None
+    if leg.failure_code:
+        return _OF_GIFTS.get(leg.failure_code, Notice.GIFT_DECLINED)
+    checked_only = leg.balance is not None and leg.amount is None
+    return Notice.GIFT_NOT_NEEDED if checked_only and not session.amount_remaining else None
 
 
 def of_last_attempt(session: Session) -> Notice | None:

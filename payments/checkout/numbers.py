@@ -35,10 +35,6 @@ def clean(typed: str) -> str:
     return number
 
 
-def are_alike(one: str, other: str) -> bool:
-    return _SEPARATORS.sub("", one).casefold() == _SEPARATORS.sub("", other).casefold()
-
-
 def look_up(provider: Provider, number: str) -> tuple[str, Balance]:
     """The spelling that the provider knows, and that card's balance."""
     exact, *others = spellings(number)

@@ -8,21 +8,23 @@ from outbox.db import rows
 from payments.checkout import notices, numbers, paying, stages, statement
 from payments.checkout.notices import Notice
 from payments.merchants.models import Merchant
-from payments.sessions import landing
-from payments.sessions.models import Session
+from payments.sessions import landing, operations
+from payments.sessions.models import Leg, Session
 
 
 class Page:
     longest_number = numbers.LONGEST
 
-    def __init__(self, session: Session, *, notice: str | None, go: str | None) -> None:
+    def __init__(
+        self, session: Session, *, notice: Notice | None, go: str | None = None, typed: str = ""
+    ) -> None:
         """`go` is the attempt that the shopper has just started, from this very tab."""
         self._session = session
         (merchant,) = rows.select(Merchant, id=session.merchant_id)
         self.merchant, self.time_zone = merchant.name, merchant.time_zone
         self.reference, self.expires_at = session.reference, session.expires_at
 
-        self.stage = stages.of(session)
+        self.stage, self.delay = stages.of(session, timezone.now())
         self.is_open = self.stage in stages.OPEN
         self.is_waiting = self.stage in stages.WAITING
         self.is_unpaid = self.stage in stages.UNPAID
@@ -30,16 +32,23 @@ class Page:
         self.lines = statement.lines(session, ended=self.is_unpaid)
 
         self.decline = notices.of_last_attempt(session)
-        told = Notice.named(notice) or notices.of_last_gift(session)
-        self.notice = told if self.is_open else None
+        self.notice, self.typed = None, typed
+        if self.is_open:
+            # The last gift card's failure is told at the field, and earlier ones in the list.
+            last = notices.of_unused_gift(session, session.legs[-1]) if session.legs else None
+            self.notice = last if last and notice in (None, Notice.APPLIED_FIRST) else notice
+            listed = session.legs[:-1] if self.notice is last else session.legs
+            self.lines += statement.unused_gifts(session, listed)
 
         # What the forms carry.
         self.legs = len(session.legs)
-        self.attempt = session.attempts + 1
+        self.last_attempt, self.attempt = session.attempts, session.attempts + 1
         self.amount_due = paying.amount_due(session)
 
-        self.provider_url = None if self.is_unpaid else session.action_url
-        self.goes_to_provider = self.provider_url is not None and go == str(session.attempts)
+        at_provider = self.stage is stages.Stage.AT_PROVIDER
+        self.provider_url = session.action_url if at_provider else None
+        self.goes_to_provider = at_provider and go == str(session.attempts)
+        self.may_leave_card_page = at_provider and operations.may_leave_card_page(session)
 
     @property
     def total(self) -> str:
@@ -64,6 +73,16 @@ class Page:
         return self._display(amount) if amount else ""
 
     @property
+    def gifts_taken(self) -> str:
+        gifts = [leg for leg in self._session.live_legs if leg.type == Leg.Type.GIFT_CARD]
+        amount = sum(leg.amount or 0 for leg in gifts if leg.is_taken)
+        return self._display(amount) if amount else ""
+
+    @property
+    def may_pay(self) -> bool:
+        return not (self.is_waiting or self.lacks_cards or self.card_minimum)
+
+    @property
     def card_minimum(self) -> str:
         """The least that a card can pay, if less than that is left."""
         least = self._session.card_minimum
@@ -83,16 +102,16 @@ class Page:
 
     @property
     def shop_url(self) -> str | None:
-        """The way back, once there is nothing left to do here."""
-        if self.may_cancel or self.is_waiting:
+        """None while the card is being charged, when neither way back would be true."""
+        if self.is_waiting and not self.may_cancel:
             return None
-        cancel_url = self._terms.get("cancel_url") if self.is_unpaid else None
+        cancel_url = self._terms.get("cancel_url") if self.is_unpaid or self.may_cancel else None
         return landing.shop_url(self._session, cancel_url or self._session.return_url)
 
     @property
     def state(self) -> str:
         """Changes whenever the page would."""
-        return f"{self._session.version}-{self.stage}"
+        return f"{self._session.version}-{self.stage}-{self.delay}"
 
     @property
     def pace(self) -> str:

@@ -13,7 +13,8 @@ def pay(session: Session, *, amount: int, attempt: int) -> None:
     with changes.to(session, refused=Notice.CARD_UNSUPPORTED) as (unit, session):
         if attempt <= session.attempts:
             return
-        if amount != amount_due(session) or session.is_adding_a_gift:
+        busy = session.is_adding_a_gift or is_leaving_card_page(session)
+        if busy or amount != amount_due(session):
             raise Setback(Notice.CHANGED)
         session.checkout = terms = {**(session.checkout or {}), "page_language": get_language()}
         if needs_a_card(session):
@@ -25,6 +26,19 @@ def pay(session: Session, *, amount: int, attempt: int) -> None:
             }
             operations.add_leg(unit, session, card)
         operations.submit(unit, session)
+
+
+def leave_card_page(session: Session, *, attempt: int) -> None:
+    """Does nothing if that attempt has ended, or if its card is already known to be approved."""
+    with changes.to(session) as (unit, session):
+        if attempt == session.attempts and operations.may_leave_card_page(session):
+            operations.leave_card_page(unit, session)
+
+
+def is_leaving_card_page(session: Session) -> bool:
+    """Whether an attempt was given up, with no decline, and its card may yet hold money."""
+    given_up = session.is_collecting and session.failure_code is None
+    return given_up and any(x.is_card and x.removed and x.may_hold_money for x in session.legs)
 
 
 def cancel(session: Session) -> None:

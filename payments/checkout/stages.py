@@ -1,14 +1,18 @@
-"""Where a payment stands, as its shopper sees it."""
+"""Where a payment stands, as its shopper sees it, and what is holding it up."""
 
+from datetime import datetime, timedelta
 from enum import StrEnum, auto
 
-from django.utils import timezone
-
 from outbox.db import rows
-from outbox.models import Entry
+from outbox.models import UNFINISHED, Entry, State
+from payments.checkout import paying
 from payments.providers.work import Action
-from payments.sessions import calls
-from payments.sessions.models import Session
+from payments.sessions import calls, sizing
+from payments.sessions.models import Leg, Session
+
+# One failed try is not yet an outage: the next comes within a second or two.
+_UNREACHABLE_AFTER = timedelta(seconds=3)
+_SLOW_AFTER = timedelta(seconds=10)
 
 
 class Stage(StrEnum):
@@ -16,7 +20,8 @@ class Stage(StrEnum):
     ADDING = auto()  # A gift card is being debited.
     PROCESSING = auto()
     AT_PROVIDER = auto()  # The card provider's page waits for the shopper.
-    CHECKING = auto()  # They are back from it, and the provider is being asked how it went.
+    CHECKING = auto()  # They may be back from it, and the provider has yet to say how it went.
+    LEAVING = auto()  # They want to pay another way, and that page's authorization is being ended.
     AUTHORIZED = auto()
     PAID = auto()
     PARTLY_REFUNDED = auto()
@@ -26,8 +31,13 @@ class Stage(StrEnum):
     CANCELED = auto()
 
 
+class Delay(StrEnum):
+    UNREACHABLE = auto()  # The provider does not answer, and is being tried again.
+    SLOW = auto()  # Anything else: a pending answer, a paused provider, a dead letter.
+
+
 OPEN = (Stage.CHOOSING, Stage.ADDING)
-WAITING = (Stage.ADDING, Stage.PROCESSING, Stage.CHECKING)
+WAITING = (Stage.ADDING, Stage.PROCESSING, Stage.CHECKING, Stage.LEAVING)
 UNPAID = (Stage.FAILED, Stage.EXPIRED, Stage.CANCELED)
 
 _BY_STATUS: dict[str, Stage] = {
@@ -43,16 +53,55 @@ _BY_STATUS: dict[str, Stage] = {
 }
 
 
-def of(session: Session) -> Stage:
-    if session.is_overdue(timezone.now()):
+def of(session: Session, now: datetime) -> tuple[Stage, Delay | None]:
+    stage = _stage(session, now)
+    if stage not in (*WAITING, Stage.AT_PROVIDER):
+        return stage, None
+    awaited = _awaited_entries(session, stage)
+    if stage is Stage.AT_PROVIDER:
+        # The provider's last word is out of date while a look-up is due, running or failing.
+        if not any(e.hinted or e.claimed_at or e.failing_since for e in awaited):
+            return stage, None
+        stage = Stage.CHECKING
+    delays = {_delay(entry, now) for entry in awaited}
+    return stage, next((delay for delay in Delay if delay in delays), None)
+
+
+def _stage(session: Session, now: datetime) -> Stage:
+    if session.is_overdue(now):
         return Stage.EXPIRED  # It can end no other way, though the sweeper has yet to come by.
+    if paying.is_leaving_card_page(session):
+        return Stage.LEAVING
     if session.is_collecting:
         return Stage.ADDING if session.is_adding_a_gift else Stage.CHOOSING
-    if session.action_url:
-        return Stage.CHECKING if _is_being_looked_up(session) else Stage.AT_PROVIDER
-    return _BY_STATUS[session.status]
+    return Stage.AT_PROVIDER if session.action_url else _BY_STATUS[session.status]
 
 
-def _is_being_looked_up(session: Session) -> bool:
-    keys = [calls.key(Action.AUTHORIZE_PSP, leg) for leg in session.live_legs if leg.action_url]
-    return any(entry.hinted or entry.claimed_at for entry in rows.select(Entry, key=keys))
+def _awaited_entries(session: Session, stage: Stage) -> list[Entry]:
+    keys = []
+    for leg in session.legs:
+        if _holds_up(session, leg, stage):
+            undo = Action.RELEASE_HOLD if leg.is_card else Action.CANCEL_GIFT
+            usual = undo if leg.removed else Action.AUTHORIZE_PSP
+            keys.append(calls.key(leg.awaiting or usual, leg))
+    return rows.select(Entry, key=keys, state=UNFINISHED)
+
+
+def _holds_up(session: Session, leg: Leg, stage: Stage) -> bool:
+    if stage is Stage.AT_PROVIDER:
+        return not leg.removed and leg.action_url == session.action_url
+    if not leg.removed or (leg.is_card and stage is Stage.LEAVING):
+        return True
+    unsent = [other for other in session.live_legs if other.is_unsent]
+    return any(sizing.is_being_repaid(session, o) and o.is_same_tender(leg) for o in unsent)
+
+
+def _delay(entry: Entry, now: datetime) -> Delay | None:
+    if entry.state == State.DEAD:
+        return Delay.SLOW
+    if entry.failing_since and now - entry.failing_since >= _UNREACHABLE_AFTER:
+        return Delay.UNREACHABLE
+    since = entry.created_at
+    if entry.outcome == "requires_action":  # The time on the provider's page was no delay.
+        since = entry.claimed_at or entry.due_at or now
+    return Delay.SLOW if now - since >= _SLOW_AFTER else None

@@ -6,7 +6,9 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from payments.base import money
+from payments.checkout import notices
 from payments.providers.work import Action
+from payments.sessions import sizing
 from payments.sessions.models import Leg, Session
 
 _HOLDS = (Leg.Status.REQUIRES_ACTION, Leg.Status.HELD, Leg.Status.RELEASING)
@@ -24,8 +26,23 @@ class Line:
 
 def lines(session: Session, *, ended: bool) -> list[Line]:
     """`ended` is whether it ended unpaid. Until then, what has been given back is left out."""
-    shown = [leg for leg in session.legs if _is_shown(leg, ended)]
-    return [_line(leg, session.currency, undone=ended or leg.removed) for leg in shown]
+    shown = []
+    for leg in session.legs:
+        if ended or leg.removed:
+            if leg.may_hold_money or (ended and _was_undone(leg)):
+                shown.append(_line(session, [leg], _news_of_undoing(leg), undone=True))
+        elif (legs := _live_legs_of_tender(session, leg))[0] is leg:
+            shown.append(_line(session, legs, _news(session, legs), undone=False))
+    return shown
+
+
+def unused_gifts(session: Session, legs: list[Leg]) -> list[Line]:
+    """Those of the legs that are gift cards which did not work, each with its reason."""
+    return [
+        Line(leg.id, leg.type, _name(leg), "", str(reason.value), undone=True)
+        for leg in legs
+        if not leg.may_hold_money and (reason := notices.of_unused_gift(session, leg))
+    ]
 
 
 def amount_coming_back(session: Session) -> int:
@@ -37,16 +54,15 @@ def display(amount: int, currency: str) -> str:
     return money.display(amount, currency, translation.get_language() or "en")
 
 
-def _is_shown(leg: Leg, ended: bool) -> bool:
-    if leg.may_hold_money or not (ended or leg.removed):
-        return True
-    return ended and (leg.status == Leg.Status.RELEASED or _was_returned(leg))
+def _live_legs_of_tender(session: Session, leg: Leg) -> list[Leg]:
+    """A gift card that was topped up has several legs, and one line."""
+    return [other for other in session.live_legs if other is leg or other.is_same_tender(leg)]
 
 
-def _line(leg: Leg, currency: str, *, undone: bool) -> Line:
-    amount = display(leg.amount, currency) if leg.amount else ""
-    news = _news_of_undoing(leg) if undone else _news(leg, currency)
-    return Line(leg.id, leg.type, _name(leg), amount, news, undone)
+def _line(session: Session, legs: list[Leg], news: str, *, undone: bool) -> Line:
+    first, total = legs[0], sum(leg.amount or 0 for leg in legs)
+    amount = display(total, session.currency) if total else ""
+    return Line(first.id, first.type, _name(first), amount, news, undone)
 
 
 def _name(leg: Leg) -> str:
@@ -58,13 +74,16 @@ def _name(leg: Leg) -> str:
     return name % {"last4": leg.last4}
 
 
-def _news(leg: Leg, currency: str) -> str:
+def _news(session: Session, legs: list[Leg]) -> str:
     refunds = [
-        (leg.amount_refunded, _("%(amount)s refunded")),
-        (leg.amount_refunding, _("%(amount)s being refunded")),
+        (sum(leg.amount_refunded for leg in legs), _("%(amount)s refunded")),
+        (sum(leg.amount_refunding for leg in legs), _("%(amount)s being refunded")),
     ]
-    if told := [words % {"amount": display(n, currency)} for n, words in refunds if n]:
+    if told := [words % {"amount": display(n, session.currency)} for n, words in refunds if n]:
         return " · ".join(told)
+    leg = next((leg for leg in legs if not (leg.is_taken or leg.is_on_standby)), legs[0])
+    if leg.is_unsent and sizing.is_being_repaid(session, leg):
+        return _("Waiting for its money to be back on it")
     if leg.is_taken:
         return _("Charged") if leg.is_card else _("Taken from its balance")
     if leg.is_on_standby:
@@ -88,6 +107,10 @@ def _is_hold(leg: Leg) -> bool:
     if leg.awaiting:
         return leg.awaiting == Action.AUTHORIZE_PSP
     return leg.status in _HOLDS
+
+
+def _was_undone(leg: Leg) -> bool:
+    return leg.status == Leg.Status.RELEASED or _was_returned(leg)
 
 
 def _was_returned(leg: Leg) -> bool:

@@ -1,4 +1,4 @@
-"""One address shows the page and takes its forms. A form always answers with a redirect."""
+"""One address shows the page and takes its forms. A form that worked gets a redirect."""
 
 from urllib.parse import urlencode
 
@@ -10,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
-from payments.checkout import gifts, paying
+from payments.checkout import gifts, numbers, paying
 from payments.checkout.notices import Notice, Setback
 from payments.checkout.page import Page
 from payments.sessions import loading
@@ -23,7 +23,7 @@ from payments.sessions.models import Session
 def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     session = loading.for_shopper(session_id, token)
     if session is None or session.checkout is None:
-        return render(request, "checkout/missing.html", status=404)
+        return broken_link(request)
     language = _language(request, session.checkout.get("locale"))
     with translation.override(language):
         response = _act(request, session) if request.method == "POST" else _show(request, session)
@@ -39,30 +39,49 @@ def _language(request: HttpRequest, locale: str | None) -> str:
         return translation.get_language_from_request(request)
 
 
+@csrf_exempt
+def broken_link(request: HttpRequest) -> HttpResponse:
+    return render(request, "checkout/missing.html", status=404)
+
+
 def _show(request: HttpRequest, session: Session) -> HttpResponse:
-    page = Page(session, notice=request.GET.get("notice"), go=request.GET.get("go"))
-    return render(request, "checkout/page.html", {"page": page, "path": _path(session)})
+    notice = Notice.named(request.GET.get("notice"))
+    return _render(request, session, Page(session, notice=notice, go=request.GET.get("go")))
 
 
 def _act(request: HttpRequest, session: Session) -> HttpResponse:
     form, query = request.POST, {}
+    typed = form.get("number", "").strip()
     try:
         match form.get("do"):
             case "add":
-                gifts.add(request, session, form.get("number", ""), legs=_shown(request, "legs"))
-            case "remove":
-                gifts.remove(session, form.get("leg", ""))
+                gifts.add(request, session, typed, legs=_shown(request, "legs"))
+            case "pay" if typed:
+                # That changes the amount, so the shopper sees the new one before paying it.
+                gifts.add(request, session, typed, legs=_shown(request, "legs"))
+                query["notice"] = Notice.APPLIED_FIRST.name.lower()
             case "pay":
                 attempt = _shown(request, "attempt")
                 paying.pay(session, amount=_shown(request, "amount"), attempt=attempt)
                 query["go"] = str(attempt)
+            case "remove":
+                gifts.remove(session, form.get("leg", ""))
+            case "change":
+                paying.leave_card_page(session, attempt=_shown(request, "attempt"))
             case "cancel":
                 paying.cancel(session)
             case _:
                 return HttpResponseBadRequest("No such form.", content_type="text/plain")
     except Setback as setback:
+        if setback.notice.keeps_the_number:  # A redirect could carry it only in the address.
+            page = Page(session, notice=setback.notice, typed=typed[: numbers.LONGEST])
+            return _render(request, session, page)
         query["notice"] = setback.notice.name.lower()
     return HttpResponseRedirect(f"{_path(session)}?{urlencode(query)}".rstrip("?"), status=303)
+
+
+def _render(request: HttpRequest, session: Session, page: Page) -> HttpResponse:
+    return render(request, "checkout/page.html", {"page": page, "path": _path(session)})
 
 
 def _shown(request: HttpRequest, field: str) -> int:

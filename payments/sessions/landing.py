@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote_plus
 
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.encoding import iri_to_uri
 from django.views.decorators.cache import never_cache
@@ -21,7 +21,7 @@ def land(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     """The shopper's return proves nothing. It is only a hint to ask the provider now."""
     session = loading.for_shopper(session_id, token)
     if session is None:
-        raise Http404
+        return render(request, "checkout/missing.html", status=404)
     waiting = [leg for leg in session.live_legs if leg.status == Leg.Status.REQUIRES_ACTION]
     with units.begin("shopper") as unit:
         entries.hint(unit, key=[calls.key(Action.AUTHORIZE_PSP, leg) for leg in waiting])

@@ -11,8 +11,11 @@ from payments.events import history
 from payments.providers import drivers
 from payments.providers.accounts import Roster
 from payments.providers.models import Kind
-from payments.sessions import events, progress, returns, tenders
+from payments.sessions import events, progress, returns, sizing, tenders
 from payments.sessions.models import Leg, Session
+
+# Leaving the card page gives the attempt back, until a session could be submitted this often.
+_MAX_SUBMITS = 10
 
 
 def create(
@@ -64,6 +67,34 @@ def remove_leg(unit: Unit, session: Session, leg_id: str) -> Session:
         returns.remove(session, [leg])
         progress.advance(unit, session)
     return session
+
+
+def remove_gift_card(unit: Unit, session: Session, leg: Leg) -> None:
+    """Removes every leg of that card, and has the partly used cards pay more in its place."""
+    if not leg.removed:
+        _require_collecting(unit, session)
+        returns.remove(session, [other for other in session.live_legs if other.is_same_tender(leg)])
+        sizing.top_up(unit, session)
+        progress.advance(unit, session)
+
+
+def may_leave_card_page(session: Session) -> bool:
+    has_room = session.max_attempts < _MAX_SUBMITS and len(session.legs) < tenders.MOST_LEGS
+    return session.action_url is not None and has_room
+
+
+def leave_card_page(unit: Unit, session: Session) -> None:
+    """Gives up an attempt that waits for the shopper, as a decline would, but at no cost to them.
+
+    A removed leg is never captured. If the shopper finishes that page after all, the release that
+    is queued here ends the hold.
+    """
+    _require(unit, session, may_leave_card_page(session), "waiting for the shopper")
+    session.max_attempts += 1  # `attempts` only grows, since it tells one Pay form from the next.
+    history.transition(unit, session.collect, reason="left the card page")
+    kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
+    returns.remove(session, [leg for leg in session.live_legs if leg.status not in kept])
+    progress.advance(unit, session)
 
 
 def submit(unit: Unit, session: Session) -> Session:

@@ -6,4 +6,5 @@ from payments.sessions import landing, views
 urlpatterns = [
     *routes(sessions=views.Sessions, refunds=views.Refunds),
     path("return/<session_id>/<token>", landing.land, name="landing"),
+    path("return/<session_id>/<token>/", landing.land),
 ]

@@ -16,9 +16,15 @@ class Page:
         self.text = " ".join(unescape(re.sub(r"<[^>]*>", " ", self.html)).split())
 
     def forms(self, do):
-        forms = re.findall(r"<form.*?</form>", self.html, re.DOTALL)
-        fields = [dict(re.findall(r'"hidden" name="(\w+)" value="(.*?)"', form)) for form in forms]
-        return [form for form in fields if form["do"] == do]
+        return [
+            dict(re.findall(r'"hidden" name="(\w+)" value="(.*?)"', form), do=do)
+            for form in re.findall(r"<form.*?</form>", self.html, re.DOTALL)
+            if f'name="do" value="{do}"' in form
+        ]
+
+    @property
+    def typed(self):
+        return unescape(re.search(r'name="number" value="(.*?)"', self.html)[1])
 
     def form(self, do):
         return self.forms(do)[0]
@@ -49,9 +55,9 @@ class Shopper:
 
     def press(self, do, form=None, **typed):
         """Sends a form, lets the worker finish, and returns the page that it led to."""
-        onward = self.send(form or self.look().form(do), **typed)
+        response = self._client().post(self.path, (form or self.look().form(do)) | typed)
         drain()
-        return self.look(onward)
+        return self.look(response["Location"]) if response.status_code == 303 else Page(response)
 
     def add(self, number):
         return self.press("add", number=number)

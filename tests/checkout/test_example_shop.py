@@ -30,7 +30,10 @@ def test_the_example_shop_ships_a_paid_order_once(
 
     with new_client() as web, closing(sqlite3.connect(tmp_path / "db")) as db:
         form = {"order": re.search(r'value="(\w+)"', web.get(url).text)[1]}
+        (canceled,) = {web.post(f"{url}/orders", form).url for _ in range(2)}
+        Shopper({"checkout_url": canceled}).press("cancel")
         (checkout_url,) = {web.post(f"{url}/orders", form).url for _ in range(2)}
+        assert checkout_url != canceled
         session_id = urlsplit(checkout_url).path.split("/")[2]
         forged = {"id": "evt_1", "type": "session.completed", "data": {"id": session_id}}
         assert web.post(f"{url}/hooks", json=forged).status_code == 400

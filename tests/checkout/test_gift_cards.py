@@ -9,7 +9,7 @@ from payments.providers.contract import Balance
 from payments.providers.drivers.connector import Connector
 from tests.checkout.shopper import Shopper
 from tests.support.driving import drain
-from tests.support.shop import card
+from tests.support.shop import card, gift
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,8 @@ def test_a_card_that_does_not_work_gets_a_sentence(shopper, sandbox, typed, sent
 
 def test_a_provider_that_is_down_is_not_called_a_wrong_number(shopper, sandbox):
     sandbox.faults.add("error", on="balance")
-    assert "cannot be checked just now" in shopper.add("gift_3000").text
+    page = shopper.add("gift_30 00")
+    assert ("cannot be checked just now" in page.text, page.typed) == (True, "gift_30 00")
     assert "Pay €70.00" in shopper.add("gift_3000").text
 
 
@@ -91,12 +92,55 @@ def test_gift_cards_always_leave_room_for_a_card(shopper, sandbox):
     assert sandbox.books.taken("card_ok") == 9100
 
 
-def test_a_number_is_never_repeated(shopper, caplog):
+def test_a_number_is_shown_only_to_whoever_must_correct_it(shopper, caplog):
     caplog.set_level(logging.DEBUG)
-    for number in ("gift_3000_SECRET0001", "SECRET0002"):
-        onward = shopper.send(shopper.look().form("add"), number=number)
-        drain()
-        assert "SECRET" not in onward + shopper.look(onward).html + caplog.text
+    onward = shopper.send(shopper.look().form("add"), number="gift_3000_SECRET0001")
+    drain()
+    refused = shopper.add('SECRET"><i>')
+    assert (refused.typed, "<i>" in refused.html) == ('SECRET"><i>', False)
+    assert "SECRET" not in onward + shopper.look(onward).html + caplog.text
+
+
+def test_a_number_that_was_typed_and_not_applied_is_applied_by_pay(shopper, sandbox):
+    page = shopper.press("pay", number="gift_3000")
+    assert "we took that first" in page.text
+    assert "Pay €70.00 by card" in page.text
+
+    page = shopper.press("pay", number="6006 4912")
+    assert "could not find that gift card" in page.text
+    assert "To pay without this gift card, clear its number." in page.text
+    assert (sandbox.books.taken(), sandbox.books.sent("authorize")) == (3000, 0)
+    assert shopper.press("pay", number=" ").link("continue")
+
+
+def test_a_gift_card_declined_after_another_was_added_says_so(shopper):
+    shopper.send(shopper.look().form("add"), number="gift_decline_1111")
+    assert "ending in 1111 That gift card was declined." in shopper.add("gift_3000").text
+
+
+def test_a_gift_card_that_turns_out_not_to_be_needed_says_so(shopper):
+    shopper.send(shopper.look().form("add"), number="gift_10000")
+    assert "already covered, so that gift card was not used" in shopper.add("gift_3000").text
+
+
+def test_a_partly_used_card_pays_more_when_another_is_removed(shopper, sandbox):
+    shopper.add("gift_6000")
+    remove = shopper.add("gift_7000").form("remove")
+    for _ in range(2):
+        page = shopper.press("remove", remove)
+    assert "ending in 7000 €70.00 Taken from its balance" in page.text
+    assert ("Pay €30.00 by card" in page.text, len(page.forms("remove"))) == (True, 1)
+    assert (sandbox.books.taken("gift_7000"), sandbox.books.taken()) == (7000, 7000)
+
+    assert "Pay €100.00 by card" in shopper.press("remove").text
+    assert sandbox.books.taken() == 0
+
+
+def test_a_card_that_the_shop_used_in_part_can_be_typed_to_pay_more(visit, sandbox):
+    shopper = visit(gift("gift_5000", amount=2000))
+    drain()
+    assert "ending in 5000 €50.00 Taken" in shopper.add("gift_5000").text
+    assert sandbox.books.taken() == 5000
 
 
 def test_a_shopper_cannot_remove_the_shops_card_or_anothers_gift_card(shop, visit):

@@ -1,9 +1,12 @@
 """The page in Chromium. The test runs the worker, so each waiting state is really seen."""
 
+from zoneinfo import ZoneInfo
+
 import pytest
 from playwright.sync_api import expect
 
 from payments.sessions import expiry
+from payments.sessions.models import Session
 from tests.support.driving import drain
 
 pytestmark = pytest.mark.browser
@@ -103,7 +106,7 @@ def test_back_from_the_provider_and_cancel_by_keyboard(arrive, sandbox):
     go_to_provider(page, sandbox, "€100.00")
     page.go_back()
     sees(page, "Your card payment is not finished")
-    for key in ("Tab", "Tab", "Enter", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Enter"):
         page.keyboard.press(key)
     sees(page, "This payment was cancelled")
     drain()
@@ -129,3 +132,25 @@ def test_paying_without_javascript(arrive, sandbox):
     answer_provider(page, "works")
     sees(page, "Payment complete")
     assert sandbox.books.taken() == 10000
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_back_from_the_card_page_to_a_gift_card_that_is_never_applied(arrive, sandbox, scripts):
+    page = arrive("phone", java_script_enabled=scripts)
+    go_to_provider(page, sandbox, "€100.00")
+    page.goto(Session.objects.get().checkout_url)
+    page.get_by_role("button", name="Change how you pay").click()
+    sees(page, "Closing the card page")
+    drain()
+    page.get_by_label("Gift card number").fill("gift_10000")
+    page.get_by_role("button", name="Pay €100.00 by card").click()
+    sees(page, "Applying your gift card")
+    drain()
+    sees(page, "Confirm payment")
+    assert (sandbox.books.taken("gift_10000"), sandbox.books.unfinished()) == (10000, [])
+
+
+def test_the_deadline_is_in_the_shoppers_time_zone(arrive):
+    page = arrive("desktop", locale="fr-FR", timezone_id="Asia/Kolkata")
+    deadline = Session.objects.get().expires_at.astimezone(ZoneInfo("Asia/Kolkata"))
+    sees(page, f"{deadline.hour}:{deadline:%M}")

@@ -98,7 +98,16 @@ def test_the_page_keeps_to_itself(shopper):
     assert headers["Referrer-Policy"] == "no-referrer"
     assert "no-store" in headers["Cache-Control"]
     assert not page.response.cookies
-    assert not re.search(r'(src|href|action)="(?!/\w)', page.html)
+    assert not re.search(r'(src|href|action)="(?!/\w|https://shop.example/)', page.html)
+
+
+def test_an_open_checkout_leads_back_to_the_shop(shopper):
+    assert shopper.look().link("back").startswith("https://shop.example/cart?session=")
+
+
+def test_a_trailing_slash_does_no_harm(shopper):
+    for path in (shopper.path, shopper.path.replace("/checkout/", "/return/")):
+        assert "Pay €100.00 by card" in shopper.look(f"{path}/").text
 
 
 def test_a_wrong_link_shows_and_changes_nothing(shop, shopper, visit):
@@ -109,6 +118,9 @@ def test_a_wrong_link_shows_and_changes_nothing(shop, shopper, visit):
         f"/checkout/{shopper.session['id']}/{others_token}",
         f"/checkout/{plain.id}/{plain.shopper_token}",
         "/checkout/%00/é",
+        f"/checkout/{plain.id}",
+        f"/return/{plain.id}/wrong",
+        f"/return/{plain.id}/",
     ):
         for response in (Client().get(path), Client().post(path, {"do": "cancel"})):
             assert response.status_code == 404

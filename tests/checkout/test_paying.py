@@ -38,11 +38,18 @@ def test_gift_cards_that_cover_everything_are_confirmed_with_one_button(shopper,
 def test_a_removed_gift_card_gets_its_money_back(shopper, sandbox):
     remove = shopper.add("gift_3000").form("remove")
     assert "€30.00 On its way back" in shopper.look(shopper.send(remove)).text
-    assert "still putting the money back" in shopper.add("gift_3000").text
-
+    drain()
     assert "Pay €100.00 by card" in shopper.look().text
     assert sandbox.books.balance("gift_3000") == 3000
-    assert "Pay €70.00 by card" in shopper.add("gift_3000").text
+
+
+def test_a_gift_card_typed_again_before_its_money_is_back_waits_for_it(shopper, sandbox):
+    shopper.send(shopper.add("gift_3000").form("remove"))
+    page = shopper.look(shopper.send(shopper.look().form("add"), number="gift_3000"))
+    assert "Waiting for its money to be back on it" in page.text
+    drain()
+    assert "Pay €70.00 by card" in shopper.look().text
+    assert sandbox.books.taken() == 3000
 
 
 def test_declines_keep_the_gift_card_until_the_last_attempt_fails(shopper, sandbox):

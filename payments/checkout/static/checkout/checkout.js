@@ -14,6 +14,17 @@ const address = new URL(location.href);
 address.searchParams.delete("notice");
 history.replaceState(null, "", address);
 
+// The server knows only the merchant's time zone.
+function showDeadline() {
+  const line = document.querySelector("[data-deadline]");
+  if (!line) return;
+  const { lang } = document.documentElement;
+  const locale = navigator.languages.find((tag) => new RegExp(`^${lang}-[A-Z]{2}$`).test(tag)) ?? lang;
+  const parts = { day: "numeric", month: "long", hour: "numeric", minute: "2-digit" };
+  const deadline = new Date(line.dataset.deadline * 1000).toLocaleString(locale, parts);
+  line.textContent = line.dataset.words.replace("{}", deadline);
+}
+
 function watch() {
   clearTimeout(timer);
   const { pace } = main().dataset;
@@ -42,6 +53,7 @@ function show(next) {
   const [typed, cancel] = ["number", "cancel"].map((id) => document.getElementById(id));
   main().replaceWith(next.querySelector("main"));
   document.title = next.title;
+  showDeadline();
   if (typed) Object.assign(document.getElementById("number") ?? {}, { value: typed.value });
   if (cancel?.open) document.getElementById("cancel")?.setAttribute("open", "");
   if (focused) (document.getElementById(focused.id) ?? document.querySelector("h1")).focus();
@@ -63,5 +75,6 @@ function stay() {
   refresh();
 }
 
+showDeadline();
 addEventListener("pageshow", (event) => (event.persisted ? stay() : watch()));
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
