@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 
 import orjson
 import urllib3
@@ -52,6 +53,12 @@ class Merchant:
         if status != 200:
             self.complaints.append(f"{path}, which was shown before, answered {status}")
         return answer
+
+    def send_form(self, url, form):
+        """A shopper's browser, which tries once."""
+        with suppress(urllib3.exceptions.HTTPError):
+            path = urllib3.util.parse_url(url).path
+            self._http.request("POST", path, fields=form, redirect=False)
 
     def everything(self, collection):
         found, path = [], f"/v1/{collection}?limit=100"

@@ -86,6 +86,8 @@ class Shopper:
         }
         if not terms["submit"] or self._chance(0.08):
             terms["expires_in"] = self.dice.randint(1, 3)
+        if self._chance(0.3):
+            terms["checkout"], terms["max_attempts"] = {}, 1
         self.order = {"amount": self.amount, "tenders": terms["legs"], "refunds": []}
         self.merchant.orders[self.reference] = self.order
         self.id = self.merchant.post("/v1/sessions", terms)["id"]
@@ -115,7 +117,15 @@ class Shopper:
         return False
 
     def _react(self, session):
-        if session["next_action"]:
+        if session["status"] == "COLLECTING":  # It has left the card page.
+            card = {"type": "card", "token": f"card_ok_again/{self.reference}"}
+            card["amount"] = session["amount_remaining"]
+            if self._post("legs", card):
+                self.order["tenders"].append(card)
+                self._post("submit")
+        elif session["next_action"]:
+            if session["checkout_url"] and self._chance(0.5):
+                self.merchant.send_form(session["checkout_url"], {"do": "change", "attempt": 1})
             face = self.books.pass_challenge if self._chance(0.8) else self.books.fail_challenge
             with suppress(BadRequest):  # It was released meanwhile.
                 face(session["next_action"]["url"])
