@@ -21,13 +21,13 @@ def add(request: HttpRequest, session: Session, typed: str, *, legs: int) -> Non
     _check(session, number, legs)
     guessing.count(request, session)
     provider = Roster(session.merchant_id).choose(Kind.GIFT_CARD, None)
-    token, balance = numbers.look_up(provider, number)
-    # Judged as the session was before the look-up, since money may have come back after it.
-    being_repaid = any(leg.removed and leg.may_hold_money for leg in _legs_of(session, number))
+    debited = [leg for leg in _legs_of(session, number) if leg.may_hold_money]
+    known_spelling = next((leg.token.reveal() for leg in debited if leg.token), number)
+    token, balance = numbers.look_up(provider, known_spelling)
     with changes.to(session, refused=Notice.GIFT_UNKNOWN) as (unit, session):
         # Again, and before the balance is judged: a double click's twin may just have spent it.
         _check(session, number, legs)
-        if not being_repaid:
+        if not any(leg.removed for leg in debited):  # Or that balance lacks what is coming back.
             _check_balance(session, number, balance)
         tender = {"type": Leg.Type.GIFT_CARD, "token": token, "provider": provider.name}
         operations.add_leg(unit, session, tender)

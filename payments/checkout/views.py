@@ -75,7 +75,10 @@ def _act(request: HttpRequest, session: Session) -> HttpResponse:
     except Setback as setback:
         if setback.notice.keeps_the_number:  # A redirect could carry it only in the address.
             page = Page(session, notice=setback.notice, typed=typed[: numbers.LONGEST])
-            return _render(request, session, page)
+            response = _render(request, session, page)
+            if setback.notice is Notice.GIFT_UNAVAILABLE:
+                response.status_code, response["Retry-After"] = 503, "1"
+            return response
         query["notice"] = setback.notice.name.lower()
     return HttpResponseRedirect(f"{_path(session)}?{urlencode(query)}".rstrip("?"), status=303)
 

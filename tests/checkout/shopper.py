@@ -47,15 +47,18 @@ class Shopper:
     def look(self, path=None):
         return Page(self._client().get(path or self.path, follow=True))
 
+    def post(self, form):
+        return self._client().post(self.path, form)
+
     def send(self, form, **typed):
         """Returns where the form's answer leads."""
-        response = self._client().post(self.path, form | typed)
+        response = self.post(form | typed)
         assert response.status_code == 303
         return response["Location"]
 
     def press(self, do, form=None, **typed):
         """Sends a form, lets the worker finish, and returns the page that it led to."""
-        response = self._client().post(self.path, (form or self.look().form(do)) | typed)
+        response = self.post((form or self.look().form(do)) | typed)
         drain()
         return self.look(response["Location"]) if response.status_code == 303 else Page(response)
 

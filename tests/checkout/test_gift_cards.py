@@ -66,6 +66,7 @@ def test_a_provider_that_is_down_is_not_called_a_wrong_number(shopper, sandbox):
     sandbox.faults.add("error", on="balance")
     page = shopper.add("gift_30 00")
     assert ("cannot be checked just now" in page.text, page.typed) == (True, "gift_30 00")
+    assert page.response.status_code == 503
     assert "Pay €70.00" in shopper.add("gift_3000").text
 
 

@@ -4,7 +4,7 @@ from django.test import RequestFactory
 from payments.checkout import guessing
 from tests.support.driving import race
 
-THROTTLED = "notice=gift_throttled"
+THROTTLED = "Too many gift card numbers"
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,7 @@ def _low_limits(monkeypatch):
 def guess(shopper, times=1, number="12345678"):
     """How many of the guesses were answered."""
     form = {"do": "add", "legs": 0, "number": number}
-    return sum(THROTTLED not in shopper.send(form) for _ in range(times))
+    return sum(THROTTLED not in shopper.post(form).content.decode() for _ in range(times))
 
 
 def from_(address):
