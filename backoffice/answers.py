@@ -6,9 +6,12 @@ from functools import partial
 from django.utils import timezone
 
 from backoffice import show, wording
+from backoffice.destinations import Destinations
 from backoffice.timeline import Timeline
 from intents.models import HOLDING_MONEY, Intent, Review, Status
-from outbox.models import State
+from outbox.models import Entry, State
+from payments.providers.work import Action
+from payments.sessions import calls
 from payments.sessions.models import Leg, Refund, Session
 
 Answers = dict[str, list[str]]
@@ -21,14 +24,19 @@ def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> A
     reached = {(row.object_id, row.target) for row in timeline.transitions}
     taken = [x for x in session.legs if x.is_taken or (x.id, Leg.Status.CAPTURED) in reached]
     held = [x for x in session.legs if x not in taken and (x.id, Leg.Status.HELD) in reached]
-    returned = list(_returned(session, refunds, taken, held)) or ["Nothing."]
+    returned = list(_returned(session, refunds, timeline, taken, held)) or ["Nothing."]
     if session.amount_to_return and session.owed_since:
         owed, since = show.money(session.amount_to_return, session.currency), session.owed_since
         returned.append(f"{owed} is still owed to the shopper, since {show.moment(since)}.")
+    following = [*_work(timeline), *_awaited(session)]
+    if lacking := sum(part.amount_owed for refund in refunds for part in refund.parts):
+        owed = show.money(lacking, session.currency)
+        returned.append(f"{owed} is still owed to the shopper, because a refund failed.")
+        following.insert(0, f"The {owed} stays owed until finance or the merchant refunds it.")
     return {
         "Was the shopper charged?": list(_charged(session, taken)),
         "What has come back?": returned,
-        "What happens next?": [*_work(timeline), *_awaited(session)] or [_FINISHED],
+        "What happens next?": following or [_FINISHED],
     }
 
 
@@ -90,38 +98,53 @@ def _charged(session: Session, taken: list[Leg]) -> Iterator[str]:
 
 
 def _returned(
-    session: Session, refunds: list[Refund], taken: list[Leg], held: list[Leg]
+    session: Session, refunds: list[Refund], timeline: Timeline, taken: list[Leg], held: list[Leg]
 ) -> Iterator[str]:
     money = partial(show.money, currency=session.currency)
-    for leg in session.legs:
-        if leg in taken and leg.status == Leg.Status.CANCELED:
-            yield f"{_share(session, leg, 'went back to the')}."
-        elif leg in held and leg.status == Leg.Status.RELEASED:
-            yield f"The hold of {_share(session, leg, 'on the')} was released."
-        if leg.amount_refunded:
-            yield f"{money(leg.amount_refunded)} was refunded to the {wording.tender(leg)}."
-        if leg.amount_refunding:
-            yield f"{money(leg.amount_refunding)} is being refunded to the {wording.tender(leg)}."
     parts = [part for refund in refunds for part in refund.parts]
-    if failed := sum(part.amount for part in parts if part.status == part.Status.FAILED):
-        yield f"Refunds of {money(failed)} failed, and did not reach the shopper."
+    for leg in session.legs:
+        tender = wording.tender(leg)
+        if leg in taken and leg.status == Leg.Status.CANCELED:
+            if timeline.repaid_by_hand(calls.key(Action.CANCEL_GIFT, leg)):
+                yield f"{money(leg.amount)} was repaid by hand, and not to the {tender}."
+            else:
+                yield f"{money(leg.amount)} went back to the {tender}."
+        elif leg in held and leg.status == Leg.Status.RELEASED:
+            hold = f"hold of {money(leg.amount)} on the {tender}"
+            if timeline.repaid_by_hand(calls.key(Action.RELEASE_HOLD, leg)):
+                yield f"The provider did not release the {hold}. It was made good by hand."
+            else:
+                yield f"The {hold} was released."
+        by_hand = sum(
+            p.amount for p in parts if p.leg_id == leg.id and timeline.repaid_by_hand(p.key)
+        )
+        if refunded := leg.amount_refunded - by_hand:
+            yield f"{money(refunded)} was refunded to the {tender}."
+        if by_hand:
+            yield f"{money(by_hand)} was refunded by hand, and not to the {tender}."
+        if leg.amount_refunding:
+            yield f"{money(leg.amount_refunding)} is being refunded to the {tender}."
 
 
 def _work(timeline: Timeline) -> Iterator[str]:
-    for entry in timeline.unfinished(State.DEAD):
-        if entry.due_at:
-            yield f"The {wording.call(entry)} is being looked up now."
-        else:
-            yield f"The {wording.call(entry)} is stuck, and stays so until someone acts."
-    for entry in timeline.unfinished(State.LIVE):
-        call, to = wording.call(entry), timeline.destinations.name(entry.destination)
-        if timeline.destinations.is_paused(entry.destination):
-            yield f"The {call} waits until {to} is resumed."
-        elif entry.claimed_at or not entry.due_at or entry.due_at <= timezone.now():
-            yield f"The {call} goes to {to} now."
-        else:
-            verb = "tries the {} again" if entry.failures else "asks again about the {}"
-            yield f"Paykeel {verb.format(call)} on {show.moment(entry.due_at)}."
+    # One event can be on its way to several endpoints, in the same words.
+    yield from dict.fromkeys(_next_step(e, timeline.destinations) for e in timeline.unfinished())
+
+
+def _next_step(entry: Entry, destinations: Destinations) -> str:
+    call, to = wording.call(entry), destinations.name(entry.destination)
+    if entry.state == State.DEAD and not entry.due_at:
+        return f"The {call} is stuck, and stays so until someone acts."
+    if destinations.is_paused(entry.destination):
+        return f"The {call} waits until {to} is resumed."
+    if entry.state == State.DEAD:
+        return f"The {call} is being looked up now."
+    if state := destinations.switched_off(entry.destination):
+        return f"The {call} will not be sent, since {to} is {state}."
+    if entry.claimed_at or not entry.due_at or entry.due_at <= timezone.now():
+        return f"The {call} goes to {to} now."
+    verb = "tries the {} again" if entry.failures else "asks again about the {}"
+    return f"Paykeel {verb.format(call)} on {show.moment(entry.due_at)}."
 
 
 def _awaited(session: Session) -> Iterator[str]:

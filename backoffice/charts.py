@@ -1,11 +1,8 @@
 """The dashboard's charts, as bars that the stylesheet draws."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import partial
-from typing import Any
 
 from django.utils import timezone
 
@@ -25,6 +22,7 @@ class Bar:
 class Chart:
     title: str
     total: str
+    url: str
     top: str
     bars: list[Bar]
 
@@ -34,43 +32,40 @@ def build() -> tuple[list[Chart], bool]:
     days = [timezone.localdate() - timedelta(days=n) for n in reversed(range(tallies.DAYS))]
     counted, complete = tallies.since(filters.midnight(days[0]))
     volumes: dict[str, Counter[date]] = defaultdict(Counter)
-    paid, ended, zone = Counter[date](), Counter[date](), timezone.get_current_timezone()
+    paid, ended = Counter[date](), Counter[date]()
     for tally in counted:
-        day = tally.start.astimezone(zone).date()
+        day = timezone.localdate(tally.start)
         volumes[tally.currency][day] += int(tally.volume)
         paid[day] += tally.paid
         ended[day] += tally.paid + tally.unpaid
-    charts = [
-        _chart(f"Paid in {code}", days, v, v.total(), max(v.values()), partial(_money, code))
-        for code, v in sorted(volumes.items())
-        if v.total()
-    ]
-    if ended.total():
-        rates = {day: paid[day] / ended[day] for day in +ended}
-        overall = paid.total() / ended.total()
-        charts.append(_chart("Success rate", days, rates, overall, 1, "{:.1%}".format))
-    return charts, complete
+    charts = [_volume(code, days, v) for code, v in sorted(volumes.items()) if v.total()]
+    return [*charts, _success(days, paid, ended)] if ended.total() else charts, complete
 
 
-def _chart(
-    title: str,
-    days: list[date],
-    values: Mapping[date, float],
-    total: float,
-    top: float,
-    written: Callable[[Any], str],
-) -> Chart:
+def _volume(currency: str, days: list[date], volume: Counter[date]) -> Chart:
+    top, paid = max(volume.values()), {"outcome": "paid", "currency": currency}
     bars = [
         Bar(
             day,
-            written(values[day]) if day in values else "none",
-            round(100 * values.get(day, 0) / top),
-            show.list_url(Session, since=day, until=day),
+            show.money(volume[day], currency),
+            round(100 * volume[day] / top),
+            _url([day], paid),
         )
         for day in days
     ]
-    return Chart(title, written(total), written(top), bars)
+    total = show.money(volume.total(), currency)
+    return Chart(f"Paid in {currency}", total, _url(days, paid), show.money(top, currency), bars)
 
 
-def _money(currency: str, amount: int) -> str:
-    return show.money(amount, currency)
+def _success(days: list[date], paid: Counter[date], ended: Counter[date]) -> Chart:
+    bars, which = [], {"outcome": "ended"}
+    for day in days:
+        rate = paid[day] / (ended[day] or 1)
+        value = f"{rate:.1%}, {paid[day]:,} of {ended[day]:,}" if ended[day] else "none"
+        bars.append(Bar(day, value, round(100 * rate), _url([day], which)))
+    overall = f"{paid.total() / ended.total():.1%}"
+    return Chart("Success rate", overall, _url(days, which), "100%", bars)
+
+
+def _url(days: list[date], which: dict[str, str]) -> str:
+    return show.list_url(Session, since=days[0], until=days[-1], **which)

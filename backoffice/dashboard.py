@@ -1,32 +1,25 @@
 """The first page: what needs a person, each figure linked to its list."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from backoffice import charts, layout, queue, show, wording
+from backoffice import charts, destinations, layout, owed, queue, show, wording
 from backoffice.models import DeadLetter
 from backoffice.roles import Right
 from intents.models import Intent, Review, Status
 from outbox.models import Cause, Entry, Heartbeat, Pause
 from payments.sessions.models import Session
 
-# Money is on its way back for a moment after every failed payment. It is the old that matters.
-AGES = {
-    "over_a_day": (timedelta(days=1), timedelta(days=36500)),
-    "over_an_hour": (timedelta(hours=1), timedelta(days=1)),
-    "under_an_hour": (-timedelta(days=1), timedelta(hours=1)),
-}
 _WORRYING_LAG = timedelta(seconds=30)
 _WORRYING_SILENCE = timedelta(minutes=2)  # Cron can run a loop only once a minute.
-_MOST_LINES = 8
+_MAX_LINES = 8
 
-Line = tuple[str, str, str]  # What it is, its figure, and its list.
+Line = tuple[str, str, str]  # What it is, its figure, and its list if it has one.
 
 
 @dataclass(frozen=True)
@@ -35,15 +28,15 @@ class Card:
     figure: str
     url: str
     lines: list[Line]
-    calm: str  # What to say when nothing is wrong.
+    empty_text: str
 
     @property
     def shown(self) -> list[Line]:
-        return self.lines[:_MOST_LINES]
+        return self.lines[:_MAX_LINES]
 
     @property
     def hidden(self) -> int:
-        return len(self.lines[_MOST_LINES:])
+        return len(self.lines[_MAX_LINES:])
 
 
 def page(request: HttpRequest) -> HttpResponse:
@@ -53,33 +46,27 @@ def page(request: HttpRequest) -> HttpResponse:
     return layout.page(request, "dashboard", "Dashboard", cards=cards, charts=drawn, whole=complete)
 
 
-def owed_for(age: str) -> Q:
-    least, most = AGES[age]
-    now = timezone.now()
-    return Q(owed_since__lte=now - least, owed_since__gt=now - most)
-
-
 def _owed() -> Card:
-    sums = {age: Sum("amount_to_return", filter=owed_for(age)) for age in AGES}
-    sessions = Session.objects.filter(owed_since__isnull=False)
-    owing: Any = sessions.values("currency").annotate(**sums).order_by("currency")
-    lines: list[Line] = []
-    totals: dict[str, int] = defaultdict(int)
-    for age in AGES:
-        for row in (row for row in owing if row[age]):
-            code = row["currency"]
-            totals[code] += row[age]
-            url = show.list_url(Session, owed=age, currency=code)
-            lines.append((show.words(age).capitalize(), show.money(row[age], code), url))
+    kinds = owed.totals()
+    lines = [
+        (
+            show.words(kind).capitalize(),
+            show.money(amount, code),
+            show.list_url(Session, owed=kind, currency=code),
+        )
+        for kind, amounts in kinds.items()
+        for code, amount in sorted(amounts.items())
+    ]
+    totals = sum(kinds.values(), Counter[str]())
     figure = " · ".join(show.money(n, code) for code, n in sorted(totals.items())) or "0"
     url = show.list_url(Session, owed="yes")
     return Card("Owed to shoppers", figure, url, lines, "Nobody is waiting for money.")
 
 
 def _dead_letters() -> Card:
-    counts, url = queue.causes(), show.list_url(DeadLetter)
+    counts, url = queue.causes(queue.dead()), show.list_url(DeadLetter)
     lines = [
-        (Cause(cause).label, f"{counts[cause]:,}", f"{url}#{cause}")
+        (Cause(cause).label, f"{counts[cause]:,}", f"{url}?cause={cause}")
         for cause in wording.EXPLANATIONS
         if cause in counts
     ]
@@ -100,35 +87,36 @@ def _reviews() -> Card:
 
 
 def _outbox() -> list[Card]:
-    backlogs, paused = queue.backlogs(), set(Pause.objects.values_list("destination", flat=True))
-    ailing = {name: f"{b.failing:,} retrying" for name, b in backlogs.items() if b.failing}
-    ailing |= dict.fromkeys(paused, "paused")
-    names, url = wording.Destinations([*backlogs, *paused]), show.list_url(Entry)
-
-    def line(destination: str, figure: str) -> Line:
-        if destination == Pause.EVERYTHING:
-            return "Everything", figure, url
-        name = wording.sentence(names.name(destination))
-        return name, figure, show.list_url(Entry, destination=destination)
-
-    now = timezone.now()
-    lags = {n: now - b.due_since for n, b in backlogs.items() if b.due_since and n not in paused}
-    late = sorted((n for n in lags if lags[n] > _WORRYING_LAG), key=lambda n: -lags[n])
-    beats = Heartbeat.objects.filter(beat_at__lt=now - _WORRYING_SILENCE)
-    silent = [(f"{beat.loop} last ran", f"{show.age(beat.beat_at)} ago", url) for beat in beats]
+    health = destinations.health()
+    unhealthy = sorted((each for each in health if each.is_unhealthy), key=lambda d: d.name)
+    beats = Heartbeat.objects.filter(beat_at__lt=timezone.now() - _WORRYING_SILENCE)
+    silent = [(f"{beat.loop} last ran", f"{show.age(beat.beat_at)} ago", "") for beat in beats]
+    late = [
+        (wording.sentence(each.name), show.span(each.lag), show.list_url(Pause))
+        for each in health
+        if each.lag > _WORRYING_LAG
+    ]
     return [
         Card(
             "Failing or paused",
-            f"{len(ailing):,}",
-            show.list_url(Entry, show="retrying"),
-            [line(name, ailing[name]) for name in sorted(ailing)],
-            "Providers and endpoints are answering.",
+            f"{len(unhealthy):,}",
+            show.list_url(Pause, show="failing_or_paused"),
+            [_unhealthy_line(each) for each in unhealthy],
+            "No call is waiting to retry.",
         ),
         Card(
             "Outbox lag",
-            show.span(max(lags.values(), default=timedelta(0))),
-            url,
-            [*silent, *(line(name, show.span(lags[name])) for name in late)],
+            show.span(max((each.lag for each in health), default=timedelta(0))),
+            show.list_url(Pause),
+            [*silent, *late],
             "The worker is keeping up.",
         ),
     ]
+
+
+def _unhealthy_line(destination: destinations.Health) -> Line:
+    name = wording.sentence(destination.name)
+    if destination.paused:
+        return name, "paused", show.page_url(Pause, destination.id)
+    retrying = show.list_url(Entry, destination=destination.id, show="retrying")
+    return name, f"{destination.retrying:,} retrying", retrying

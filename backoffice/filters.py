@@ -1,6 +1,6 @@
 """The filters above a list. Each one is served by an index."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -19,8 +19,10 @@ from payments.merchants.models import Merchant
 class Choice(forms.ChoiceField):
     """One of some words, in any letter case."""
 
-    def __init__(self, values: Iterable[str] = (), **options: Any) -> None:
-        choices = [(value, show.words(value).capitalize()) for value in values]
+    def __init__(
+        self, values: Iterable[str] = (), labels: Mapping[str, Any] | None = None, **options: Any
+    ) -> None:
+        choices = [(v, labels[v] if labels else show.words(v).capitalize()) for v in values]
         super().__init__(choices=[("", "Any"), *choices], required=False, **options)
 
     def to_python(self, value: Any) -> str:

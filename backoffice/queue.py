@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import BigIntegerField, Count, F, Min, OrderBy, Q, QuerySet, Window
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, RowNumber
 from django.utils import timezone
 
-from outbox.models import Entry, State
+from backoffice import filters
+from outbox.models import Cause, Entry, State
+from payments.providers import work
 
 _AMOUNT = Cast(KT("payload__amount"), BigIntegerField())
 
@@ -20,22 +23,37 @@ class Backlog:
     due_since: datetime | None = None
 
 
-def ranked(cause: str) -> QuerySet[Entry]:
+class DeadLetterFilters(filters.ByMerchant):
+    show = filters.Choice(["money_only", "no_money"])
+    cause = filters.Choice(Cause.values, labels=dict(Cause.choices))
+
+    def by_show(self, rows: QuerySet[Any], which: str) -> QuerySet[Any]:
+        money = Q(action__in=list(work.TYPES))
+        return rows.filter(money if which == "money_only" else ~money)
+
+    def dead_letters(self) -> QuerySet[Entry]:
+        return self.apply(dead()) if self.is_valid() else dead().none()
+
+
+def dead() -> QuerySet[Entry]:
+    return Entry.objects.filter(state=State.DEAD)
+
+
+def ranked(cause: str, among: QuerySet[Entry] | None = None) -> QuerySet[Entry]:
     """Dead letters: the most money first, and then the oldest.
 
     Paykeel knows no exchange rates, so currencies take turns: the largest of each, and so on.
     """
-    dead = Entry.objects.filter(state=State.DEAD, cause=cause).alias(amount=_AMOUNT)
+    group = (dead() if among is None else among).filter(cause=cause).alias(amount=_AMOUNT)
     by_money: list[OrderBy | str] = [F("amount").desc(nulls_last=True), "ended_at", "key"]
     place = Window(RowNumber(), partition_by=KT("payload__currency"), order_by=by_money)
-    ranks = dead.alias(moneyless=Q(amount__isnull=True), place=place)
+    ranks = group.alias(moneyless=Q(amount__isnull=True), place=place)
     return ranks.order_by("moneyless", "place", "ended_at", "key")
 
 
-def causes() -> dict[str, int]:
+def causes(dead_letters: QuerySet[Entry]) -> dict[str, int]:
     """How many dead letters each cause has."""
-    dead = Entry.objects.filter(state=State.DEAD)
-    return dict(dead.values_list("cause").annotate(count=Count("*")))
+    return dict(dead_letters.values_list("cause").annotate(count=Count("*")))
 
 
 def live() -> QuerySet[Entry]:

@@ -51,6 +51,15 @@ def age(at: datetime) -> str:
     return span(timezone.now() - at)
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def noted(value: str, note: str) -> str:
+    """A table's cell, with a remark under it."""
+    return format_html('{}<small class="bo-subtle">{}</small>', value, note) if note else value
+
+
 def words(code: str | None) -> str:
     return (code or "").replace("_", " ").lower()
 

@@ -8,16 +8,30 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, DateTimeField, F, Func, Max, Q, QuerySet, Sum, Value
+from django.db.models import (
+    Case,
+    Count,
+    DateTimeField,
+    F,
+    Func,
+    Max,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Sum,
+    Value,
+    When,
+)
 from django.utils import timezone
 
 from backoffice.models import SessionTally
-from payments.sessions.models import Session
+from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import OPEN, PAID
 
 DAYS = 14
 # What a page will count for itself, of the sessions that the sweeper has not reached.
-MOST_UNTALLIED = 20_000
+MAX_UNTALLIED = 20_000
 
 _QUARTER = timedelta(minutes=15)
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
@@ -53,7 +67,7 @@ def since(start: datetime) -> tuple[list[SessionTally], bool]:
     stored = SessionTally.objects.filter(start__gte=start, start__lt=frontier)
     rest = Session.objects.filter(created_at__gte=frontier)
     times = rest.order_by("-created_at").values_list("created_at", flat=True)
-    cut = list(times[MOST_UNTALLIED : MOST_UNTALLIED + 1])
+    cut = list(times[MAX_UNTALLIED : MAX_UNTALLIED + 1])
     return [*stored, *_count(rest.filter(created_at__gt=cut[0]) if cut else rest)], not cut
 
 
@@ -66,11 +80,15 @@ def _count(sessions: QuerySet[Session]) -> list[SessionTally]:
         output_field=DateTimeField(),
     )
     paid, undecided = Q(status__in=PAID), Q(status__in=OPEN)
+    # Only a manual capture can be for less than the amount. Its legs then say what was taken.
+    legs = Leg.objects.filter(session=OuterRef("id"), removed=False)
+    captured = Subquery(legs.values("session").annotate(total=Sum("amount")).values("total"))
+    taken = Case(When(capture=Session.Capture.MANUAL, then=captured), default="amount")
     figures: Any = sessions.values("currency", start=start).annotate(
         paid=Count("id", filter=paid),
         unpaid=Count("id", filter=~paid & ~undecided),
         undecided=Count("id", filter=undecided),
-        volume=Sum("amount", filter=paid, default=0),
+        volume=Sum(taken, filter=paid, default=0),
     )
     now = timezone.now()
     return [SessionTally(**row, counted_at=now) for row in figures.order_by("start", "currency")]

@@ -7,16 +7,16 @@ from datetime import datetime
 
 from django.http import HttpRequest
 
-from backoffice import show, wording
+from backoffice import destinations, show, wording
 from backoffice.actions import base as actions
 from backoffice.models import StaffAction
-from outbox.models import Entry, Intervention, State, Try
+from outbox.models import UNFINISHED, Entry, Intervention, State, Try
 from payments.base.failures import Failure
 from payments.events.models import Transition
 from payments.providers.work import Action
 
 # Of each kind, the newest. A shopper who keeps reloading a page causes a try every time.
-MOST = 300
+MAX_ROWS = 300
 
 _MINOR_UNITS = re.compile(r"([0-9]{1,15}) \(([A-Z]{3}) minor units\)")  # As the API words a limit.
 _OUTCOMES = {
@@ -58,27 +58,37 @@ class Timeline:
         """`names` says what to call the subject and its parts, by id."""
         self._subject, self._names = subject, names
         history = Transition.objects.filter(subject__in=list(names))
-        self.transitions = list(history.order_by("-id")[:MOST])[::-1]
+        self.transitions = list(history.order_by("-id")[:MAX_ROWS])[::-1]
         work = Entry.objects.filter(subject=subject).order_by("created_at", "key")
         self.entries = list(work)
-        self.destinations = wording.Destinations(entry.destination for entry in self.entries)
+        self.destinations = destinations.describe(self.entries)
+        acts = Intervention.objects.filter(subject=subject)
+        self._interventions = list(acts.order_by("-id")[:MAX_ROWS])
         tries = Try.objects.filter(entry_id__in=[entry.key for entry in self.entries])
-        self._tries = list(tries.order_by("-id")[:MOST])[::-1]
+        self._tries = list(tries.order_by("-id")[:MAX_ROWS])[::-1]
 
     def moments(self) -> list[Moment]:
         # The sort is stable, so at one instant a staff action comes before what it caused.
         merged = [*self._by_staff(), *self._statuses(), *self._calls()]
         return sorted(merged, key=lambda moment: moment.at)
 
-    def unfinished(self, state: State) -> list[Entry]:
-        """The provider calls in that state. Webhooks hold no payment up."""
-        return [e for e in self.entries if e.state == state and e.action in Action.__members__]
+    def unfinished(self) -> list[Entry]:
+        """Dead letters first, and provider calls before webhooks."""
+        found = [entry for entry in self.entries if entry.state in UNFINISHED]
+        return sorted(found, key=lambda e: (e.action not in Action.__members__, e.state))
+
+    def repaid_by_hand(self, key: str) -> bool:
+        """Whether staff made good this operation, or a later attempt at it (`<key>:2`)."""
+        repaid = (act.entry_key for act in self._interventions if act.action == "repay")
+        return any(f"{each}:".startswith(f"{key}:") for each in repaid)
 
     def stuck(self, request: HttpRequest) -> list[Stuck]:
         last = {each.entry_id: each for each in self._tries}
         return [
             Stuck(
-                wording.sentence(wording.why_stuck(entry, self.destinations)),
+                wording.sentence(
+                    wording.why_stuck(entry, self.destinations.name(entry.destination))
+                ),
                 wording.explanation(entry),
                 describe(last[entry.key]) if entry.key in last else "",
                 show.page_url(Entry, entry.key),
@@ -94,7 +104,7 @@ class Timeline:
             if name is None or row.source == row.target:
                 continue
             text = f"{name}: {show.words(row.target if row.source else 'created')}"
-            note = " · ".join(filter(None, [_reason(row.reason), _actor(row.actor)]))
+            note = " · ".join(filter(None, [reason_in_words(row.reason), _actor(row.actor)]))
             yield Moment(row.created_at, "flag", text, note, show.tone(row.target))
 
     def _calls(self) -> Iterator[Moment]:
@@ -120,12 +130,12 @@ class Timeline:
         return Moment(at, icon, text, to, tone, show.page_url(Entry, entry.key))
 
     def _by_staff(self) -> Iterator[Moment]:
-        done = list(StaffAction.objects.filter(subject=self._subject).order_by("-id")[:MOST])
-        told = {(each.target, each.actor, each.reason) for each in done}
+        done = list(StaffAction.objects.filter(subject=self._subject).order_by("-id")[:MAX_ROWS])
+        told = {(each.actor, each.reason) for each in done}
         for each in done:
             yield _by_person(each, each.summary)
-        for act in Intervention.objects.filter(subject=self._subject).order_by("-id")[:MOST]:
-            if (act.entry_key, act.actor, act.reason) not in told:
+        for act in self._interventions:
+            if (act.actor, act.reason) not in told:
                 yield _by_person(act, f"{act.action.capitalize()} of {act.entry_key}")
 
 
@@ -136,7 +146,7 @@ def describe(one: Try) -> str:
     return f"{outcome} ({one.detail.rstrip('.')})" if one.detail else outcome
 
 
-def _reason(text: str) -> str:
+def reason_in_words(text: str) -> str:
     if text in Failure.values:
         return wording.failure(text)
     return _MINOR_UNITS.sub(lambda found: show.money(int(found[1]), found[2]), text)

@@ -1,17 +1,13 @@
 """Legs, rules and outbox work, in the words that support would use to a shopper."""
 
-from collections.abc import Iterable
-
 from backoffice import show
 from intents.models import FeeRule
 from outbox import handlers
-from outbox.models import Cause, Entry, Pause, State
+from outbox.models import Cause, Entry, State
 from payments.base.failures import Failure
 from payments.ledger.models import Account, Kind, Limit
-from payments.providers.models import Provider
 from payments.providers.work import Action
 from payments.sessions.models import Leg, Session
-from webhooks.models import Endpoint
 
 _CALLS: dict[str, str] = {
     Action.CHECK_BALANCE: "balance check",
@@ -47,32 +43,6 @@ _WHY: dict[str, str] = {
     Cause.OVERDUE: "{to} has left the {call} pending for too long",
     Cause.MISMATCH: "{to} gave an answer that does not match the {call}",
 }
-
-
-class Destinations:
-    """The names of the providers and endpoints that some work calls, and which are paused."""
-
-    def __init__(self, ids: Iterable[str]) -> None:
-        wanted = set(ids)
-        self._providers = dict(Provider.objects.filter(id__in=wanted).values_list("id", "name"))
-        self._endpoints = dict(Endpoint.objects.filter(id__in=wanted).values_list("id", "url"))
-        self._paused = set(Pause.objects.values_list("destination", flat=True))
-
-    def name(self, destination: str) -> str:
-        if destination in self._providers:
-            return f"provider “{self._providers[destination]}”"
-        url = self._endpoints.get(destination)
-        return f"endpoint {show.address(url)}" if url else destination
-
-    def link(self, destination: str) -> str:
-        if destination in self._providers:
-            return show.link(Provider, destination, self._providers[destination])
-        if destination in self._endpoints:
-            return show.link(Endpoint, destination, show.address(self._endpoints[destination]))
-        return destination
-
-    def is_paused(self, destination: str) -> bool:
-        return bool(self._paused & {destination, Pause.EVERYTHING})
 
 
 def payment(session: Session) -> str:
@@ -121,11 +91,12 @@ def call(entry: Entry) -> str:
 def explanation(entry: Entry) -> str:
     if entry.action in _CALLS:
         return EXPLANATIONS[entry.cause]
-    return "No money depends on it, but the merchant has not been told. Replay it once they listen."
+    advice = getattr(entry, "undeliverable", "") or "Replay it once they listen."
+    return f"No money depends on it, but the merchant has not been told. {advice}"
 
 
-def why_stuck(entry: Entry, destinations: Destinations) -> str:
-    return _WHY[entry.cause].format(to=destinations.name(entry.destination), call=call(entry))
+def why_stuck(entry: Entry, to: str) -> str:
+    return _WHY[entry.cause].format(to=to, call=call(entry))
 
 
 def standing(entry: Entry) -> str:

@@ -14,7 +14,6 @@ from webhooks.models import Endpoint, Status
 
 ACTION = "MERCHANT_WEBHOOK"
 DELIVERED = "delivered"
-MOST_REDELIVERED = 1000
 
 _GIVEN_UP = [State.DEAD, State.DISCARDED]
 

@@ -103,7 +103,10 @@ class Rotation(Input):
 
 class Redelivery(Input):
     event = fields.Id(
-        source="event_id", required=False, help_text="Without it, all that have not arrived."
+        source="event_id",
+        required=False,
+        refuse_null=True,
+        help_text="Without it, all that have not arrived.",
     )
 
 

@@ -1,5 +1,6 @@
 """What staff can do about work that the outbox gave up on."""
 
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
@@ -9,11 +10,13 @@ from django.utils import timezone
 from backoffice import queue, show, wording
 from backoffice.actions.base import Done, Values
 from backoffice.actions.entries import OnEntry
+from backoffice.destinations import describe, described
 from backoffice.models import DeadLetter
 from backoffice.roles import Right
 from outbox import dead_letters, handlers
 from outbox.db.units import Unit
 from outbox.models import Cause, Entry, State
+from payments.base.encryption import WrongKey
 from payments.providers import tries, work
 from payments.providers.handlers import ProviderHandler
 
@@ -35,36 +38,44 @@ class InBulk(OnDeadLetter):
     max_targets = 500
 
     def choose(self, query: QueryDict) -> list[str]:
-        if "id" not in query and (cause := query.get("cause")) in Cause.values:
-            return list(queue.ranked(cause).values_list("key", flat=True)[: self.max_targets + 1])
-        return super().choose(query)
+        """Those that are ticked, or else the whole group as it is filtered."""
+        if "id" in query or query.get("cause") not in Cause.values:
+            return super().choose(query)
+        group = queue.ranked(query["cause"], queue.DeadLetterFilters(query).dead_letters())
+        return list(group.values_list("key", flat=True)[: self.max_targets + 1])
 
 
 class Replay(InBulk):
     name, label, right = "replay", "Replay", Right.REPLAY
 
+    def unfit(self, entry: Entry) -> str:
+        if entry.cause == Cause.OVERDUE:
+            # A replay would only start the long wait again, and nobody could resolve it meanwhile.
+            return "The provider has it, so there is nothing to send. Check with the provider."
+        return str(described(entry).undeliverable)
+
     def load(self, ids: list[str]) -> list[Entry]:
-        """Notes on each operation whether the worker would send it, by the worker's own rule."""
+        """Notes on each entry what its preview needs, in a few queries for all of them."""
         entries: list[Any] = super().load(ids)
-        known = [e for e in entries if e.action in work.TYPES and e.action in handlers.registry]
+        describe(entries)
+        known = [e for e in entries if e.action in work.TYPES and handlers.knows(e)]
         for handler, group in handlers.grouped(known).items():
             if isinstance(handler, ProviderHandler):
-                for entry, operation in zip(group, handler.operations(group), strict=True):
-                    replayed = copy(entry)
-                    replayed.replayed_at = timezone.now()
-                    vars(entry)["may_send"] = tries.may_send_again(*operation, replayed)
+                with suppress(WrongKey):  # The worker says so too, in the entry's tries.
+                    _note_may_send(handler, group)
         return entries
 
     def preview(self, target: Entry, values: Values) -> list[str]:
         if target.cause == Cause.REFUSED:
             how = "will be sent as a new attempt, since the old one was refused for good"
-        elif not hasattr(target, "may_send"):
+        elif target.action not in work.TYPES:
             how = "will be sent again. It moves no money"
-        elif target.may_send:
+        elif getattr(target, "may_send", True):
             how = "will be looked up, and may be sent: only if the provider has no trace of it"
         else:
             how = "will only be looked up. Nothing is sent, since that could move the money twice"
-        return [f"The {wording.call(target)} for {target.subject} {how}."]
+        waits = " It waits until the pause is lifted." if described(target).paused else ""
+        return [f"The {wording.call(target)} for {target.subject} {how}.{waits}"]
 
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         dead_letters.replay(unit, target.key, reason=values["reason"])
@@ -101,3 +112,11 @@ class Discard(InBulk):
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         dead_letters.discard(unit, target.key, reason=values["reason"])
         return Done(f"Discarded the {wording.call(target)}.")
+
+
+def _note_may_send(handler: ProviderHandler[Any], entries: list[Any]) -> None:
+    """Whether the worker would send each operation, by the worker's own rule."""
+    for entry, operation in zip(entries, handler.operations(entries), strict=True):
+        replayed = copy(entry)
+        replayed.replayed_at = timezone.now()
+        entry.may_send = tries.may_send_again(*operation, replayed)

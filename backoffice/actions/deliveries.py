@@ -4,11 +4,14 @@ from backoffice import show, wording
 from backoffice.actions.base import Done, Values
 from backoffice.actions.endpoints import OnEndpoint
 from backoffice.actions.entries import OnEntry
+from backoffice.destinations import Destinations, described
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from outbox.models import Entry, State
 from webhooks import deliveries, endpoints
-from webhooks.models import Endpoint, Status
+from webhooks.models import Endpoint
+
+_PAUSED = "The endpoint is paused, so nothing would be sent. An administrator can resume it."
 
 
 class Redeliver(OnEntry):
@@ -17,8 +20,9 @@ class Redeliver(OnEntry):
     def unavailable_reason(self, target: Entry, actor: str) -> str:
         if target.action != deliveries.ACTION:
             return "Only a webhook can be redelivered."
-        queued = target.state == State.LIVE and not target.failures
-        return "It is already on its way." if queued else ""
+        if target.state == State.LIVE and not target.failures:
+            return "It is already on its way."
+        return str(described(target).undeliverable) or (_PAUSED if described(target).paused else "")
 
     def preview(self, target: Entry, values: Values) -> list[str]:
         return [
@@ -29,19 +33,29 @@ class Redeliver(OnEntry):
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         endpoint = endpoints.lock(unit, target.merchant_id, target.destination)
         deliveries.redeliver(unit, endpoint, event_id=target.payload["event"])
-        return Done(f"Redelivered the {wording.call(target)}.")
+        return Done(f"Sending the {wording.call(target)} again.")
 
 
 class RedeliverFailed(OnEndpoint):
     name, label, right = "redeliver-failed", "Redeliver failed", Right.REDELIVER
 
     def unavailable_reason(self, target: Endpoint, actor: str) -> str:
-        return "" if target.status == Status.ACTIVE else f"It is {show.words(target.status)}."
+        known = Destinations([target.id])
+        if state := known.switched_off(target.id):
+            return f"It is {state}."
+        if not deliveries.not_arrived(target).exists():
+            return "No webhook has failed, been skipped, or is waiting to retry."
+        return _PAUSED if known.is_paused(target.id) else ""
 
     def preview(self, target: Endpoint, values: Values) -> list[str]:
-        most = deliveries.MOST_REDELIVERED
-        return [f"Send {show.address(target.url)} the oldest {most:,} webhooks that failed, again."]
+        return [
+            f"Send {show.address(target.url)} every webhook that has not arrived, now.",
+            "That covers those that failed, were skipped, or are waiting to retry.",
+        ]
+
+    def estimate(self, target: Endpoint) -> list[str]:
+        return [f"That is {show.count(deliveries.not_arrived(target).count(), 'webhook')}."]
 
     def perform(self, unit: Unit, target: Endpoint, values: Values) -> Done:
-        deliveries.redeliver(unit, target)
-        return Done("Redelivered the webhooks that had failed.")
+        sent = deliveries.redeliver(unit, target).redelivered or 0
+        return Done(f"Sending {show.count(sent, 'webhook')} again.")

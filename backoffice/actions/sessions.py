@@ -1,5 +1,9 @@
 """Refunding and cancelling a payment."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django import forms
 
 from backoffice import show, wording
@@ -7,10 +11,12 @@ from backoffice.actions import amounts
 from backoffice.actions.base import Action, Done, Values
 from backoffice.roles import Right
 from outbox.db.units import Unit
-from payments.base.errors import Code, Refusal, invalid
+from payments.base.errors import Refusal, invalid
 from payments.sessions import loading, operations, refunds
 from payments.sessions.allocation import Allocation, Share
 from payments.sessions.models import Session
+
+_MINOR_UNITS = re.compile(r"^\d+(?= is left)|(?:(?<=multiples of )|(?<=at least )|(?<=get ))\d+")
 
 
 class OnSession(Action[Session]):
@@ -82,8 +88,18 @@ class Cancel(OnSession):
         return Done("Cancelled the payment.")
 
 
-def _left(session: Session, leg_id: str | None = None) -> int:
-    return sum(leg.amount_refundable for leg in session.legs if leg_id in (None, leg.id))
+@contextmanager
+def amounts_in_words(currency: str) -> Iterator[None]:
+    """Rewrites the refusal of a refund, which is worded for the API, in minor units."""
+    try:
+        yield
+    except Refusal as refusal:
+        detail = _MINOR_UNITS.sub(lambda n: show.money(int(n[0]), currency), refusal.detail)
+        raise Refusal(refusal.code, detail, field=refusal.field) from None
+
+
+def _left(session: Session) -> int:
+    return sum(leg.amount_refundable for leg in session.legs)
 
 
 def _shares(session: Session, values: Values) -> list[Share]:
@@ -91,10 +107,5 @@ def _shares(session: Session, values: Values) -> list[Share]:
     if amount == 0:
         raise invalid("amount", "A refund is of more than nothing.")
     leg_id, allocation = values["leg"] or None, values["allocation"] or Allocation.GIFT_FIRST
-    try:
+    with amounts_in_words(session.currency):
         return refunds.preview(session, amount=amount, leg_id=leg_id, allocation=allocation)
-    except Refusal as refusal:
-        if refusal.code is not Code.REFUND_EXCEEDS_CAPTURED:
-            raise
-        left = show.money(_left(session, leg_id), session.currency)  # The API's are minor units.
-        raise invalid("amount", f"Only {left} is left to refund.") from None

@@ -4,7 +4,7 @@ from backoffice.pages import intents, ledger, sessions, set_up, staff, work
 from backoffice.records import Records
 
 SECTIONS: dict[str, list[type[Records]]] = {
-    "": [work.DeadLetters, work.Outbox],
+    "": [work.DeadLetters, work.Outbox, work.DestinationHealth],
     "Money": [
         sessions.Sessions,
         sessions.Refunds,

@@ -8,9 +8,10 @@ from django.http import HttpRequest
 from backoffice import answers, filters, layout, show, wording
 from backoffice.layout import Columns
 from backoffice.records import Records, merchant
-from backoffice.timeline import Timeline
-from intents.models import Intent, Status
+from backoffice.timeline import Timeline, reason_in_words
+from intents.models import Intent, Review, Status
 from payments.base.money import to_major
+from payments.events.models import Transition
 from payments.ledger.models import Account, Transfer
 
 
@@ -32,7 +33,7 @@ class Intents(Records):
     filters = IntentFilters
     columns = {
         "Intent": lambda i: show.link(Intent, i.id, i.reference),
-        "Status": lambda i: show.badge(i.status),
+        "Status": lambda i: show.noted(show.badge(i.status), i.why_in_review),
         "Channel": lambda i: wording.channel(i.channel),
         "Amount": lambda i: show.amount(i.amount, i.currency),
         "From": lambda i: party(i.from_account),
@@ -59,6 +60,16 @@ class Intents(Records):
 
     def rows(self) -> QuerySet[Intent]:
         return Intent.objects.defer("metadata").prefetch_related("from_account", "to_account")
+
+    def prepare(self, objects: list[Any]) -> None:
+        super().prepare(objects)
+        held = {intent.id for intent in objects if intent.status == Status.MANUAL_REVIEW}
+        referrals = Transition.objects.filter(subject__in=held, target=Status.MANUAL_REVIEW)
+        reasons = dict(referrals.order_by("id").values_list("subject", "reason"))
+        for intent in objects:
+            why = reason_in_words(reasons.get(intent.id, ""))
+            unknown = intent.review_reason == Review.OUTCOME_UNKNOWN
+            intent.why_in_review = f"Outcome unknown: {why.lower()}" if unknown and why else why
 
     def heading(self, obj: Intent) -> str:
         return obj.reference or obj.id

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from backoffice import answers, dashboard, filters, layout, show, wording
+from backoffice import answers, filters, layout, owed, show, wording
 from backoffice.layout import Columns
 from backoffice.records import Records, merchant
 from backoffice.timeline import Timeline
@@ -13,20 +14,43 @@ from payments.base.money import to_major
 from payments.providers.models import Provider
 from payments.sessions import loading
 from payments.sessions.models import Leg, Refund, RefundPart, Session
+from payments.sessions.models.sessions import OPEN, PAID
 
 
 class SessionFilters(filters.ByDay):
     status = filters.Choice(Session.Status.values)
-    owed = filters.Choice(["yes", *dashboard.AGES], label="Money owed")
+    outcome = filters.Choice(["paid", "ended"], widget=forms.HiddenInput)
+    owed = filters.Choice(["yes", *owed.KINDS], label="Money owed")
     currency = filters.Hidden()
 
-    def by_owed(self, rows: QuerySet[Any], age: str) -> QuerySet[Any]:
-        owing = rows.filter(owed_since__isnull=False)
-        return owing if age == "yes" else owing.filter(dashboard.owed_for(age))
+    def by_outcome(self, rows: QuerySet[Any], outcome: str) -> QuerySet[Any]:
+        return rows.filter(status__in=PAID) if outcome == "paid" else rows.exclude(status__in=OPEN)
+
+    def by_owed(self, rows: QuerySet[Any], kind: str) -> QuerySet[Any]:
+        return rows.filter(owed.sessions(kind))
 
 
 class RefundFilters(filters.ByDay):
     status = filters.Choice(Refund.Status.values)
+
+
+def _parts(refund: Refund, status: str) -> int:
+    return sum(part.amount for part in refund.parts if part.status == status)
+
+
+def _amount(session: Session) -> str:
+    """What was paid, if a capture took less than the amount."""
+    if session.is_paid and session.amount_captured != session.amount:
+        paid = show.amount(session.amount_captured, session.currency)
+        return show.noted(paid, f"of {show.money(session.amount, session.currency)}")
+    return show.amount(session.amount, session.currency)
+
+
+def _owed(session: Any) -> str:
+    returning, failed = session.amount_to_return, session.failed_refunds
+    total = show.amount(returning + failed or None, session.currency)
+    share = f"{show.money(failed, session.currency)} of it: " if returning else ""
+    return show.noted(total, f"{share}failed refund" if failed else "")
 
 
 class Refunds(Records):
@@ -36,6 +60,7 @@ class Refunds(Records):
         "Refund": lambda r: show.link(Refund, r.id),
         "Status": lambda r: show.badge(r.status),
         "Amount": lambda r: show.amount(r.amount, r.currency),
+        "Refunded": lambda r: show.amount(_parts(r, RefundPart.Status.SUCCEEDED), r.currency),
         "Session": lambda r: show.link(Session, r.session_id, r.session.reference),
         "Reason": lambda r: r.reason,
         "Created": lambda r: show.time(r.created_at),
@@ -49,11 +74,18 @@ class Refunds(Records):
         "status": lambda r: r.status,
         "currency": lambda r: r.currency,
         "amount": lambda r: to_major(r.amount, r.currency),
+        "amount_succeeded": lambda r: to_major(_parts(r, RefundPart.Status.SUCCEEDED), r.currency),
+        "amount_pending": lambda r: to_major(_parts(r, RefundPart.Status.PENDING), r.currency),
+        "amount_failed": lambda r: to_major(_parts(r, RefundPart.Status.FAILED), r.currency),
         "reason": lambda r: r.reason,
     }
 
     def rows(self) -> QuerySet[Refund]:
         return Refund.objects.prefetch_related("session")
+
+    def prepare(self, objects: list[Refund]) -> None:
+        super().prepare(objects)
+        loading.attach_parts(objects)
 
     def details(self, request: HttpRequest, obj: Refund) -> dict[str, Any]:
         columns: Columns[RefundPart] = {
@@ -73,8 +105,8 @@ class Sessions(Records):
     columns = {
         "Session": lambda s: show.link(Session, s.id, s.reference),
         "Status": lambda s: show.badge(s.status),
-        "Amount": lambda s: show.amount(s.amount, s.currency),
-        "Owed": lambda s: show.amount(s.amount_to_return or None, s.currency),
+        "Amount": _amount,
+        "Owed": _owed,
         "Tenders": lambda s: wording.sentence(", ".join(map(wording.tender, s.legs[:4]))),
         "Merchant": merchant,
         "Created": lambda s: show.time(s.created_at),
@@ -90,6 +122,7 @@ class Sessions(Records):
         "amount_captured": lambda s: to_major(s.amount_captured, s.currency),
         "amount_refunded": lambda s: to_major(s.amount_refunded, s.currency),
         "amount_to_return": lambda s: to_major(s.amount_to_return, s.currency),
+        "failed_refunds_owed": lambda s: to_major(s.failed_refunds, s.currency),
         "failure_code": lambda s: s.failure_code,
         "completed_at": lambda s: s.completed_at,
     }
@@ -97,9 +130,13 @@ class Sessions(Records):
     def rows(self) -> QuerySet[Session]:
         return Session.objects.defer("metadata", "checkout")
 
-    def prepare(self, objects: list[Session]) -> None:
+    def prepare(self, objects: list[Any]) -> None:
         super().prepare(objects)
         loading.attach_legs(objects)
+        legs = [leg.id for session in objects for leg in session.legs]
+        failed = owed.failed_refunds(by="leg", leg__in=legs)
+        for session in objects:
+            session.failed_refunds = sum(failed[leg.id] for leg in session.legs)
 
     def heading(self, obj: Session) -> str:
         return obj.reference or obj.id

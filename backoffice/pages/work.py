@@ -6,12 +6,22 @@ from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import redirect
 
-from backoffice import filters, layout, queue, roles, show, subjects, timeline, wording
+from backoffice import (
+    destinations,
+    filters,
+    layout,
+    queue,
+    roles,
+    show,
+    subjects,
+    timeline,
+    wording,
+)
 from backoffice.actions.base import ACTIONS
 from backoffice.layout import Columns
 from backoffice.models import DeadLetter, StaffAction
 from backoffice.records import PAGE_SIZE, STAFF_COLUMNS, Records, merchant
-from outbox.models import Cause, Entry, State, Try
+from outbox.models import Cause, Entry, Pause, State, Try
 
 _TRIES: Columns[Try] = {
     "When": lambda t: show.time(t.started_at),
@@ -46,7 +56,7 @@ class Outbox(Records):
 
     def prepare(self, objects: list[Any]) -> None:
         super().prepare(objects)
-        name_destinations(objects)
+        destinations.describe(objects)
 
     def heading(self, obj: Entry) -> str:
         return wording.sentence(wording.call(obj))
@@ -59,7 +69,7 @@ class Outbox(Records):
         }
 
     def details(self, request: HttpRequest, obj: Entry) -> dict[str, Any]:
-        tries = obj.tries.order_by("-id")[: timeline.MOST]
+        tries = obj.tries.order_by("-id")[: timeline.MAX_ROWS]
         done = StaffAction.objects.filter(target=obj.key).order_by("-id")[:PAGE_SIZE]
         dead = obj.state == State.DEAD
         return {
@@ -77,11 +87,15 @@ class DeadLetters(Records):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         """The top of each group, or a later page of one."""
         layout.require(request, self.right)
-        counts = queue.causes()
+        form = queue.DeadLetterFilters(request.GET)
+        dead = form.dead_letters()
+        counts = queue.causes(dead)
         causes, skip = _asked_for(request, counts)
-        ranked = {cause: list(queue.ranked(cause)[skip : skip + PAGE_SIZE]) for cause in causes}
+        ranked = {
+            cause: list(queue.ranked(cause, dead)[skip : skip + PAGE_SIZE]) for cause in causes
+        }
         entries = [entry for group in ranked.values() for entry in group]
-        name_destinations(entries)
+        destinations.describe(entries)
         columns = _columns(entries)
         bulk = [a for a in ACTIONS.values() if a.max_targets > 1 and roles.allows(request, a.right)]
         actor = roles.actor(request)
@@ -99,17 +113,44 @@ class DeadLetters(Records):
             }
             for cause, group in ranked.items()
         ]
-        return layout.page(request, "dead_letters", self.title, groups=groups)
+        return layout.page(request, "dead_letters", self.title, form=form, groups=groups)
 
     def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> Any:
         return redirect(show.page_url(Entry, object_id))
 
 
-def name_destinations(entries: list[Any]) -> None:
-    """Gives each a `to`, which links to what it calls."""
-    destinations = wording.Destinations(entry.destination for entry in entries)
-    for entry in entries:
-        entry.to = destinations.link(entry.destination)
+class HealthFilters(filters.Filters):
+    show = filters.Choice(["failing_or_paused"])
+
+
+class DestinationHealth(Records):
+    """Django's admin needs a model for each page. `Pause` has the same key, a destination's id."""
+
+    shows, title, icon = Pause, "Destinations", "monitor_heart"
+    filters = HealthFilters
+    columns = {
+        "To": lambda d: d.link,
+        "Status": lambda d: show.badge(
+            "PAUSED" if d.paused else "FAILING" if d.retrying else "ACTIVE"
+        ),
+        "Waiting": lambda d: show.anchor(show.list_url(Entry, destination=d.id), f"{d.waiting:,}"),
+        "Retrying": lambda d: show.anchor(
+            show.list_url(Entry, destination=d.id, show="retrying"), f"{d.retrying:,}"
+        ),
+        "Lag": lambda d: show.span(d.lag),
+    }
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        layout.require(request, self.right)
+        form = self.filters(request.GET)
+        found = destinations.health() if form.is_valid() else []
+        if form.cleaned_data.get("show"):
+            found = [each for each in found if each.is_unhealthy]
+        table = layout.table("", self.columns, found)
+        return layout.page(request, "list", self.title, form=form, table=table)
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> Any:
+        return redirect(subjects.url(object_id) or show.list_url(Pause))
 
 
 def _asked_for(request: HttpRequest, counts: dict[str, int]) -> tuple[list[str], int]:
@@ -130,5 +171,5 @@ def _columns(entries: list[Entry]) -> Columns[Any]:
         **{name: Outbox.columns[name] for name in ("Work", "To", "For")},
         "Stuck for": lambda e: show.age(e.ended_at),
         "Tries": lambda e: figures[e.key][0] if e.key in figures else 0,
-        "Last try": lambda e: results.get(e.key, ""),
+        "Last try": lambda e: show.noted(results.get(e.key, ""), e.undeliverable),
     }

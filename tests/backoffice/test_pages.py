@@ -1,5 +1,4 @@
 import re
-from datetime import timedelta
 
 import pytest
 from django.contrib import admin as django_admin
@@ -9,7 +8,6 @@ from django.utils import timezone
 
 from backoffice import records, show, tallies
 from backoffice.models import SessionTally
-from outbox.models import Heartbeat
 from payments.sessions.models import Session
 from tests.support.driving import drain
 from tests.support.shop import card, gift
@@ -76,7 +74,7 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(world, admin, wallets
 
     lists = [show.list_url(model) for model in django_admin.site._registry]
     urls = ["/admin/", *lists, "/admin/do/replay/?cause=refused"]
-    urls += [show.page_url(Session, world.paid["id"]), "/admin/search/?q=7k2p"]
+    urls += [show.page_url(Session, world.paid["id"]), admin.search("7k2p").redirect_chain[0][0]]
     world.shop.pay(gift("gift_undo_declined_3000_a7K2P"), card("card_decline"))
     admin.do("freeze", world.payee)
     drain()
@@ -126,21 +124,6 @@ def test_a_payment_in_doubt_does_not_claim_that_nothing_was_taken(shop, admin, s
     assert "Provider “gifts” 1 retrying" in admin.read("/admin/")
 
 
-def test_each_figure_of_the_dashboard_leads_to_its_list(world, admin):
-    Session.objects.filter(id=world.stuck).update(owed_since=timezone.now() - timedelta(hours=3))
-    Heartbeat.objects.create(loop="sweep_expired", beat_at=timezone.now() - timedelta(hours=2))
-    dashboard = admin.get("/admin/")
-    lines = re.findall(r'class="bo-line" href="(.*?)"><span>(.*?)</span><b>(.*?)<', dashboard.text)
-    behind = {(name, n): admin.read(url.replace("&amp;", "&")) for url, name, n in lines}
-
-    assert "Order-1042" in behind["Over an hour", "€30.00"]
-    assert "Return of €30.00" in behind["Refused by the other side", "1"]
-    assert "€600.00" in behind["Over a limit", "1"]
-    assert "€600.00" not in behind["Outcome unknown", "1"]
-    assert ("Provider “bank”", "paused") in behind
-    assert ("sweep_expired last ran", "2 h ago") in behind
-
-
 def test_an_intent_says_what_it_waits_for(world, admin):
     held, unknown = admin.find(world.held), admin.find(world.unknown)
 
@@ -158,7 +141,7 @@ def test_the_charts_are_the_same_whoever_counts(shop, admin, clock, monkeypatch)
     assert "Paid in EUR €100.00" in (live := admin.read("/admin/"))
     assert "Success rate 50.0%" in live
 
-    monkeypatch.setattr(tallies, "MOST_UNTALLIED", 1)
+    monkeypatch.setattr(tallies, "MAX_UNTALLIED", 1)
     assert "not counted yet" in admin.read("/admin/")
     clock.shift(1800)
     tallies.sweep(100)

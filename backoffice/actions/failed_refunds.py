@@ -1,0 +1,77 @@
+"""Settling what a shopper still lacks after a refund has failed."""
+
+from django import forms
+
+from backoffice import show, wording
+from backoffice.actions.base import Done, Values
+from backoffice.actions.sessions import OnSession, amounts_in_words
+from backoffice.roles import Right
+from outbox.db.units import Unit
+from payments.sessions import failed_refunds
+from payments.sessions.models import Session
+
+
+class OnFailedRefund(OnSession):
+    def unavailable_reason(self, target: Session, actor: str) -> str:
+        owed = target.is_paid and failed_refunds.owed(target)
+        return "" if owed else "No failed refund is still owed."
+
+
+class RefundAgain(OnFailedRefund):
+    name, label, right = "refund-again", "Refund again", Right.REFUND
+
+    def preview(self, target: Session, values: Values) -> list[str]:
+        return [
+            f"Send a new refund of {_shares(target)}.",
+            "If the provider refuses this one too, the shopper is still owed it.",
+        ]
+
+    def perform(self, unit: Unit, target: Session, values: Values) -> Done:
+        with amounts_in_words(target.currency):
+            refund = failed_refunds.refund_again(unit, target, reason=values["reason"])
+        return Done(f"Started a refund of {show.money(refund.amount, refund.currency)}.")
+
+
+class RepayRefund(OnFailedRefund):
+    name, label, right = "repay-refund", "Refunded by hand", Right.RESOLVE
+
+    def fields(self, target: Session) -> dict[str, forms.Field]:
+        hint = "Of the bank transfer or the voucher that the shopper got."
+        return {"reference": forms.CharField(max_length=255, help_text=hint)}
+
+    def preview(self, target: Session, values: Values) -> list[str]:
+        return [
+            f"Record that the failed refund of {_shares(target)} was made another way.",
+            "Nothing is sent to the provider. It counts as refunded, so it cannot go back twice.",
+            "The merchant is told that a refund succeeded.",
+        ]
+
+    def perform(self, unit: Unit, target: Session, values: Values) -> Done:
+        reference = values["reference"]
+        refund = failed_refunds.repay(unit, target, reference=reference, reason=values["reason"])
+        amount = show.money(refund.amount, refund.currency)
+        return Done(f"Recorded a refund of {amount} as made by hand ({reference}).")
+
+
+class WaiveRefund(OnFailedRefund):
+    name, label, right = "waive-refund", "No longer owed", Right.RESOLVE
+
+    def preview(self, target: Session, values: Values) -> list[str]:
+        return [
+            f"Stop counting the failed refund of {_shares(target)} as owed.",
+            "No money moves, and it can still be refunded later.",
+        ]
+
+    def perform(self, unit: Unit, target: Session, values: Values) -> Done:
+        shares = _shares(target)
+        failed_refunds.waive(unit, target)
+        return Done(f"Recorded that the failed refund of {shares} is no longer owed.")
+
+
+def _shares(session: Session) -> str:
+    return show.listed(
+        [
+            f"{show.money(amount, session.currency)} to the {wording.tender(leg)}"
+            for leg, amount in failed_refunds.owed(session)
+        ]
+    )

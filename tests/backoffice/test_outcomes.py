@@ -1,0 +1,182 @@
+"""What a page says has happened, or will, is what the provider and the receiver saw."""
+
+import re
+
+import pytest
+
+from backoffice import show
+from intents.models import Intent
+from outbox.models import Entry, State
+from payments.sandbox.tokens import Card
+from payments.sessions.models import Refund, Session
+from tests.backoffice.test_export import download
+from tests.support.driving import drain, drain_with_retries
+from tests.support.operating import breaches
+from tests.support.shop import card, gift
+from tests.support.staff import words
+from tests.support.wallets import payout
+
+DEAD_LETTERS = "/admin/backoffice/deadletter/"
+FINISHED = "Nothing. It is finished."
+
+
+@pytest.fixture
+def endpoint(shop, receiver):
+    receiver.answer(500)
+    return shop.post("/v1/webhook-endpoints", {"url": receiver.url})["id"]
+
+
+def test_redelivery_sends_what_waits_to_retry_and_counts_it(shop, endpoint, receiver, admin):
+    first = shop.pay(card())
+    drain()
+    page = admin.find(first["id"])
+    assert "Paykeel tries the webhook session.completed again on" in page
+    assert FINISHED not in page
+    asked = admin.ask("redeliver-failed", endpoint)
+    assert "That is 1 webhook." in words(asked)
+
+    shop.pay(card())
+    drain()
+    receiver.answer(200)
+    assert "Sending 2 webhooks again." in words(admin.confirm(asked))
+    drain()
+
+    assert len(receiver.events()) == 2
+    assert FINISHED in admin.find(first["id"])
+    assert "No webhook has failed" in words(admin.ask("redeliver-failed", endpoint))
+
+
+def test_a_webhook_that_would_not_be_sent_stays_a_dead_letter(
+    shop, endpoint, receiver, admin, settings
+):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    session = shop.pay(card())
+    drain()
+    key = Entry.objects.get(state=State.DEAD).key
+    asked = admin.ask("replay", key)
+    admin.do("pause-endpoint", endpoint)
+    assert "waits until the pause is lifted" in words(admin.ask("replay", key))
+    assert "is paused" in words(admin.ask("redeliver-failed", endpoint))
+    shop.ok("PATCH", f"/v1/webhook-endpoints/{endpoint}", {"status": "DISABLED"})
+
+    assert "Its endpoint is disabled, so nothing would be sent." in words(admin.confirm(asked))
+    assert "Its endpoint is disabled" in admin.read(DEAD_LETTERS)
+    assert "/do/replay/" not in admin.search(session["id"]).text
+    assert Entry.objects.get(key=key).state == State.DEAD
+
+
+def test_finance_can_always_resolve_what_is_pending_for_too_long(wallets, shop, team, clock):
+    intent = wallets.start(payout(wallets.open(5000), 2000, "payout_pending"))
+    drain()
+    clock.shift(8 * 86400)
+    drain()
+    support, finance, key = team["support"], team["finance"], f"payout:{intent['id']}"
+    for each in (support, finance):
+        each.client.force_login(each.user)
+
+    assert "there is nothing to send" in words(support.ask("replay", key))
+    support.do("check", key)
+    drain()
+
+    assert "/do/resolve/" in finance.search(intent["id"]).text
+    assert "Outcome unknown: pending for too long" in finance.read(show.list_url(Intent))
+
+
+def test_money_repaid_by_hand_is_not_said_to_be_on_the_card(stuck, admin, sandbox):
+    admin.do("repay", f"cancel:{stuck['legs'][0]['id']}", reference="voucher-7")
+
+    page = admin.find(stuck["id"])
+    assert "€30.00 was repaid by hand, and not to the gift card ending 7K2P." in page
+    assert "went back" not in page
+    assert sandbox.books.taken() == 3000
+
+
+@pytest.fixture
+def unrefunded(shop):
+    """A refund of 100, of which the card's 70 failed."""
+    session = shop.pay(gift(), card("card_refund_declined"), reference="Order-7")
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/refunds")
+    drain()
+    return session["id"]
+
+
+def queue(staff):
+    return staff.read(show.list_url(Session), owed="failed_refund")
+
+
+def test_a_failed_refund_is_owed_once_until_a_retry_succeeds(
+    unrefunded, admin, sandbox, monkeypatch
+):
+    (row,) = download(admin, Refund)
+    assert [row[f"amount_{x}"] for x in ("succeeded", "failed")] == ["30.00", "70.00"]
+    admin.do("refund-again", unrefunded)
+    drain()
+    page = admin.find(unrefunded)
+    assert "€70.00 is still owed to the shopper, because a refund failed." in page
+    assert FINISHED not in page
+    assert "Order-7 Partially refunded €100.00 €70.00 failed refund" in queue(admin)
+
+    monkeypatch.setattr("payments.sandbox.tokens.read", lambda _: Card("card", "ok"))
+    admin.do("refund-again", unrefunded)
+    drain()
+
+    page = admin.find(unrefunded)
+    assert sandbox.books.refunded() == 10000
+    assert "€70.00 was refunded to the card" in page
+    assert FINISHED in page
+    assert "still owed" not in page
+    assert "Order-7" not in queue(admin)
+
+
+@pytest.mark.parametrize(
+    ("action", "said", "refundable"),
+    [
+        ("repay-refund", "€70.00 was refunded by hand, and not to the card", False),
+        ("waive-refund", "is no longer owed", True),
+    ],
+)
+def test_finance_takes_a_failed_refund_out_of_the_queue(
+    unrefunded, team, sandbox, clock, action, said, refundable
+):
+    finance = team["finance"]
+    page = finance.do(action, unrefunded, reference="transfer-7")
+
+    assert said in page
+    assert FINISHED in page
+    assert "Order-7" not in queue(finance)
+    assert ("/do/refund/" in finance.search(unrefunded).text) == refundable
+    drain_with_retries(clock)
+    assert (sandbox.books.refunded(), breaches()) == (3000, [])
+
+
+def test_dead_letters_are_filtered_to_money_and_so_is_their_replay(shop, endpoint, admin, settings):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    shop.pay(card())
+    shop.pay(card("card_unreachable"))
+    drain()
+
+    def work(page):
+        return sorted(re.findall(r"(?i)webhook session|authorization of €", page))
+
+    assert work(admin.read(DEAD_LETTERS)) == ["Webhook session", "authorization of €"]
+    assert work(admin.read(DEAD_LETTERS, show="money_only")) == ["authorization of €"]
+    assert 'name="show" value="money_only"' in admin.get(DEAD_LETTERS, show="money_only").text
+    replay = admin.read("/admin/do/replay/", cause="exhausted", show="money_only")
+    assert work(replay) == ["authorization of €"]
+
+
+def test_the_review_list_says_why(world, admin):
+    page = admin.read(show.list_url(Intent), status="MANUAL_REVIEW")
+
+    assert "Over the limit of €500.00 per transaction" in page
+    assert "Outcome unknown: every retry failed" in page
+
+
+def test_a_providers_rule_for_refunds_is_shown_as_money(shop, admin, monkeypatch):
+    session = shop.pay(card())
+    drain()
+    monkeypatch.setattr("payments.providers.contract.Driver.smallest_refund", 10)
+
+    page = admin.do("refund", session["id"], amount="0,05")
+    assert "refunds at least €0.10, and would get €0.05." in page
