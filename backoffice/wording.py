@@ -96,7 +96,7 @@ def explanation(entry: Entry) -> str:
 
 
 def why_stuck(entry: Entry, to: str) -> str:
-    return _WHY[entry.cause].format(to=to, call=call(entry))
+    return sentence(_WHY[entry.cause].format(to=to, call=call(entry)))
 
 
 def standing(entry: Entry) -> str:

@@ -25,7 +25,8 @@ MAY = {
     "viewer": set(),
     "support": {"replay", "check", "discard", "redeliver", "redeliver-failed"},
     "finance": {"check", "refund", "resolve", "repay", "approve", "reject", "cancel"}
-    | {"cancel-invoice", "freeze", "unfreeze", "disable-gift-card"},
+    | {"cancel-invoice", "freeze", "unfreeze", "disable-gift-card"}
+    | {"refund-again", "repay-refund", "waive-refund"},
 }
 
 
@@ -37,6 +38,12 @@ def script(world, sandbox, wallets):
     limit = {"tier": "Gold", "currency": "EUR", "period": "DAY", "action": "REFUSE"}
     endpoint = world.endpoint["id"]
     yield "refund", world.paid["id"], {}
+    failed = world.shop.pay(card("card_refund_declined"))["id"]
+    for name in ("refund-again", "repay-refund", "waive-refund"):
+        drain()
+        world.shop.post(f"/v1/sessions/{failed}/refunds", {"amount": 1000})
+        drain()
+        yield name, failed, {"reference": "transfer-7"}
     yield "cancel", world.open, {}
     yield "check", world.silent, {}
     yield "resolve", world.silent, {"outcome": "declined", "reference": "ref_1"}
@@ -123,7 +130,7 @@ def test_a_refund_is_done_only_as_it_was_previewed(admin, paid, sandbox):
 
     drain()
     assert sandbox.books.refunded() == 4050
-    assert "Only €59.50 is left" in admin.do("refund", paid, amount="60")
+    assert "€59.50 is left" in admin.do("refund", paid, amount="60")
 
 
 def test_a_refund_by_the_merchant_meanwhile_is_shown_before_anything_more(admin, shop, paid):
