@@ -40,6 +40,12 @@ def test_deliveries_that_did_not_succeed(status, index):
     assert index in plan(log, _DELIVERED, "ANALYZE outbox_entry")
 
 
+def test_deliveries_to_send_again():
+    found = plan(deliveries.not_arrived(Endpoint(id="busy")), _DELIVERED, "ANALYZE outbox_entry")
+    assert "entry_undelivered" in found
+    assert "entry_due" in found
+
+
 def test_a_page_of_successes_does_not_sort_them_all():
     log = deliveries.log(Endpoint(id="busy"), "SUCCEEDED").filter(status="SUCCEEDED")
     assert "Sort" not in plan(log.order_by("-created_at"), _DELIVERED, "ANALYZE outbox_entry")

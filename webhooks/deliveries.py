@@ -26,17 +26,13 @@ class DeliveryStatus(models.TextChoices):
 
 
 _ANSWERED = Q(action=ACTION) & ~Q(state=State.LIVE) & ~Q(state__in=_GIVEN_UP)
-# The predicate of the index `webhook_undelivered`. A query that repeats it can use that index.
-_UNDELIVERED = (
-    Q(action=ACTION) & ~Q(state=State.LIVE) & (~Q(state=State.DONE) | ~Q(outcome=DELIVERED))
-)
 _RETRYING = Q(state=State.LIVE, due_at__isnull=False, failures__gt=0)
 # Exactly one holds. Each rare one is written so that a partial index serves it.
 _STATUSES: dict[str, Q] = {
     DeliveryStatus.PENDING: Q(state=State.LIVE, due_at__isnull=False),
-    DeliveryStatus.FAILED: _UNDELIVERED & Q(state__in=_GIVEN_UP),
+    DeliveryStatus.FAILED: Q(state__in=_GIVEN_UP),
     DeliveryStatus.SUCCEEDED: _ANSWERED & Q(outcome=DELIVERED),
-    DeliveryStatus.SKIPPED: _UNDELIVERED & _ANSWERED & ~Q(outcome=DELIVERED),
+    DeliveryStatus.SKIPPED: _ANSWERED & ~Q(outcome=DELIVERED),
 }
 
 
@@ -69,7 +65,8 @@ def redeliver(unit: Unit, endpoint: Endpoint, *, event_id: str | None = None) ->
 
 def not_arrived(endpoint: Endpoint) -> QuerySet[Entry]:
     """The deliveries that failed, were skipped or wait to retry, and whose event is still kept."""
-    missing = Entry.objects.filter(_UNDELIVERED | _RETRYING, destination=endpoint.id)
+    ended = _STATUSES[DeliveryStatus.FAILED] | _STATUSES[DeliveryStatus.SKIPPED]
+    missing = Entry.objects.filter(ended | _RETRYING, destination=endpoint.id)
     kept = Exists(Event.objects.filter(id=OuterRef("event_id")))
     return missing.annotate(event_id=KT("payload__event")).filter(kept)
 

@@ -1,4 +1,4 @@
-"""Indexes the deliveries that did not arrive, and ends those of endpoints that are deleted."""
+"""Ends the dead letters and retries of endpoints that are deleted."""
 
 from typing import Any
 
@@ -7,14 +7,6 @@ from django.db.models import Q
 from django.utils import timezone
 
 BATCH = 1000
-
-INDEX = """
-    CREATE INDEX CONCURRENTLY webhook_undelivered ON outbox_entry (destination, created_at)
-    WHERE action = 'MERCHANT_WEBHOOK' AND state <> 'LIVE'
-        AND (state <> 'DONE' OR outcome <> 'delivered')
-"""
-# A concurrent build that was interrupted leaves an invalid index behind.
-DROP = "DROP INDEX CONCURRENTLY IF EXISTS webhook_undelivered"
 
 
 def withdraw_orphans(apps: Any, schema_editor: Any) -> None:
@@ -38,6 +30,5 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.RunSQL([DROP, INDEX], DROP),
         migrations.RunPython(withdraw_orphans, migrations.RunPython.noop),
     ]
