@@ -13,6 +13,7 @@ from dataclasses import asdict
 from typing import Any
 
 from payments.sandbox import tokens
+from payments.sandbox.processor import Processor
 from payments.sandbox.records import (
     DECLINED,
     FOLLOWS,
@@ -27,7 +28,6 @@ from payments.sandbox.records import (
     Request,
     Totals,
 )
-from payments.sandbox.teller import Teller
 
 
 class Books:
@@ -44,8 +44,8 @@ class Books:
         self.public_url = "http://sandbox.invalid"
         self.on_change: Callable[[Operation], None] = lambda operation: None
         self.requests: list[Request] = []
-        self._teller = Teller(clock, late_seconds)
-        self.violations = self._teller.violations
+        self._processor = Processor(clock, late_seconds)
+        self.violations = self._processor.violations
         self._lock = threading.RLock()
         self._by_key: dict[str, Operation] = {}
         self._by_reference: dict[str, Operation] = {}
@@ -76,7 +76,7 @@ class Books:
             if operation is None:
                 return {"key": key, "status": "not_found"}
             if operation.card.behaviour == "slow" and operation.type in OPENS:
-                self._teller.finish(operation)
+                self._processor.finish(operation)
             return self._answer(operation)
 
     def check_balance(self, token: object, *, key: object = None) -> dict[str, Any]:
@@ -95,33 +95,33 @@ class Books:
         """Enter a card on the hosted page."""
         with self._changing(which, "waiting for a card", _wants_card) as operation:
             operation.token = token
-            self._teller.begin(operation)
-            self._teller.changed.append(operation)
+            self._processor.begin(operation)
+            self._processor.changed.append(operation)
 
     def pass_challenge(self, which: str) -> None:
         with self._changing(which, "an open challenge", _is_challenged) as operation:
-            self._teller.finish(operation)
+            self._processor.finish(operation)
 
     def fail_challenge(self, which: str) -> None:
         with self._changing(which, "an open challenge", _is_challenged) as operation:
-            self._teller.finish(operation, "authentication_failed")
+            self._processor.finish(operation, "authentication_failed")
 
     def settle(self, which: str, *, succeed: bool = True) -> None:
         with self._changing(which, "pending", lambda it: it.status == PENDING) as operation:
-            self._teller.finish(operation, None if succeed else "declined")
+            self._processor.finish(operation, None if succeed else "declined")
 
     def take_back(self, which: str) -> None:
         with self._changing(which, "a paid refund, cancel or payout", _can_return) as operation:
-            self._teller.take_back(operation)
+            self._processor.take_back(operation)
 
     def lapse(self, which: str) -> None:
         with self._changing(which, "an open hold", lambda it: it.is_held) as operation:
-            self._teller.lapse(operation)
+            self._processor.lapse(operation)
 
     def break_silence(self, which: str) -> None:
         with self._changing(which, "silent", lambda it: it.silent) as operation:
             operation.silent = False
-            self._teller.changed.append(operation)
+            self._processor.changed.append(operation)
 
     def forget_keys(self) -> None:
         """Let every key expire: sending one again performs it again. Look-ups still answer."""
@@ -149,7 +149,7 @@ class Books:
             return sum(
                 (
                     totals
-                    for (its_token, its_currency), totals in self._teller.totals.items()
+                    for (its_token, its_currency), totals in self._processor.totals.items()
                     if token in (None, its_token) and currency in (None, its_currency)
                 ),
                 Totals(),
@@ -170,7 +170,7 @@ class Books:
     def balance(self, token: str) -> int:
         card = tokens.read(token)
         with self._open():
-            totals = self._teller.totals.get((token, card.currency), Totals())
+            totals = self._processor.totals.get((token, card.currency), Totals())
             return card.opening_balance - totals.taken
 
     def find(self, which: str) -> Operation | None:
@@ -195,7 +195,7 @@ class Books:
 
     def as_json(self) -> dict[str, Any]:
         with self._open():
-            totals = self._teller.totals
+            totals = self._processor.totals
             currencies = sorted({currency for _, currency in totals})
             return {
                 "totals": {code: asdict(self.totals(currency=code)) for code in currencies},
@@ -226,7 +226,7 @@ class Books:
         self._live_keys.add(order.key)
         operation.silent = behaviour == "silent" and order.type in OPENS
         forced = self._forced[order.type]
-        self._teller.begin(operation, forced=forced.popleft() if forced else None)
+        self._processor.begin(operation, forced=forced.popleft() if forced else None)
         return operation
 
     def _original_of(self, order: Order) -> Operation | None:
@@ -244,12 +244,12 @@ class Books:
     @contextmanager
     def _open(self) -> Iterator[None]:
         with self._lock:
-            self._teller.catch_up()
+            self._processor.catch_up()
             try:
                 yield
             finally:
-                while self._teller.changed:
-                    self.on_change(self._teller.changed.pop(0))
+                while self._processor.changed:
+                    self.on_change(self._processor.changed.pop(0))
 
     @contextmanager
     def _changing(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from payments.sandbox.books import Books
-from payments.sandbox.teller import Teller
+from payments.sandbox.processor import Processor
 
 LATE_SECONDS = 2
 
@@ -28,13 +28,13 @@ class Line:
 class TimedBooks(Books):
     def __init__(self):
         super().__init__()
-        self._teller = _TimedTeller(time.time, LATE_SECONDS)
-        self.violations = self._teller.violations
+        self._processor = _TimedProcessor(time.time, LATE_SECONDS)
+        self.violations = self._processor.violations
 
     def lines(self):
         lines, sequels = [], defaultdict(list)
         for it in self.operations():
-            order, at = it.token.rpartition("/")[2], self._teller.succeeded_at.get(it)
+            order, at = it.token.rpartition("/")[2], self._processor.succeeded_at.get(it)
             lines.append(
                 Line(it.key, it.type, it.amount, it.status, it.reference, order, at, sequels[it])
             )
@@ -42,7 +42,7 @@ class TimedBooks(Books):
         return lines
 
 
-class _TimedTeller(Teller):
+class _TimedProcessor(Processor):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.succeeded_at = {}

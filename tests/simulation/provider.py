@@ -19,6 +19,7 @@ class Operation:
     order: str  # The merchant's own name for the payment, read from the token.
     original: "Operation | None"
     received_at: float
+    amount: int  # What it moves, which may not be what was asked.
     status: str = "pending"
     succeeded_at: float | None = None  # It stays set if the money is taken back.
     lapses_at: float | None = None
@@ -38,20 +39,21 @@ class Provider:
         self.complaints = []  # Requests that no correct caller would make.
         self.notify = lambda operation: None
         self._by_key = {}
+        self._last_answer = None
 
     def perform(self, request):
         known = self._by_key.get(request["key"])
         if known and known.request != request:
             self.complaints.append(f"{known.key} came again with other parameters")
         if known and self.world.now - known.received_at < self.key_lifetime:
-            return _answer(known)
+            return self._report(known)
         operation = self._receive(request)
         challenged = operation.type == "authorize" and self.world.chance(0.15)
         if challenged or (operation.type == "authorize" and operation.token is None):
             operation.status = "requires_action"
         else:
             self._process(operation)
-        return _answer(operation)
+        return self._report(operation)
 
     def end_challenge(self, operation, *, passed):
         if operation.status == "requires_action":
@@ -62,7 +64,15 @@ class Provider:
             self.notify(operation)
 
     def look_up(self, key):
+        return self._report(self._by_key[key]) if key in self._by_key else {"status": "not_found"}
+
+    def truth(self, key):
+        """What support hears when it telephones."""
         return _answer(self._by_key[key]) if key in self._by_key else {"status": "not_found"}
+
+    def put_right(self, key):
+        """What finance arranges when an operation has moved the wrong amount."""
+        self._by_key[key].amount = self._by_key[key].request["amount"]
 
     def balance(self, token):
         if not token.startswith("gift/"):
@@ -72,6 +82,16 @@ class Provider:
     def do_by_hand(self, request):
         """What support arranges when the provider's API has refused to undo something."""
         self._succeed(self._receive(request))
+
+    def _report(self, operation):
+        answer, earlier = _answer(operation), self._last_answer
+        self._last_answer = answer
+        anothers = earlier and earlier["key"] != operation.key
+        if anothers and self.world.fault("provider repeats another reply", 0.01):
+            return earlier
+        if self.world.fault("provider names another currency", 0.01):
+            return answer | {"currency": "USD"}
+        return answer
 
     def _process(self, operation):
         """Decides now, or leaves it pending. After a challenge, that is a second kind of wait."""
@@ -91,7 +111,9 @@ class Provider:
         named = request.get("token") or request.get("options", {}).get("token", "/")
         order = original.order if original else named.split("/")[1]
         reference = f"{self.name}-{len(self.operations)}"
-        operation = Operation(request, reference, order, original, self.world.now)
+        operation = Operation(
+            request, reference, order, original, self.world.now, request["amount"]
+        )
         self.operations[reference] = operation
         self._by_key.setdefault(operation.key, operation)
         if original:
@@ -105,7 +127,17 @@ class Provider:
         if impossible or self.world.fault(f"provider declines: {operation.type}", 0.06):
             operation.status = "declined"
         else:
+            self._misjudge_amount(operation)
             self._succeed(operation)
+
+    def _misjudge_amount(self, operation):
+        world, opens = self.world, operation.type in ("debit", "authorize")
+        if operation.type == "release" or operation.amount == 1:
+            return
+        if world.fault(f"provider moves less: {operation.type}", 0.03 if opens else 0.01):
+            operation.amount = world.random.randrange(1, operation.amount)
+        elif opens and world.fault("provider moves more", 0.01):
+            operation.amount += 1
 
     def _cannot(self, operation):
         if operation.type == "debit":
@@ -159,6 +191,7 @@ def _mistake_in(operation):
 
 def _answer(operation):
     answer = {"status": operation.status, "reference": operation.reference}
+    answer |= {"key": operation.key, "amount": operation.amount, "currency": operation.currency}
     if operation.status == "requires_action":
         answer["action_url"] = f"https://challenge.invalid/{operation.reference}"
     if operation.lapses_at:

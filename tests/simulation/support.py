@@ -13,13 +13,14 @@ from intents.models import Intent
 from outbox import dead_letters
 from outbox.db import rows, units
 from outbox.dead_letters import NotApplicable
-from outbox.models import Entry, State
+from outbox.models import Cause, Entry, State
 from payments.base.errors import Refusal
 from payments.providers import resolutions
 from tests.simulation.provider import WAITING
 from tests.simulation.world import HOUR, MINUTE
 
 _REASON = "Asked the provider."
+_OPENING = ("DEBIT_GIFT", "AUTHORIZE_PSP")
 _UNDOING = {"CANCEL_GIFT": "cancel", "RELEASE_HOLD": "release", "REFUND": "refund"}
 
 
@@ -87,9 +88,16 @@ class Support:
     def _resolve(self, unit, entry):
         if entry.destination not in self.providers:
             return
-        truth = self.providers[entry.destination].look_up(entry.key)
+        provider = self.providers[entry.destination]
+        truth = provider.truth(entry.key)
         if truth["status"] in WAITING:
             return
+        if truth["status"] == "succeeded" and truth["amount"] != entry.payload["amount"]:
+            if entry.cause != Cause.MISMATCH:
+                return  # Neither "succeeded" nor "failed" would be true. A look-up will tell.
+            if truth["amount"] < entry.payload["amount"] and entry.action in _OPENING:
+                return  # Paykeel gives that back by itself, once it has heard.
+            provider.put_right(entry.key)
         succeeded, reference = truth["status"] == "succeeded", truth.get("reference", "")
         resolutions.resolve(
             unit, entry.key, succeeded=succeeded, reference=reference, reason=_REASON

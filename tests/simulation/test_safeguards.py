@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from outbox.worker import recording
-from payments.providers import tries, work
+from payments.providers import replies, tries, work
 from payments.sessions import calls, loading, refunds
 from tests.simulation import episode
 from tests.simulation.world import World
@@ -75,6 +75,12 @@ def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch,
     monkeypatch.setattr(work, "operation", renamed)
 
     assert caught("but the providers kept|the bank paid out", seed=1, under="reply is lost")
+
+
+def test_without_checking_answers_a_short_debit_passes_for_whole(monkeypatch, caught):
+    monkeypatch.setattr(replies, "with_terms", lambda answer, **terms: answer)
+
+    assert caught("but the providers kept", seed=1, under="provider moves less: debit")
 
 
 def test_without_the_reservation_refunds_exceed_the_capture(monkeypatch, caught):

@@ -33,7 +33,7 @@ _FAILS_LATE = {("refund_fails_late", "refund"), ("returned", "payout")}
 Step = Callable[[Operation], None]
 
 
-class Teller:
+class Processor:
     """Not thread-safe: `Books` calls it under its lock."""
 
     def __init__(self, clock: Callable[[], float], late_seconds: float) -> None:
@@ -49,7 +49,9 @@ class Teller:
         behaviour, opens = operation.card.behaviour, operation.type in OPENS
         if operation.token is None and operation.type == "authorize":
             operation.status = REQUIRES_ACTION
-        elif code := self._objection(operation) or self._scripted_decline(operation, forced):
+        elif code := self._reason_to_decline(operation) or self._scripted_decline(
+            operation, forced
+        ):
             self.decline(operation, code)
         elif opens and behaviour == "3ds":
             operation.status = REQUIRES_ACTION
@@ -67,7 +69,7 @@ class Teller:
         """End a wait. The rules are asked again, since the money may have moved meanwhile."""
         if not operation.is_waiting:
             return
-        if code := code or self._objection(operation):
+        if code := code or self._reason_to_decline(operation):
             self.decline(operation, code)
         else:
             self._succeed(operation)
@@ -92,7 +94,7 @@ class Teller:
             _, _, step, operation = heapq.heappop(self._agenda)
             step(operation)
 
-    def _objection(self, operation: Operation) -> str | None:
+    def _reason_to_decline(self, operation: Operation) -> str | None:
         if code := rules.mistake(operation):
             self.violations.append(f"{operation.key}: {operation.type} refused, {code}")
             return code
