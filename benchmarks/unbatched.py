@@ -16,9 +16,8 @@ if __name__ == "__main__":
 
         record = recording.record
 
-        def one_by_one(reports: list[Any]) -> None:
-            for report in reports:
-                record([report])
+        def one_by_one(reports: list[Any], **options: Any) -> list[Any]:
+            return [locked for report in reports for locked in record([report], **options)]
 
         recording.record = one_by_one
 

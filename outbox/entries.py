@@ -48,13 +48,13 @@ def withdraw(unit: Unit, key: str, *, even_if_sent: bool = False) -> bool:
 
 
 def hint(unit: Unit, **where: Any) -> list[Entry]:
-    """Has the matching entries looked up now, if their outcome can still change."""
+    """Has the matching entries looked up soon, if their outcome can still change."""
     entries = [e for e in unit.lock(Entry, **where) if e.due_at or e.state == State.DEAD]
     for entry in entries:
         entry.hinted = unit.made_work_due = True
         # A claimed entry keeps its lease. It is due again as soon as that try is recorded.
         if not entry.claimed_at:
-            entry.due_at = unit.now
+            entry.bring_forward(unit.now)
     return entries
 
 

@@ -1,4 +1,4 @@
-"""What the outbox asks of the apps above it, and the four things that a try can tell it."""
+"""What the outbox asks of the apps above it, and what a try can tell it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -20,6 +20,7 @@ class Verdict(Enum):
     WAIT = auto()  # The other side is still deciding: ask later. It uses up no retry.
     RETRY = auto()
     DEAD = auto()
+    POSTPONE = auto()  # No try was made, and the entry is only put off by `retry_after`.
 
 
 @dataclass(frozen=True, slots=True)

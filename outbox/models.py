@@ -56,6 +56,8 @@ class Entry(models.Model):
     first_sent_at = models.DateTimeField(null=True)
     last_sent_at = models.DateTimeField(null=True)
     replayed_at = models.DateTimeField(null=True)
+    failing_since = models.DateTimeField(null=True, help_text="No try since has been answered.")
+    not_before = models.DateTimeField(null=True, help_text="No hint brings a try before this.")
 
     outcome = models.CharField(max_length=32, blank=True, help_text="The latest definite answer.")
     reference = models.TextField(blank=True, help_text="The other side's name for the work.")
@@ -86,18 +88,26 @@ class Entry(models.Model):
         return self.key
 
     def note_sent(self, at: datetime) -> None:
-        self.first_sent_at = self.first_sent_at or at
-        self.last_sent_at = at
+        """Hosts' clocks disagree, so the order of two times is not the order of two sends."""
+        self.first_sent_at = min(at, self.first_sent_at or at)
+        # A replay permits one more send, which a clock that was set back must not turn into two.
+        self.last_sent_at = max(at, self.last_sent_at or at, self.replayed_at or at)
+
+    def bring_forward(self, now: datetime) -> None:
+        """Makes the work due as soon as the other side allows."""
+        soonest = max(now, self.not_before or now)
+        self.due_at = min(soonest, self.due_at or soonest)
 
     def end(self, state: State, at: datetime, *, cause: str = "") -> None:
         """Stops the work, and voids any claim on it."""
         self.void_claim()
         self.state, self.cause, self.ended_at = state, cause, at
-        self.due_at = None
+        self.due_at = self.failing_since = None
 
     def reopen(self) -> None:
         """Makes the work live, with all of its retries. The caller says when it is due."""
         self.state, self.cause, self.ended_at, self.failures = State.LIVE, "", None, 0
+        self.failing_since = None
 
     def void_claim(self) -> None:
         """Shuts out the worker that holds the entry. What it was sending may still arrive."""

@@ -12,26 +12,47 @@ from outbox.models import Cause, Entry, State
 WATCH = (timedelta(days=1), timedelta(days=7), timedelta(days=35))
 _LONGEST_POLL = timedelta(hours=6)
 _LONGEST_RETRY_AFTER = 86400
+# Between tries at work that a person waits for. With the call itself, that stays under ten seconds.
+_LONGEST_AWAITED_GAP = timedelta(seconds=8)
+# Our own trouble is mostly a short queue for a lock, so at first the work rejoins it at once.
+_IMMEDIATE_RETRIES = timedelta(seconds=2)
+# Anyone can cause a hint by reloading a page. After this many tries, hints are followed only this
+# often, and all that came in between make one look-up.
+_UNSPACED_TRIES = 5
+_HINT_SPACING = timedelta(seconds=3)
 
 
-def conclude(entry: Entry, result: Result, now: datetime, *, hinted: bool = False) -> bool:
-    """Updates the entry, and says whether the result is news for its handler."""
-    if entry.state == State.DONE and not _takes_back(entry, result):
+def conclude(
+    entry: Entry, result: Result, now: datetime, *, hinted: bool = False, awaited: bool = False
+) -> bool:
+    """Updates the entry, and says whether the result is news for its handler.
+
+    `hinted` says that a hint caused this try, and `awaited` that a person waits for the work.
+    """
+    if result.verdict is Verdict.POSTPONE:
+        entry.hinted |= hinted
+        entry.due_at = now + _retry_after(result)
+        return False
+    entry.failing_since = (entry.failing_since or now) if result.verdict is Verdict.RETRY else None
+    spacing = _HINT_SPACING if hinted and entry.claims > _UNSPACED_TRIES else timedelta(0)
+    pause = max(spacing, _retry_after(result))
+    entry.not_before = now + pause if pause else None
+    if entry.state == State.DONE and not _reverses(entry, result):
         _keep_watching(entry, result, now)
         news = False
     elif entry.state == State.DEAD and _changes_nothing(entry, result):
         entry.due_at = None
         news = False
     else:
-        _follow(entry, result, now, hinted)
+        _follow(entry, result, now, hinted=hinted, awaited=awaited)
         news = True
     # A hint that came during the try may speak of something newer than the try saw.
     if entry.hinted and (entry.due_at or entry.state == State.DEAD):
-        entry.due_at = now
+        entry.bring_forward(now)
     return news
 
 
-def _follow(entry: Entry, result: Result, now: datetime, hinted: bool) -> None:
+def _follow(entry: Entry, result: Result, now: datetime, *, hinted: bool, awaited: bool) -> None:
     entry.reference = result.reference or entry.reference
     if result.answer is not None or result.verdict is Verdict.DONE:
         entry.outcome = result.outcome
@@ -41,35 +62,54 @@ def _follow(entry: Entry, result: Result, now: datetime, hinted: bool) -> None:
             entry.failures = 0
             entry.due_at = now + WATCH[0] if result.watch else None
         case Verdict.WAIT:
-            _wait(entry, now)
+            _poll_later(entry, now, longest=_LONGEST_AWAITED_GAP if awaited else _LONGEST_POLL)
         case Verdict.RETRY:
-            # Anyone can cause a hint by reloading a page, so those tries use up no retries.
-            entry.failures += not (entry.failures and (hinted or not result.uses_retry))
-            entry.due_at = _next_retry(entry, result, now)
-            if entry.due_at is None:
-                entry.end(State.DEAD, now, cause=Cause.EXHAUSTED)
+            _retry(entry, result, now, hinted=hinted, awaited=awaited)
         case Verdict.DEAD:
             entry.end(State.DEAD, now, cause=result.cause)
 
 
-def _wait(entry: Entry, now: datetime) -> None:
+def _poll_later(entry: Entry, now: datetime, *, longest: timedelta) -> None:
     age = now - (entry.replayed_at or entry.first_sent_at or entry.created_at)
     if age.total_seconds() > settings.OUTBOX_PENDING_SECONDS:
         entry.end(State.DEAD, now, cause=Cause.OVERDUE)
         return
     entry.reopen()
     shortest = timedelta(seconds=settings.PROVIDER_POLL_SECONDS)
-    entry.due_at = now + max(shortest, min(age / 2, _LONGEST_POLL))
+    entry.due_at = now + max(shortest, min(age / 2, longest))
+
+
+def _retry(entry: Entry, result: Result, now: datetime, *, hinted: bool, awaited: bool) -> None:
+    # The first failure always counts, since that is how the entry shows as retrying.
+    if not entry.failures or (result.uses_retry and not hinted and not awaited):
+        entry.failures += 1
+    failing_for = now - (entry.failing_since or now)
+    if not result.uses_retry and failing_for.total_seconds() < settings.OUTBOX_PENDING_SECONDS:
+        gap = failing_for / 4 if failing_for > _IMMEDIATE_RETRIES else timedelta(0)
+        entry.due_at = _after(min(gap, _LONGEST_AWAITED_GAP), result, now)
+    elif result.uses_retry and awaited and settings.OUTBOX_RETRY_SCHEDULE:
+        gap = max(failing_for, timedelta(seconds=settings.OUTBOX_RETRY_SCHEDULE[0]))
+        entry.due_at = _after(min(gap, _LONGEST_AWAITED_GAP), result, now)
+    elif result.uses_retry and (due_at := _next_retry(entry, result, now)):
+        entry.due_at = due_at
+    else:
+        entry.end(State.DEAD, now, cause=Cause.EXHAUSTED)
 
 
 def _next_retry(entry: Entry, result: Result, now: datetime) -> datetime | None:
     schedule = settings.OUTBOX_RETRY_SCHEDULE
-    if entry.failures > len(schedule) or not schedule:
+    if entry.failures > len(schedule):
         return None
+    return _after(timedelta(seconds=schedule[entry.failures - 1]), result, now)
+
+
+def _after(gap: timedelta, result: Result, now: datetime) -> datetime:
     # The jitter spreads out the entries that one outage failed together.
-    seconds = schedule[max(0, entry.failures - 1)] * random.uniform(0.8, 1)
-    asked = min(result.retry_after or 0, _LONGEST_RETRY_AFTER)
-    return now + timedelta(seconds=max(seconds, asked))
+    return now + max(gap * random.uniform(0.8, 1), _retry_after(result))
+
+
+def _retry_after(result: Result) -> timedelta:
+    return timedelta(seconds=min(result.retry_after or 0, _LONGEST_RETRY_AFTER))
 
 
 def _changes_nothing(dead: Entry, result: Result) -> bool:
@@ -77,7 +117,7 @@ def _changes_nothing(dead: Entry, result: Result) -> bool:
     return refused_again or result.verdict is Verdict.RETRY
 
 
-def _takes_back(entry: Entry, result: Result) -> bool:
+def _reverses(entry: Entry, result: Result) -> bool:
     return result.verdict in (Verdict.DONE, Verdict.DEAD) and result.outcome != entry.outcome
 
 

@@ -1,13 +1,14 @@
 """Tells idle workers that there is work, through LISTEN and NOTIFY.
 
-This only shortens the wait. Workers also poll, so a wake-up that is lost (a restart, a pooler in
-transaction mode) costs a fraction of a second and nothing else.
+This only shortens the wait. Workers also poll, so a wake-up that is lost costs a fraction of a
+second and nothing else.
 """
 
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import psycopg
 from django.db import DatabaseError, connection
@@ -17,14 +18,16 @@ from outbox.db import rows
 _CHANNEL = "paykeel_outbox"
 
 # A process sends at most one wake-up in this time, so a woken worker looks again once it is over.
-QUIET_SECONDS = 0.02
+MIN_INTERVAL_SECONDS = 0.02
 _sent_at = 0.0
+# Behind a pooler nobody listens, and workers are woken this often instead.
+_POOLED_POLL_SECONDS = 0.1
 
 
 def send() -> None:
     """Call after the commit: a NOTIFY inside it would make all commits queue on one lock."""
     global _sent_at  # noqa: PLW0603
-    if (now := time.monotonic()) - _sent_at < QUIET_SECONDS:
+    if (now := time.monotonic()) - _sent_at < MIN_INTERVAL_SECONDS:
         return
     _sent_at = now
     with suppress(DatabaseError):
@@ -38,9 +41,22 @@ def listen(wake: Callable[[], None]) -> None:
     def forever() -> None:
         while True:
             with suppress(psycopg.Error), psycopg.connect(**params, autocommit=True) as listener:
+                if _is_pooled(listener):
+                    break
                 listener.execute(f"LISTEN {_CHANNEL}")
                 for _ in listener.notifies():
                     wake()
             time.sleep(1)
+        while True:
+            time.sleep(_POOLED_POLL_SECONDS)
+            wake()
 
     threading.Thread(target=forever, name="outbox-listener", daemon=True).start()
+
+
+def _is_pooled(listener: psycopg.Connection[Any]) -> bool:
+    """A LISTEN sent through a pooler stays on a shared connection, and floods its other clients.
+
+    A pooler greets its clients with a made-up process id, which is how it can be told.
+    """
+    return listener.execute("SELECT pg_backend_pid()").fetchone() != (listener.info.backend_pid,)

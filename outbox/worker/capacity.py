@@ -1,16 +1,40 @@
-"""Shares one process's threads between destinations."""
+"""Shares one process's threads between merchants, and each merchant's between its destinations."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from django.conf import settings
+
+from outbox import handlers
+from outbox.models import Entry
 
 # A destination earns its calls, so one that hangs from the start ties up only this many.
 _FIRST_CAP = 4
 # One that keeps failing lets others go first for this long after each call. Its single call would
 # otherwise add several statements to each of their turns.
-_REST_SECONDS = 0.1
+_COOLDOWN_SECONDS = 0.1
+# A merchant with no call in flight gets a thread beyond OUTBOX_CONCURRENCY. This bounds the memory
+# of those threads, should thousands of merchants' calls hang at once.
+_MAX_EXTRA_THREADS = 1000
+
+
+class Queue(NamedTuple):
+    """One destination's work."""
+
+    destination: str
+    merchant_id: str
+    background: bool
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Queue":
+        return cls(entry.destination, entry.merchant_id, handlers.of(entry).background)
+
+    @property
+    def owner(self) -> tuple[str, bool]:
+        """A merchant's webhooks are counted apart, so that they never delay its own payments."""
+        return self.merchant_id, self.background
 
 
 class Capacity:
@@ -20,53 +44,69 @@ class Capacity:
         self._threads: int = settings.OUTBOX_CONCURRENCY
         self._highest_cap: int = settings.OUTBOX_DESTINATION_CONCURRENCY
         self._caps: dict[str, int] = {}
-        self._calls: Counter[str] = Counter()
-        self._rests_until: dict[str, float] = {}
+        self._by_destination: Counter[str] = Counter()
+        self._by_owner: Counter[tuple[str, bool]] = Counter()
+        self._cooldown_until: dict[str, float] = {}
         self._background = 0
         self.in_flight = 0
 
-    def share(self, waiting: list[tuple[str, bool]]) -> dict[str, int]:
-        """How many calls each destination may start, given with whether it is background."""
+    def share(self, due: list[Queue]) -> Counter[str]:
+        """How many calls each destination may start. Ties go to the one that is listed first."""
         free = self._threads - self.in_flight
         free_background = max(1, self._threads // 2) - self._background
-        wanting = [(name, background) for name, background in waiting if self._room(name) > 0]
         now = time.monotonic()
-        wanting = [one for one in wanting if self._rests_until.get(one[0], 0) <= now] or wanting
-        shares = {}
-        for served, (name, background) in enumerate(wanting):
-            calls = min(self._room(name), free, max(1, free // (len(wanting) - served)))
-            if background:
-                calls = min(calls, free_background)
-                free_background -= calls
-            if calls > 0:
-                shares[name] = calls
-                free -= calls
+        ready = [queue for queue in due if self._room(queue.destination) > 0]
+        ready = [q for q in ready if self._cooldown_until.get(q.destination, 0) <= now] or ready
+        shares: Counter[str] = Counter()
+        for owner_calls, _, queue in self._in_fair_order(ready, limit=max(1, free)):
+            fits = free > 0 and (free_background > 0 or not queue.background)
+            if fits or (owner_calls == 0 and free > -_MAX_EXTRA_THREADS):
+                shares[queue.destination] += 1
+                free -= 1
+                free_background -= queue.background
         return shares
 
-    def start(self, destination: str, *, background: bool) -> None:
-        self._calls[destination] += 1
-        self._background += background
-        self.in_flight += 1
+    def start(self, queue: Queue) -> None:
+        self._count(queue, 1)
 
-    def finish(self, destination: str, *, background: bool, answered: bool) -> None:
-        self._calls[destination] -= 1
-        self._background -= background
-        self.in_flight -= 1
-        cap = self._cap(destination)
-        self._caps[destination] = cap * 2 if answered else max(1, cap // 2)
+    def finish(self, queue: Queue, *, answered: bool) -> None:
+        self._count(queue, -1)
+        cap = self._cap(queue.destination)
+        self._caps[queue.destination] = cap * 2 if answered else max(1, cap // 2)
         if cap == 1 and not answered:
-            self._rests_until[destination] = time.monotonic() + _REST_SECONDS
+            self._cooldown_until[queue.destination] = time.monotonic() + _COOLDOWN_SECONDS
 
-    def end_rests(self) -> bool:
+    def end_cooldowns(self) -> bool:
         """Returns whether there were any."""
-        rests, self._rests_until = self._rests_until, {}
-        return bool(rests)
+        ended, self._cooldown_until = self._cooldown_until, {}
+        return bool(ended)
 
     def is_calling(self, destinations: Iterable[str]) -> bool:
-        return any(self._calls[name] for name in destinations)
+        return any(self._by_destination[name] for name in destinations)
+
+    def _in_fair_order(self, ready: list[Queue], *, limit: int) -> list[tuple[int, int, Queue]]:
+        """Each call that could start, with how many its merchant would have in flight before it."""
+        by_owner = defaultdict(list)
+        for place, queue in enumerate(ready):
+            calls = self._by_destination[queue.destination]
+            room = min(self._room(queue.destination), limit)
+            by_owner[queue.owner] += [(calls + n, place, queue) for n in range(room)]
+        return sorted(
+            (owner_calls, place, queue)
+            for owner, calls_to_start in by_owner.items()
+            for owner_calls, (_, place, queue) in enumerate(
+                sorted(calls_to_start)[:limit], start=self._by_owner[owner]
+            )
+        )
+
+    def _count(self, queue: Queue, change: int) -> None:
+        self._by_destination[queue.destination] += change
+        self._by_owner[queue.owner] += change
+        self._background += change * queue.background
+        self.in_flight += change
 
     def _cap(self, destination: str) -> int:
         return min(self._caps.get(destination, _FIRST_CAP), self._highest_cap)
 
     def _room(self, destination: str) -> int:
-        return self._cap(destination) - self._calls[destination]
+        return self._cap(destination) - self._by_destination[destination]

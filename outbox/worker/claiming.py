@@ -5,7 +5,7 @@ left. Entries are claimed per destination, so a long backlog behind one slows no
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -22,8 +22,8 @@ from outbox.db import outages, rows, units
 from outbox.db.units import Unit
 from outbox.handlers import Call, Handler, Result, Verdict
 from outbox.models import Entry, Pause, State, Try
-from outbox.worker.capacity import Capacity
-from outbox.worker.surveys import Surveys
+from outbox.worker.capacity import Capacity, Queue
+from outbox.worker.scans import ScanBudget
 
 log = structlog.get_logger(__name__)
 
@@ -33,28 +33,28 @@ _MISCONFIGURED_RETRY_SECONDS = 60
 # Hops along the index from one destination to the next, reading the first entry of each.
 _EVERY_HEAD = """
 WITH RECURSIVE head AS (
-    (SELECT destination, action, subject, due_at FROM outbox_entry
+    (SELECT destination, merchant_id, action, subject, due_at FROM outbox_entry
      WHERE due_at IS NOT NULL AND action = ANY(%s) ORDER BY destination, due_at LIMIT 1)
     UNION ALL
     SELECT next.* FROM head, LATERAL (
-        SELECT destination, action, subject, due_at FROM outbox_entry
+        SELECT destination, merchant_id, action, subject, due_at FROM outbox_entry
         WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination > head.destination
         ORDER BY destination, due_at LIMIT 1) next)
 """
 _NAMED_HEADS = """
 WITH head AS (
     SELECT first.* FROM unnest(%s::text[]) name, LATERAL (
-        SELECT destination, action, subject, due_at FROM outbox_entry
+        SELECT destination, merchant_id, action, subject, due_at FROM outbox_entry
         WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination = name
         ORDER BY due_at LIMIT 1) first)
 """
-_SURVEY = """
-SELECT due_at, destination, action, subject FROM head
+_DUE_HEADS = """
+SELECT due_at, destination, merchant_id, action, subject FROM head
 WHERE due_at <= %s
   AND NOT EXISTS (SELECT FROM outbox_pause WHERE destination IN (head.destination, %s))
 """
 
-# Starts at the head that the survey found, so as not to step over the dead rows before it again.
+# Starts at the head that the scan found, so as not to step over the dead rows before it again.
 _DUE = """
 SELECT due.*
 FROM unnest(%s::text[], %s::int[], %s::timestamptz[]) room(destination, calls, since), LATERAL (
@@ -67,6 +67,7 @@ FROM unnest(%s::text[], %s::int[], %s::timestamptz[]) room(destination, calls, s
 @dataclass(frozen=True, slots=True)
 class Claim:
     entry: Entry  # As it was when claimed.
+    queue: Queue
     call: Call
     hinted: bool
     deadline: float  # On the monotonic clock.
@@ -82,21 +83,30 @@ class _Room(NamedTuple):
     since: datetime
 
 
-def claim(capacity: Capacity, surveys: Surveys | None = None) -> list[Claim]:
-    """Leases as many due entries as can start at once. Unknown actions wait for a newer worker."""
-    actions = list(handlers.registry)
-    room = _find_room(capacity, surveys or Surveys(), actions)
+def claim(
+    capacity: Capacity, scans: ScanBudget | None = None, *, held: Iterable[Claim] = ()
+) -> list[Claim]:
+    """Leases as many due entries as can start at once. Unknown actions wait for a newer worker.
+
+    `held` are this worker's unrecorded claims. It never takes one of them for lost.
+    """
+    room = _find_room(capacity, scans or ScanBudget())
     if not room:
         return []
+    ours = {(claim.entry.key, claim.entry.claims) for claim in held}
     try:
-        return _claim(room, actions, _prepare_together)
+        return _claim(room, ours, _prepare_together)
     except _NotPrepared:  # The failure may have aborted the transaction, so start a new one.
-        return _claim(room, actions, _prepare_each)
+        return _claim(room, ours, _prepare_each)
+
+
+def extend_lease(entry: Entry, now: datetime) -> None:
+    entry.due_at = now + timedelta(seconds=settings.OUTBOX_LEASE_SECONDS)
 
 
 def _claim(
     room: list[_Room],
-    actions: list[str],
+    ours: set[tuple[str, int]],
     prepare: Callable[[Handler[Any], list[Entry]], list[Call]],
 ) -> list[Claim]:
     # Deadlines count from before the lease, so a worker that stalls cannot send after losing it.
@@ -105,13 +115,18 @@ def _claim(
         sql = _DUE.format(columns=rows.table(Entry).columns)
         destinations, calls, since = map(list, zip(*room, strict=True))
         with unit.along_index():
-            due = rows.query(Entry, sql, [destinations, calls, since, unit.now, actions])
+            params = [destinations, calls, since, unit.now, list(handlers.registry)]
+            due = [unit.track(entry) for entry in rows.query(Entry, sql, params)]
         hinted = {entry.key for entry in due if entry.hinted}
+        leased = []
         for entry in due:
-            _lease(unit, unit.track(entry))
+            # Our own lease looks expired after the clock has jumped forward, or a long lock.
+            if not (entry.claimed_at and (entry.key, entry.claims) in ours):
+                leased.append(_lease(unit, entry))
+            extend_lease(entry, unit.now)
         return [
-            Claim(entry, call, entry.key in hinted, started + _timeout(handler.background))
-            for handler, entries in handlers.grouped(due).items()
+            Claim(entry, Queue.of(entry), call, entry.key in hinted, started + _timeout(handler))
+            for handler, entries in handlers.grouped(leased).items()
             for entry, call in zip(entries, prepare(handler, entries), strict=True)
         ]
 
@@ -152,28 +167,33 @@ def _not_prepared(entry: Entry, error: Exception) -> Call:
     return partial(Result, Verdict.RETRY, "error", detail, sent=False)
 
 
-def _find_room(capacity: Capacity, surveys: Surveys, actions: list[str]) -> list[_Room]:
-    if not surveys.can_afford_full:
-        room = _survey(capacity, surveys, _NAMED_HEADS, [surveys.lately_due, actions])
+def _find_room(capacity: Capacity, scans: ScanBudget) -> list[_Room]:
+    actions = list(handlers.registry)
+    if not scans.allows_full_scan:
+        room = _scan(capacity, scans, _NAMED_HEADS, [scans.recently_due, actions])
         # A worker with nothing else to do looks everywhere, so `--once` leaves no work behind.
         if room or capacity.in_flight:
             return room
-    with surveys.full():
-        return _survey(capacity, surveys, _EVERY_HEAD, [actions, actions])
+    with scans.full_scan():
+        return _scan(capacity, scans, _EVERY_HEAD, [actions, actions])
 
 
-def _survey(
-    capacity: Capacity, surveys: Surveys, heads: str, params: list[list[str]]
+def _scan(
+    capacity: Capacity, scans: ScanBudget, heads: str, params: list[list[str]]
 ) -> list[_Room]:
     """Shares the free threads between the destinations with work due, longest waiting first."""
-    survey = rows.Statement(heads + _SURVEY, [*params, timezone.now(), Pause.EVERYTHING])
-    due = sorted(rows.execute(rows.NO_SORTING, survey))  # One trip is one transaction.
-    surveys.note_due(name for _, name, *_ in due)
-    calls = capacity.share([(name, handlers.find(*work).background) for _, name, *work in due])
-    return [_Room(name, calls[name], since) for since, name, *_ in due if name in calls]
+    scan = rows.Statement(heads + _DUE_HEADS, [*params, timezone.now(), Pause.EVERYTHING])
+    found = sorted(rows.execute(rows.NO_SORTING, scan))  # One round trip is one transaction.
+    due = {
+        Queue(destination, merchant_id, handlers.find(action, subject).background): since
+        for since, destination, merchant_id, action, subject in found
+    }
+    scans.note_due(queue.destination for queue in due)
+    calls = capacity.share(list(due))
+    return [_Room(name, calls[name], since) for (name, *_), since in due.items() if name in calls]
 
 
-def _lease(unit: Unit, entry: Entry) -> None:
+def _lease(unit: Unit, entry: Entry) -> Entry:
     if entry.claimed_at:
         unit.add(
             Try(
@@ -190,8 +210,10 @@ def _lease(unit: Unit, entry: Entry) -> None:
     entry.claims += 1
     entry.hinted = False
     entry.claimed_at = unit.now
-    entry.due_at = unit.now + timedelta(seconds=settings.OUTBOX_LEASE_SECONDS)
+    return entry
 
 
-def _timeout(background: bool) -> float:
-    return settings.WEBHOOK_TIMEOUT_SECONDS if background else settings.PROVIDER_TIMEOUT_SECONDS
+def _timeout(handler: Handler[Any]) -> float:
+    if handler.background:
+        return settings.WEBHOOK_TIMEOUT_SECONDS
+    return settings.PROVIDER_TIMEOUT_SECONDS

@@ -6,35 +6,41 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from django.conf import settings
+from django.db import connection
 
-from outbox import handlers, loop
+from outbox import loop
 from outbox.db import wakeups
 from outbox.handlers import Verdict
 from outbox.worker import claiming, recording
-from outbox.worker.callers import Callers
-from outbox.worker.calling import Report
+from outbox.worker.calling import Report, ThreadPool
 from outbox.worker.capacity import Capacity
 from outbox.worker.claiming import Claim
-from outbox.worker.surveys import Surveys
+from outbox.worker.deferred import Deferred
+from outbox.worker.scans import ScanBudget
 
 # How long due work can wait when no wake-up announces it: a retry, or a lost notification.
 _POLL_SECONDS = 0.25
 # How long answers wait for more, to share a transaction with them. They wait only for destinations
-# that are answering, since one that hangs would otherwise slow every turn.
+# that have just answered quickly, since a slow one would otherwise delay every turn.
 _LINGER_SECONDS = 0.025
+_QUICK_ANSWER_SECONDS = 0.5
+# How long a single run waits for a locked row, to do the work that follows from its answer.
+_DRAIN_LOCK_SECONDS = 5
 
 
 class Worker:
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self._capacity = Capacity()
-        self._surveys = Surveys()
+        self._scans = ScanBudget()
         self._inbox: SimpleQueue[Report | None] = SimpleQueue()  # None is a wake-up.
-        self._callers = Callers(self._inbox.put)
+        self._threads = ThreadPool(self._inbox.put)
+        self._calling: dict[int, Claim] = {}
         self._unrecorded: list[Report] = []
-        self._answering: set[str] = set()  # Their destinations.
-        self._quiet_until = 0.0
-        self._looked_at = 0.0
+        self._quick_destinations: set[str] = set()  # Of the unrecorded answers.
+        self._deferred = Deferred()
+        self._notify_muted_until = 0.0
+        self._polled_at = 0.0
 
     def run(self, stop: loop.Stop) -> None:
         """Works until told to stop, and then finishes what it has started."""
@@ -47,7 +53,9 @@ class Worker:
     def drain(self, stop: loop.Stop | None = None) -> None:
         """Runs what is due, with the work that follows from it, and returns."""
         try:
-            while not (stop and stop.requested) and (self._start() or self._capacity.in_flight):
+            while not (stop and stop.requested) and (
+                self._start() or self._calling or self._deferred.any_newer_than(_DRAIN_LOCK_SECONDS)
+            ):
                 self._collect()
                 self._record()
         finally:
@@ -60,58 +68,62 @@ class Worker:
         return 0
 
     def _start(self) -> int:
-        self._looked_at = time.monotonic()
-        claims = claiming.claim(self._capacity, self._surveys)
-        if not claims and self._capacity.end_rests():  # Those who were let go first could not.
-            claims = claiming.claim(self._capacity, self._surveys)
+        self._polled_at = time.monotonic()
+        held = [*self._calling.values(), *self._deferred.claims]
+        claims = claiming.claim(self._capacity, self._scans, held=held)
+        # If healthy destinations had nothing to claim, the failing ones need not wait for them.
+        if not claims and self._capacity.end_cooldowns():
+            claims = claiming.claim(self._capacity, self._scans, held=held)
         for claim in claims:
-            self._capacity.start(claim.entry.destination, background=_is_background(claim))
-            self._callers.take(claim)
-        self._callers.grow_to(self._capacity.in_flight)  # No call waits behind another.
+            self._capacity.start(claim.queue)
+            self._calling[id(claim)] = claim
+            self._threads.submit(claim)
+        self._threads.grow_to(len(self._calling))  # No call waits behind another.
         return len(claims)
 
     def _collect(self) -> None:
-        # Work that was queued just after a wake-up has sent none of its own.
-        unannounced = self._looked_at < self._quiet_until
-        patience = max(0, self._quiet_until - time.monotonic()) if unannounced else _POLL_SECONDS
+        if connection.settings_dict["OPTIONS"]["pool"]["max_size"] == 1:
+            connection.close()  # Calls to our own ledger need it while we wait.
+        timeout = min(_POLL_SECONDS, self._deferred.seconds_to_next())
+        if self._polled_at < self._notify_muted_until:
+            # NOTIFY is rate-limited, so poll again when that window closes.
+            timeout = max(0, self._notify_muted_until - time.monotonic())
         with suppress(Empty):
-            self._receive(self._inbox.get(timeout=patience))
+            self._receive(self._inbox.get(timeout=timeout))
             until = time.monotonic() + _LINGER_SECONDS
-            while not self._inbox.empty() or self._capacity.is_calling(self._answering):
+            while not self._inbox.empty() or self._capacity.is_calling(self._quick_destinations):
                 self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
 
     def _receive(self, report: Report | None) -> None:
         if report is None:
-            self._quiet_until = time.monotonic() + wakeups.QUIET_SECONDS
-        else:
-            self._unrecorded.append(report)
-            self._answering.add(report.claim.entry.destination)
-            self.outcomes[report.result.outcome] += 1
-            self._capacity.finish(
-                report.claim.entry.destination,
-                background=_is_background(report.claim),
-                answered=report.result.verdict is not Verdict.RETRY,
-            )
+            self._notify_muted_until = time.monotonic() + wakeups.MIN_INTERVAL_SECONDS
+            return
+        claim = self._calling.pop(id(report.claim))
+        self._capacity.finish(claim.queue, answered=report.result.verdict is not Verdict.RETRY)
+        self._unrecorded.append(report)
+        self.outcomes[report.result.outcome] += 1
+        if report.seconds < _QUICK_ANSWER_SECONDS:
+            self._quick_destinations.add(claim.queue.destination)
 
     def _record(self) -> float:
         """If the database is down this raises, and the answers are kept for the next turn."""
         if self._unrecorded:
-            recording.record(self._unrecorded)
-            self._unrecorded, self._answering = [], set()
+            self._deferred.add(recording.record(self._unrecorded))
+            self._unrecorded, self._quick_destinations = [], set()
+        self._deferred.retry()
         return 0
 
     def _finish(self) -> None:
-        recorded_any = bool(self._capacity.in_flight or self._unrecorded)
+        had_work = self._has_work()
         # Past the lease, the answers belong to whoever claims those entries next.
         until = time.monotonic() + settings.OUTBOX_LEASE_SECONDS
-        while (self._capacity.in_flight or self._unrecorded) and time.monotonic() < until:
-            if self._capacity.in_flight:
+        while self._has_work() and time.monotonic() < until:
+            if self._calling or self._deferred:
                 self._collect()
             time.sleep(loop.attempt(self._record))
-        if recorded_any:
+        if had_work:
             wakeups.send()
-        self._callers.dismiss()
+        self._threads.shut_down()
 
-
-def _is_background(claim: Claim) -> bool:
-    return handlers.of(claim.entry).background
+    def _has_work(self) -> bool:
+        return bool(self._calling or self._unrecorded or self._deferred)

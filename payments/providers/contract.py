@@ -100,6 +100,10 @@ class Unknown(Exception):
         self.retry_after, self.sent = retry_after, sent
 
 
+class Busy(Unknown):
+    """The trouble is Paykeel's own, such as a locked wallet, so the try uses up no retry."""
+
+
 class Unsupported(Exception):
     """The provider cannot take a payment like this. The message says why, to the merchant."""
 

@@ -7,13 +7,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from outbox.db import rows
-from outbox.handlers import Call, Handler, S
+from outbox.handlers import Call, Handler, Result, S, Verdict
 from outbox.models import Entry, RestoredSubject
 from payments.base.encryption import WrongKey
 from payments.base.errors import Refusal
 from payments.providers import drivers, results, tries, work
 from payments.providers.contract import Driver, Operation, Unknown
 from payments.providers.models import Provider
+
+# Recovery makes the entries due as soon as it has finished, so this is only a fallback.
+_ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)
 
 
 class Tender(NamedTuple):
@@ -31,48 +34,58 @@ class ProviderHandler(Handler[S]):
         """One for each entry, in order."""
 
     def prepare(self, entries: list[Entry]) -> list[Call]:
-        return [equipped.call() for equipped in self._equip(entries)]
+        return [(lambda: _ON_HOLD) if job.is_on_hold else job.call() for job in self._jobs(entries)]
+
+    def calls(self, entries: list[Entry]) -> list[Call]:
+        """As `prepare`, for recovery, whose own hold does not apply to it."""
+        return [job.call() for job in self._jobs(entries)]
 
     def operations(self, entries: list[Entry]) -> list[tuple[Driver, Operation]]:
         """The entries as their providers know them, for looking them up outside the worker."""
-        return [(drivers.of(it.provider), it.operation()) for it in self._equip(entries)]
+        return [(drivers.of(job.provider), job.operation()) for job in self._jobs(entries)]
 
     def moves_money(self, entry: Entry) -> bool:
         return entry.action != work.Action.CHECK_BALANCE
 
-    def _equip(self, entries: list[Entry]) -> list["_Equipped"]:
+    def _jobs(self, entries: list[Entry]) -> list["_Job"]:
         providers = rows.by_id(Provider, (entry.destination for entry in entries))
-        doubts = rows.by_id(RestoredSubject, (entry.subject for entry in entries))
+        restored = rows.by_id(RestoredSubject, (entry.subject for entry in entries))
         return [
-            _Equipped(e, providers[e.destination], tender, doubts.get(e.subject))
+            _Job(e, providers[e.destination], tender, restored.get(e.subject))
             for e, tender in zip(entries, self.tenders(entries), strict=True)
         ]
 
 
-class _Equipped(NamedTuple):
+class _Job(NamedTuple):
+    """An entry, with all that its call needs."""
+
     entry: Entry
     provider: Provider
     tender: Tender
-    doubt: RestoredSubject | None
+    restored: RestoredSubject | None
+
+    @property
+    def is_on_hold(self) -> bool:
+        """After the database went back in time, nothing is called until recovery has looked."""
+        return self.restored is not None and self.restored.stage == RestoredSubject.Stage.CHECKING
 
     def call(self) -> Call:
-        entry, provider, tender, doubt = self
+        entry, provider, tender, restored = self
         try:
             driver = drivers.of(provider)
         except WrongKey:
             raise
         except Exception as error:
-            # Raising would undo the whole claim, and so stop every other provider's work.
             return partial(results.unknown, _without_secrets(error), sent=False)
         if entry.action == work.Action.CHECK_BALANCE:
             wallet = tender.options.get("tender") == "wallet"
             return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)
-        return partial(tries.attempt, driver, self.operation(), entry, in_doubt=bool(doubt))
+        return partial(tries.attempt, driver, self.operation(), entry, in_doubt=bool(restored))
 
     def operation(self) -> Operation:
         operation = work.operation(self.entry, *self.tender)
-        if self.doubt:  # Drivers search from this time on, and the first copy is older.
-            return replace(operation, created_at=min(operation.created_at, self.doubt.since))
+        if self.restored:  # Drivers search from this time on, and the first copy is older.
+            return replace(operation, created_at=min(operation.created_at, self.restored.since))
         return operation
 
 

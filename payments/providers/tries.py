@@ -1,9 +1,10 @@
 """One try at an operation. This is the only place that decides whether to send it.
 
-An operation whose answer was lost may have happened, or may still be on its way. So every try
-after the first looks it up, and "absent" alone is never a reason to send it again.
+An operation whose answer was lost may have happened, or may still be on its way. So once a request
+may have left, every try looks it up first. "Absent" alone is never a reason to send it again.
 """
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.utils import timezone
@@ -12,11 +13,11 @@ from outbox import http
 from outbox.handlers import Result, Verdict
 from outbox.models import Cause, Entry, State
 from payments.providers import results
-from payments.providers.contract import Driver, Operation, Status, Unknown
+from payments.providers.contract import Balance, Busy, Driver, Operation, Status, Unknown
 
-# The provider counts a key's life on its own clock, so only this much of it is relied on.
+# Only this much of a key's life is relied on. The rest allows for clocks that are set or disagree.
 _TRUSTED_SHARE_OF_KEY_LIFE = 0.75
-# No request is still on its way after this long.
+# No request is still on its way after this long, even by a clock that is some hours fast.
 LONGEST_FLIGHT = timedelta(days=1)
 
 
@@ -24,13 +25,13 @@ def attempt(
     driver: Driver, operation: Operation, entry: Entry, *, in_doubt: bool = False
 ) -> Result:
     """`in_doubt` says that a restored backup may have forgotten an earlier try."""
-    if in_doubt or entry.claims > 1 or entry.state != State.LIVE:
+    if in_doubt or entry.first_sent_at or entry.outcome or entry.state != State.LIVE:
         try:
             answer = driver.look_up(operation)
             if answer.status is not Status.ABSENT:
                 return results.of(answer, entry, watch=driver.takes_back, sent=False)
         except (Unknown, http.Failure) as error:
-            return results.unknown(error, sent=False)
+            return _unanswered(error, sent=False)
         if entry.state != State.LIVE:
             return Result(Verdict.RETRY, "absent", "The provider has no trace of it.", sent=False)
         if not may_send_again(driver, operation, entry):
@@ -39,7 +40,7 @@ def attempt(
     try:
         return results.of(driver.send(operation), entry, watch=driver.takes_back)
     except (Unknown, http.Failure) as error:
-        return results.unknown(error, sent=error.sent)
+        return _unanswered(error, sent=error.sent)
 
 
 def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
@@ -48,8 +49,10 @@ def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
         return False  # The provider has answered about it before, so it does exist.
     if entry.first_sent_at is None or entry.last_sent_at is None:
         return True
+    # A first try that seems to lie ahead means that the clock was set back at least that far.
+    age = max(abs(timezone.now() - entry.first_sent_at), entry.last_sent_at - entry.first_sent_at)
     key_life = driver.key_lifetime(operation) * _TRUSTED_SHARE_OF_KEY_LIFE
-    if timezone.now() - entry.first_sent_at < key_life or driver.harmless_to_repeat(operation):
+    if age < key_life or driver.harmless_to_repeat(operation):
         return True
     return bool(entry.replayed_at and entry.replayed_at - entry.last_sent_at >= LONGEST_FLIGHT)
 
@@ -59,5 +62,10 @@ def check_balance(driver: Driver, token: str, *, wallet: bool = False) -> Result
     try:
         balance = driver.wallet_balance(token) if wallet else driver.balance(token)
     except (Unknown, http.Failure) as error:
-        return results.unknown(error, sent=False)
-    return Result(Verdict.DONE, "succeeded" if balance else "not_found", sent=False, answer=balance)
+        return _unanswered(error, sent=False)
+    outcome = "succeeded" if isinstance(balance, Balance) else "not_found"
+    return Result(Verdict.DONE, outcome, sent=False, answer=balance)
+
+
+def _unanswered(error: Exception, *, sent: bool) -> Result:
+    return replace(results.unknown(error, sent=sent), uses_retry=not isinstance(error, Busy))

@@ -1,13 +1,15 @@
 """Ends the sessions that shoppers have walked away from."""
 
 from collections import Counter
+from datetime import timedelta
+from itertools import islice
 
 import structlog
 from django.db import connection
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from outbox.db import units
+from outbox.db import outages, units
 from outbox.db.units import Unit
 from payments.sessions import loading, progress
 from payments.sessions.models import Leg, Session
@@ -16,30 +18,36 @@ from payments.sessions.models.sessions import STOPPABLE
 log = structlog.get_logger(__name__)
 
 _QUEUED = {Leg.Status.CANCELING: "cancels queued", Leg.Status.RELEASING: "releases queued"}
+# The sweeper serves every merchant, so it leaves a locked leg or entry for its next pass.
+_LOCK_TIMEOUT = timedelta(milliseconds=25)
+_MAX_PASSED_OVER = 1000
 
 
 def sweep(batch_size: int) -> Counter[str]:
     """Expires one batch. A session that someone has locked is left to them, or to the next pass."""
     overdue = Session.objects.filter(STOPPABLE, expires_at__lte=timezone.now())
-    batch = overdue.order_by("expires_at")[:batch_size]
-    if (counts := _attempt(batch)) is not None:
+    overdue = overdue.order_by("expires_at")
+    if (counts := _attempt(overdue[:batch_size])) is not None:
         return counts
     # A session that cannot expire stays first in line, and must not hold back the rest.
-    alone = [_attempt(overdue.filter(id=session.id), object=session.id) for session in batch]
-    return sum(filter(None, alone), Counter())
+    ids = overdue.values_list("id", flat=True)[: batch_size + _MAX_PASSED_OVER]
+    alone = (_attempt(overdue.filter(id=each), object=each) for each in ids)
+    return sum(islice(filter(None, alone), batch_size), Counter())
 
 
 def _attempt(overdue: QuerySet[Session], **context: str) -> Counter[str] | None:
     """None if the transaction failed. Raises only if the database is lost."""
     try:
         with units.begin("sweeper") as unit:
+            unit.set_lock_timeout(_LOCK_TIMEOUT)
             with unit.along_index():
                 locked = list(overdue.select_for_update(no_key=True, skip_locked=True))
             return _expire(unit, locked)
-    except Exception:
+    except Exception as error:
         if not connection.is_usable():
             raise
-        log.exception("expiry failed", **context)
+        if not outages.is_lock_timeout(error):
+            log.exception("expiry failed", **context)
         return None
 
 

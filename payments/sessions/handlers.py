@@ -1,6 +1,7 @@
 """The outbox's handler for every call that a session makes."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from outbox.db import rows
 from outbox.db.units import Unit
@@ -51,6 +52,14 @@ class SessionHandler(ProviderHandler[Session]):
             history.announce(unit, events.ACTION_REQUIRED, session)
         if payload.undo and answer and answer.status is Status.DECLINED:
             history.announce(unit, events.RETURN_FAILED, session)
+
+    def awaited_until(self, subject: Session, entry: Entry, result: Result) -> datetime | None:
+        """A shopper waits for all that an open session does, except a merchant's own capture."""
+        if result.outcome == Status.REQUIRES_ACTION:
+            return None  # It is the shopper's turn, and their return is a hint to look up.
+        manual = subject.capturing and subject.capture == Session.Capture.MANUAL
+        going_on = subject.is_collecting or subject.status == Session.Status.PROCESSING
+        return subject.expires_at if going_on and not manual else None
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
         answers.of_no_balance(unit, subject, _leg_of(subject, LegPayload.of(entry)))

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from django.db.models import QuerySet
 
-from outbox import handlers
 from outbox.db import rows, units
 from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
@@ -21,6 +20,7 @@ from payments.providers.models import Provider
 from payments.providers.recovery import ACTOR, Inquiry, is_local, took_effect
 from payments.providers.work import Action
 from payments.sessions import calls, loading, operations
+from payments.sessions.handlers import SessionHandler
 from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import OPEN
 from payments.sessions.tenders import MOST_LIVE_LEGS
@@ -169,7 +169,7 @@ def _redo_local_work(
     for entry in filter(is_local, awaited):
         leg_id = entry.payload["leg"]
         if leg_id not in spent:
-            (call,) = handlers.of(entry).prepare([entry])
+            (call,) = SessionHandler().calls([entry])
             news[entry] = call()
         elif debited := found.taken.get(leg_id) or inquiry.debited.get(leg_id):
             balance = Balance(debited, entry.payload["currency"])

@@ -7,9 +7,9 @@ from django.db import connection
 
 from outbox import entries
 from outbox.db import units
-from outbox.worker import claiming, surveys
-from outbox.worker.capacity import Capacity
-from outbox.worker.surveys import Surveys
+from outbox.worker import claiming, scans
+from outbox.worker.capacity import Capacity, Queue
+from outbox.worker.scans import ScanBudget
 from tests.outbox.test_worker import enqueue, errands  # noqa: F401
 from tests.support.driving import drain
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("errands")
 
 @pytest.fixture
 def costly():
-    with patch.object(Surveys, "can_afford_full", False):
+    with patch.object(ScanBudget, "allows_full_scan", False):
         yield
 
 
@@ -26,25 +26,25 @@ def claimed(capacity, memory):
     return [claim.entry.key for claim in claiming.claim(capacity, memory)]
 
 
-def test_a_busy_worker_serves_its_regulars_and_meets_a_newcomer_at_the_next_survey(costly):
-    capacity, memory = Capacity(), Surveys()
+def test_a_busy_worker_serves_its_regulars_and_meets_a_newcomer_at_the_next_scan(costly):
+    capacity, memory = Capacity(), ScanBudget()
     enqueue("first", destination="regular")
     assert claimed(capacity, memory) == ["first"]
-    capacity.start("regular", background=False)
+    capacity.start(Queue("regular", "m", False))
     enqueue("second", destination="regular")
     enqueue("new", destination="newcomer")
 
     assert claimed(capacity, memory) == ["second"]
     assert claimed(capacity, memory) == []
-    with patch.object(Surveys, "can_afford_full", True):
+    with patch.object(ScanBudget, "allows_full_scan", True):
         assert claimed(capacity, memory) == ["new"]
 
 
-def test_a_pause_holds_between_surveys(costly):
-    capacity, memory = Capacity(), Surveys()
+def test_a_pause_holds_between_scans(costly):
+    capacity, memory = Capacity(), ScanBudget()
     enqueue("first")
     assert claimed(capacity, memory) == ["first"]
-    capacity.start("shop", background=False)
+    capacity.start(Queue("shop", "m", False))
     enqueue("second")
     with units.begin("test") as unit:
         entries.pause(unit, "shop", reason="test")
@@ -61,15 +61,15 @@ def test_a_single_run_leaves_nothing_behind(costly, request):
 
 
 @pytest.mark.parametrize(("cost", "fewest", "most"), [(0.0003, 1000, 1000), (0.03, 20, 35)])
-def test_slow_surveys_are_rationed_but_never_stop(cost, fewest, most):
+def test_slow_scans_are_rationed_but_never_stop(cost, fewest, most):
     """A thousand turns of 10 ms each."""
-    memory, made = Surveys(), 0
-    with patch.object(surveys, "time") as clock:
+    memory, made = ScanBudget(), 0
+    with patch.object(scans, "time") as clock:
         clock.monotonic.return_value = 100.0
         for _ in range(1000):
             clock.monotonic.return_value += 0.01
-            if memory.can_afford_full:
-                with memory.full():
+            if memory.allows_full_scan:
+                with memory.full_scan():
                     clock.monotonic.return_value += cost
                 made += 1
 

@@ -11,6 +11,7 @@ from functools import partial
 from unittest.mock import patch
 
 import pytest
+import time_machine
 from django.db import IntegrityError, OperationalError, connection
 from django.utils import timezone
 
@@ -18,7 +19,7 @@ from outbox import dead_letters, entries, handlers
 from outbox.db import units
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry, Pause, State, Try
-from outbox.worker import calling, recording
+from outbox.worker import calling, claiming, recording
 from outbox.worker.capacity import Capacity
 from outbox.worker.runner import Worker
 from tests.support.driving import claim, drain, drain_with_retries, race
@@ -106,12 +107,44 @@ def test_a_call_that_crashes_counts_as_one_that_may_have_arrived(errands):
     assert Try.objects.values_list("outcome", "sent").get() == ("error", True)
 
 
-def test_hints_use_up_no_retries(errands):
+def test_a_hint_never_overrides_retry_after(errands, clock):
+    errands.answer = lambda entry: Result(Verdict.RETRY, "busy", retry_after=3600)
+    enqueue("a")
+    (first,) = claim()
+    hint("a")  # Even one that comes during the try.
+    recording.record([calling.call(first)])
+    for _ in range(10):
+        hint("a")
+        drain()
+    assert len(errands.calls) == 1
+
+    clock.shift(3600)
+    drain()
+    assert len(errands.calls) == 2
+
+
+def test_many_hints_make_one_look_up(errands, settings):
+    settings.PROVIDER_POLL_SECONDS = 3600
+    errands.answer = lambda entry: Result(Verdict.WAIT, "pending")
+    enqueue("a")
+    with time_machine.travel(timezone.now(), tick=False) as clock:
+        for _ in range(30):
+            hint("a")
+            drain()
+        assert len(errands.calls) == 6
+
+        clock.shift(3)
+        drain()
+    assert len(errands.calls) == 7
+
+
+def test_hints_use_up_no_retries(errands, clock):
     errands.answer = lambda entry: RETRY
     enqueue("a")
     for _ in range(15):
         hint("a")
         drain()
+        clock.shift(3)
     assert (len(errands.calls), Entry.objects.get().state) == (15, State.LIVE)
 
 
@@ -130,6 +163,15 @@ def test_a_worker_that_stalls_past_its_deadline_does_not_call(errands, settings)
     enqueue("a")
     assert [calling.call(late).result.sent for late in claim()] == [False]
     assert errands.calls == []
+
+
+def test_a_clock_that_jumps_forward_does_not_cost_a_worker_its_own_claim(errands, clock):
+    enqueue("a")
+    held = claim()
+    clock.shift(3600)
+    assert claiming.claim(Capacity(), held=held) == []
+    recording.record([calling.call(*held)])
+    assert list(Try.objects.values_list("outcome", flat=True)) == ["ok"]
 
 
 def test_an_unknown_action_is_left_for_a_newer_worker(errands):
@@ -175,8 +217,9 @@ def test_an_answer_does_not_wait_for_another_destinations_call(errands):
     recorded, record = threading.Event(), recording.record
 
     def record_and_tell(reports):
-        record(reports)
+        locked = record(reports)
         recorded.set()
+        return locked
 
     errands.answer = lambda entry: DONE if entry.key == "quick" or recorded.wait(5) else RETRY
     enqueue("quick", destination="free")
@@ -189,48 +232,14 @@ def test_an_answer_does_not_wait_for_another_destinations_call(errands):
     assert Entry.objects.filter(state=State.DONE).count() == 2
 
 
-def test_a_destination_that_keeps_failing_lets_others_go_first_for_a_moment():
-    capacity, both = Capacity(), [("down", False), ("up", False)]
-    with patch("outbox.worker.capacity.time") as clock:
-        clock.monotonic.return_value = 100.0
-        for _ in range(3):
-            assert "down" in capacity.share(both)
-            capacity.start("down", background=False)
-            capacity.finish("down", background=False, answered=False)
-        assert capacity.share(both) == {"up": 4}
-        assert capacity.share([("down", False)]) == {"down": 1}
-        clock.monotonic.return_value += 0.1
-        assert capacity.share(both) == {"down": 1, "up": 4}
-
-
 def test_a_single_run_tries_a_failing_destination_while_another_is_locked(errands):
     errands.answer = lambda entry: RETRY
     enqueue(*(f"down-{n}" for n in range(12)), destination="down")
     enqueue("locked", destination="elsewhere")
-    with units.begin("test") as unit, patch("outbox.worker.capacity._REST_SECONDS", 60):
+    with units.begin("test") as unit, patch("outbox.worker.capacity._COOLDOWN_SECONDS", 60):
         unit.lock(Entry, key="locked")
         race(drain)
     assert len(errands.calls) == 12
-
-
-def test_a_cap_grows_with_answers_and_shrinks_with_failures():
-    capacity, caps = Capacity(), []
-    for answered in [True] * 5 + [False] * 6:
-        capacity.start("shop", background=False)
-        capacity.finish("shop", background=False, answered=answered)
-        caps.append(capacity.share([("shop", False)])["shop"])
-    assert caps == [8, 16, 32, 32, 32, 16, 8, 4, 2, 1, 1]
-
-
-def test_webhooks_leave_half_of_the_threads_to_money():
-    capacity = Capacity()
-    endpoints = [(f"endpoint-{n}", True) for n in range(500)]
-    for name, calls in capacity.share(endpoints).items():
-        for _ in range(calls):
-            capacity.start(name, background=True)
-
-    assert capacity.in_flight == 64
-    assert capacity.share([*endpoints, ("bank", False)]) == {"bank": 4}
 
 
 def test_an_answer_is_kept_while_the_database_is_away(errands):
@@ -240,7 +249,7 @@ def test_an_answer_is_kept_while_the_database_is_away(errands):
     def flaky(reports):
         if outages:
             raise outages.pop()
-        record(reports)
+        return record(reports)
 
     with patch.object(recording, "record", flaky), pytest.raises(OperationalError):
         Worker().drain()

@@ -183,7 +183,7 @@ def silent_debit(shop, sandbox, clock):
     drain_with_retries(clock)
     sandbox.faults.clear()
     entry = Entry.objects.get(state=State.DEAD, cause="exhausted")
-    assert entry.tries.count() == 10
+    assert entry.failures == 10
     assert shop.reload(session)["amount_to_return"] == sandbox.books.taken() == 3000
     return entry.key
 

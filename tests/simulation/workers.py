@@ -5,7 +5,6 @@ from contextlib import suppress
 from django.db import OperationalError
 
 from ops import sweeps
-from outbox import handlers
 from outbox.handlers import Verdict
 from outbox.worker import calling, claiming, recording
 from outbox.worker.capacity import Capacity
@@ -45,18 +44,15 @@ def _turn(world, capacity):
     world.random.shuffle(claims)
     yield from _hazard(world, "after claiming", 0.03)
     for claim in claims:
-        destination = claim.entry.destination
-        background = handlers.of(claim.entry).background
-        capacity.start(destination, background=background)
+        capacity.start(claim.queue)
         reports.append(calling.call(claim))
         answered = reports[-1].result.verdict is not Verdict.RETRY
-        capacity.finish(destination, background=background, answered=answered)
+        capacity.finish(claim.queue, answered=answered)
         yield from _hazard(world, "between calls", 0.002)
     yield from _hazard(world, "before recording", 0.03)
     while reports:  # As in the real worker, answers are kept until the database is back.
         with suppress(OperationalError):
-            recording.record(reports)
-            reports = []
+            reports = recording.record(reports)
         yield world.span(0.2, 2) + world.pause() / 20
 
 

@@ -15,10 +15,12 @@ from outbox.db.units import Unit
 from payments.base.failures import Failure
 from payments.ledger import tenders
 from payments.ledger.models import Account, Purpose, Receipt
-from payments.providers.contract import Answer, Balance, Driver, Operation, Status, Type, Unknown
+from payments.providers.contract import Answer, Balance, Busy, Driver, Operation, Status, Type
 from payments.providers.models import Kind
 
 _GIVING_BACK = {Type.CANCEL: Purpose.UNDO, Type.REFUND: Purpose.REFUND}
+# A call that waits for a locked account holds one of the connections that all merchants share.
+_LOCK_TIMEOUT = timedelta(milliseconds=100)
 
 
 class House(Driver):
@@ -52,6 +54,7 @@ class House(Driver):
             return _balance(tenders.wallet(self.provider.merchant_id, token))
 
     def _perform(self, unit: Unit, operation: Operation) -> tenders.Outcome:
+        unit.set_lock_timeout(_LOCK_TIMEOUT)
         merchant_id, token = self.provider.merchant_id, operation.token or ""
         if purpose := _GIVING_BACK.get(operation.type):
             debit_key = operation.original_key or ""
@@ -71,7 +74,8 @@ def _database() -> Iterator[None]:
     try:
         yield
     except outages.ERRORS as error:
-        raise Unknown("The ledger is busy or unreachable.") from error
+        sent = not outages.is_lock_timeout(error)
+        raise Busy("The ledger is busy or unreachable.", sent=sent) from error
     finally:
         connection.close()
 

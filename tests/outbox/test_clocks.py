@@ -1,0 +1,65 @@
+"""Clocks step, and hosts disagree. Money still moves at most once."""
+
+from datetime import timedelta
+
+import pytest
+
+from outbox import dead_letters, entries
+from outbox.db import units
+from outbox.models import Cause, Entry
+from tests.support.driving import drain
+from tests.support.shop import gift
+
+HOUR = 3600
+
+
+@pytest.fixture
+def lost_debit(bare_shop, sandbox, clock):
+    """A debit with no answer, of which its provider shows no trace yet."""
+
+    def lose(*, key_lifetime, times=1):
+        terms = {**sandbox.settings, "key_lifetime_seconds": key_lifetime}
+        bare_shop.add_provider("gifts", "gift_card", terms)
+        sandbox.faults.add("error", on="debit", times=times)
+        bare_shop.pay(gift("gift_10000", amount=10000), expires_in=5 * 24 * HOUR)
+        drain()
+        return Entry.objects.get().key
+
+    return lose
+
+
+def try_now(key):
+    with units.begin("test") as unit:
+        entries.hint(unit, key=key)
+    drain()
+    return Entry.objects.get(key=key)
+
+
+@pytest.mark.parametrize(("key_lifetime", "back"), [(0, 2), (0, 48 * HOUR), (HOUR, HOUR)])
+def test_a_clock_set_back_gives_no_key_a_longer_life(lost_debit, clock, key_lifetime, back):
+    key = lost_debit(key_lifetime=key_lifetime)
+    clock.shift(-back)
+    entry = try_now(key)
+
+    assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 1)
+
+
+def test_a_host_that_is_a_little_behind_still_sends_again_under_a_live_key(
+    lost_debit, sandbox, clock
+):
+    key = lost_debit(key_lifetime=HOUR)
+    clock.shift(-30)
+    assert (try_now(key).outcome, sandbox.books.taken()) == ("succeeded", 10000)
+
+
+def test_a_replay_permits_one_send_even_if_the_clock_is_then_set_back(lost_debit, clock):
+    key = lost_debit(key_lifetime=0, times=3)
+    try_now(key)
+    clock.shift(timedelta(days=2))
+    with units.begin("staff:test") as unit:
+        dead_letters.replay(unit, key, reason="A day has passed")
+    clock.shift(-timedelta(days=2))
+    try_now(key)
+    entry = try_now(key)
+
+    assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 2)
