@@ -5,6 +5,7 @@ from typing import Any
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Lower
+from django.utils import timezone
 from django_fsm import FSMField, transition
 
 from payments.base import guards, ids
@@ -44,6 +45,10 @@ class Timing(models.TextChoices):
 
 def _over_limit(intent: Any) -> bool:
     return bool(intent.review_reason == Review.LIMIT)
+
+
+def _is_past_deadline(intent: Any) -> bool:
+    return bool(intent.expires_at <= timezone.now())
 
 
 @guards.guarded
@@ -157,7 +162,12 @@ class Intent(Versioned):
     @transition(status, source=Status.AUTHORIZED, target=Status.SETTLING)
     def send(self) -> None: ...
 
-    @transition(status, source=[Status.AUTHORIZED, Status.SETTLING], target=Status.MANUAL_REVIEW)
+    @transition(
+        status,
+        source=[Status.AUTHORIZED, Status.SETTLING],
+        target=Status.MANUAL_REVIEW,
+        custom={"event": "intent.review_required"},
+    )
     def refer(self) -> None:
         self.review_reason = (
             Review.LIMIT if self.status == Status.AUTHORIZED else Review.OUTCOME_UNKNOWN
@@ -174,20 +184,32 @@ class Intent(Versioned):
         source=list(HOLDING_MONEY),
         target=Status.SETTLED,
         conditions=[lambda intent: not _over_limit(intent)],
+        custom={"event": "intent.settled"},
     )
     def settle(self) -> None:
         self.review_reason = None
 
     @transition(
-        status, source=[Status.CREATED, Status.VALIDATED, *HOLDING_MONEY], target=Status.FAILED
+        status,
+        source=[Status.CREATED, Status.VALIDATED, *HOLDING_MONEY],
+        target=Status.FAILED,
+        custom={"event": "intent.failed"},
     )
     def fail(self) -> None:
         self.review_reason = None
 
-    @transition(status, source=Status.CREATED, target=Status.CANCELED)
+    @transition(
+        status, source=Status.CREATED, target=Status.CANCELED, custom={"event": "intent.canceled"}
+    )
     def cancel(self) -> None: ...
 
-    @transition(status, source=Status.CREATED, target=Status.EXPIRED)
+    @transition(
+        status,
+        source=Status.CREATED,
+        target=Status.EXPIRED,
+        conditions=[_is_past_deadline],
+        custom={"event": "intent.expired"},
+    )
     def expire(self) -> None: ...
 
 

@@ -61,6 +61,7 @@ class Unit:
         self.actor = actor
         self.now = timezone.now()
         self.made_work_due = False
+        self.owed: set[str] = set()  # What must yet be added, or the unit may not commit.
         self._unsent = list(_TIMEOUTS)
         self._has_written = self._is_finished = False
         self._known: dict[tuple[type[models.Model], Any], Any] = {}
@@ -138,6 +139,10 @@ class Unit:
             self._tracked[type(obj)].append((obj, rows.table(type(obj)).values(obj)))
         return known
 
+    def holds(self, obj: models.Model) -> bool:
+        """Whether the unit will save this very object."""
+        return self._known.get((type(obj), obj.pk)) is obj
+
     def has_changes(self) -> bool:
         """Whether anything was added or assigned through this unit."""
         return self._has_written or bool(self._new) or any(self._changes(m) for m in self._tracked)
@@ -160,6 +165,8 @@ class Unit:
 
     def finish(self) -> None:
         """The last write, just before the commit."""
+        if self.owed:
+            raise RuntimeError(f"The unit ended without {', '.join(sorted(self.owed))}.")
         self._is_finished = True
         self.write()
 

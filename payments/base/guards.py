@@ -1,38 +1,122 @@
-"""The database's copy of a model's state machine, made from its django-fsm transitions."""
+"""Lets a status change only through its transition, in Python and in PostgreSQL alike."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import pgtrigger
 from django.db import models
+from django_fsm import FSMFieldDescriptor
+from django_fsm.signals import pre_transition
 
 M = TypeVar("M", bound=type[models.Model])
 
+# A unit of work may make several transitions before it writes, and write more than once. So this
+# runs at the commit, and follows the history back from the row's last status to its old one.
+_HISTORY_LEADS_HERE = """
+SELECT status INTO reached FROM {table} WHERE id = NEW.id;
+FOR step IN
+    SELECT source, target FROM events_transition
+    WHERE subject = NEW.{subject} AND object_id = NEW.id ORDER BY id DESC
+LOOP
+    EXIT WHEN (step.target = reached AND (step.source, step.target) IN ({steps})) IS NOT TRUE;
+    IF step.source = OLD.status THEN RETURN NULL; END IF;
+    reached := step.source;
+END LOOP;
+RAISE EXCEPTION 'pgtrigger: % went from % to % with no such transition in its history',
+    NEW.id, OLD.status, NEW.status;
+"""
 
-def edges(model: type[models.Model]) -> set[tuple[str, str]]:
-    """Every change of `status` that one transition makes."""
-    transitions = cast("Any", model._meta.get_field("status")).get_all_transitions(model)
-    return {(str(t.source), str(t.target)) for t in transitions if t.source != t.target}
+_changing: ContextVar[object] = ContextVar("changing", default=None)
+
+
+class UnrecordedChange(RuntimeError):
+    """A bug: code changed a status, and left out the transition, the history or the event."""
 
 
 def guarded(model: M) -> M:
-    """Has PostgreSQL refuse to delete a row, or to give it a status that it cannot reach."""
-    reachable = edges(model)
-    # A unit of work may make several transitions before it writes.
-    while further := {(a, d) for a, b in reachable for c, d in reachable if b == c} - reachable:
-        reachable |= further
-    register: Callable[[M], M] = pgtrigger.register(
-        pgtrigger.FSM(
-            name="legal_status",
-            field="status",
-            transitions=sorted((a, b) for a, b in reachable if a != b),
-            condition=pgtrigger.Condition("OLD.status <> NEW.status"),
-        ),
-        pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),
+    """Protects a model whose every change of status is in the history.
+
+    A part that shares another object's history names that column in `PART_OF`.
+    """
+    steps = sorted({(str(t.source), str(t.target)) for t in _transitions(model)})
+    check = _HISTORY_LEADS_HERE.format(
+        table=model._meta.db_table,
+        subject=getattr(model, "PART_OF", "id"),
+        steps=", ".join(f"('{source}', '{target}')" for source, target in steps),
     )
-    return register(model)
+    return guarded_by(check, [("reached", "text"), ("step", "record")])(model)
+
+
+def guarded_by(check: str, variables: list[tuple[str, str]] | None = None) -> Callable[[M], M]:
+    """Protects a model whose record is not the history. `check` runs after a change of status."""
+
+    def guard(model: Any) -> Any:
+        model.status = _Status(model._meta.get_field("status"))
+        model.refresh_from_db = _refresh_from_db
+        pre_transition.connect(_require_record, sender=model)
+        return pgtrigger.register(
+            pgtrigger.Trigger(
+                name="legal_status",
+                when=pgtrigger.After,
+                operation=pgtrigger.Update,
+                timing=pgtrigger.Deferred,
+                condition=pgtrigger.Condition("OLD.status <> NEW.status"),
+                declare=variables,
+                func=check,
+            ),
+            pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),
+        )(model)
+
+    return guard
 
 
 def append_only() -> pgtrigger.Protect:
     """A trigger for `Meta.triggers`."""
     return pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete)
+
+
+def change(obj: object, transition: Callable[[], object]) -> None:
+    """Lets `transition` change the status of `obj`. The caller puts that on record."""
+    token = _changing.set(obj)
+    try:
+        transition()
+    finally:
+        _changing.reset(token)
+
+
+def edges(model: type[models.Model]) -> set[tuple[str, str]]:
+    """Every change of `status` that one transition makes."""
+    return {(str(t.source), str(t.target)) for t in _transitions(model) if t.source != t.target}
+
+
+@cache
+def events(model: type[models.Model]) -> dict[tuple[str, str], str]:
+    """The event that each transition declares, by the transition's name and its source."""
+    return {(t.name, t.source): t.custom["event"] for t in _transitions(model) if t.custom}
+
+
+class _Status(FSMFieldDescriptor):  # type: ignore[misc]
+    """django-fsm's own `protected` is switched off for all threads while one refreshes a row."""
+
+    def __get__(self, obj: Any, cls: Any = None) -> Any:
+        return (obj is not None and obj.__dict__.get("status")) or super().__get__(obj, cls)
+
+    def __set__(self, obj: Any, status: str) -> None:
+        if obj.__dict__.get("status", status) != status:
+            _require_record(instance=obj)
+        obj.__dict__["status"] = status
+
+
+def _refresh_from_db(obj: models.Model, *args: Any, **kwargs: Any) -> None:
+    change(obj, lambda: models.Model.refresh_from_db(obj, *args, **kwargs))
+
+
+def _require_record(instance: models.Model, **_: Any) -> None:
+    if _changing.get() is not instance:
+        raise UnrecordedChange(f"Change the status of {instance.pk} with `history.transition`.")
+
+
+def _transitions(model: type[models.Model]) -> list[Any]:
+    return list(cast("Any", model._meta.get_field("status")).get_all_transitions(model))

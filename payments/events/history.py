@@ -8,13 +8,15 @@ import orjson
 from outbox.db import rows
 from outbox.db.units import Unit
 from payments.api.serializers import show, timestamp
-from payments.base import ids
+from payments.base import guards, ids
 from payments.events.catalog import EventType
 from payments.events.models import Event, Transition, Versioned
 
 
 def create(unit: Unit, obj: Any, *, within: Versioned | None = None, reason: str = "") -> None:
     """Adds a new object that has a `status`, with the first row of its history."""
+    if obj.status != obj._meta.get_field("status").default:
+        raise guards.UnrecordedChange(f"{obj.pk} can become {obj.status} only by a transition.")
     unit.add(obj)
     _note(unit, obj, within or obj, None, reason)
 
@@ -31,10 +33,17 @@ def transition(
 
     `within` is the object whose history and version a part shares, such as a leg's session. Set
     the object's other fields first, since the event shows it as it is now.
+
+    The unit commits only with the event that the transition declares: pass it here, or `announce`
+    it once the object is as the event should show it.
     """
     obj = method.__self__  # type: ignore[attr-defined]
+    if not unit.holds(obj):
+        raise guards.UnrecordedChange(f"The unit would not save {obj.pk}: lock or track it first.")
     source = obj.status
-    method()
+    guards.change(obj, method)
+    if declared := guards.events(type(obj)).get((method.__name__, source)):
+        unit.owed.add(f"the event {declared} of {obj.pk}")
     _note(unit, obj, within or obj, source, reason)
     if event:
         _add_event(unit, event, obj, obj.pk)
@@ -64,6 +73,7 @@ def _note(unit: Unit, obj: Any, whole: Versioned, source: str | None, reason: st
 
 
 def _add_event(unit: Unit, event: EventType, obj: Versioned, subject: str) -> None:
+    unit.owed.discard(f"the event {event.name} of {obj.pk}")
     event_id = ids.new("evt")
     envelope = {
         "id": event_id,

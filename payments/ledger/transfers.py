@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from outbox.db import rows
 from outbox.db.units import Unit
+from payments.base import guards
 from payments.base.errors import invalid
 from payments.ledger import folding, limits, payers
 from payments.ledger.models import Account, Entry, Incoming, Limit, Purpose, Transfer
@@ -62,7 +63,7 @@ def reserved_for(unit: Unit, source: str) -> list[Transfer]:
 def post(unit: Unit, transfers: Sequence[Transfer]) -> None:
     incoming: list[Incoming] = []
     for transfer in transfers:
-        transfer.post()
+        guards.change(transfer, transfer.post)
         debit = _enter(unit, transfer, transfer.from_account_id, -transfer.amount)
         incoming.append(_unfolded(_enter(unit, transfer, transfer.to_account_id, transfer.amount)))
         if transfer.paid_by_house:
@@ -76,7 +77,7 @@ def post(unit: Unit, transfers: Sequence[Transfer]) -> None:
 
 def void(unit: Unit, transfers: Sequence[Transfer]) -> None:
     for transfer in transfers:
-        transfer.void()
+        guards.change(transfer, transfer.void)
         if not transfer.paid_by_house:
             payer = unit.lock_one(Account, transfer.from_account_id)
             payer.reserved -= transfer.amount

@@ -19,7 +19,17 @@ class Purpose(models.TextChoices):
     RETURN = "return"  # A payout that came back.
 
 
-@guards.guarded
+# A transfer has no history of its own. Its record is its two entries, or its source's failure.
+_IS_ON_RECORD = """
+IF NEW.status = 'POSTED' AND (SELECT count(*) FROM ledger_entry WHERE transfer_id = NEW.id) = 2
+OR NEW.status = 'VOIDED'
+    AND EXISTS (SELECT FROM events_transition WHERE subject = NEW.source AND target = 'FAILED')
+THEN RETURN NULL; END IF;
+RAISE EXCEPTION 'pgtrigger: % became % with no record of why', NEW.id, NEW.status;
+"""
+
+
+@guards.guarded_by(_IS_ON_RECORD)
 class Transfer(Owned):
     class Status(models.TextChoices):
         RESERVED = "RESERVED"

@@ -42,12 +42,30 @@ def _without_case_or_separators(number: str) -> str:
     return "".join(number.replace("-", " ").split()).casefold()
 
 
+def is_unrefunded(paid: Any) -> bool:
+    """This and the next two take a leg or a session."""
+    return not paid.amount_refunded
+
+
+def is_partly_refunded(paid: Any) -> bool:
+    return bool(0 < paid.amount_refunded < paid.amount_captured)
+
+
+def is_refunded(paid: Any) -> bool:
+    return bool(0 < paid.amount_refunded == paid.amount_captured)
+
+
+def _is_removed(leg: "Leg") -> bool:
+    return leg.removed
+
+
 @guards.guarded
 class Leg(Owned):
     """One tender's share of a session. It is changed only under its session's lock."""
 
     Status = Status
     Type = Type
+    PART_OF = "session_id"
 
     id = ids.field("leg")
     session = models.ForeignKey("Session", models.PROTECT)
@@ -153,9 +171,12 @@ class Leg(Owned):
         return bool(in_flight) or self.status not in _HOLDING_NOTHING
 
     @property
+    def amount_captured(self) -> int:
+        return self.amount if self.amount and self.is_taken and not self.removed else 0
+
+    @property
     def amount_refundable(self) -> int:
-        taken = self.amount if self.amount and self.is_taken and not self.removed else 0
-        return taken - self.amount_refunded - self.amount_refunding
+        return self.amount_captured - self.amount_refunded - self.amount_refunding
 
     @transition(status, Status.PENDING, Status.REQUIRES_ACTION)
     def require_action(self) -> None: ...
@@ -169,26 +190,30 @@ class Leg(Owned):
     @transition(status, [Status.PENDING, Status.REQUIRES_ACTION], Status.FAILED)
     def fail(self) -> None: ...
 
-    @transition(status, Status.PENDING, Status.CANCELED)
+    @transition(status, Status.PENDING, Status.CANCELED, conditions=[_is_removed])
     def drop(self) -> None: ...
 
-    @transition(status, [Status.REQUIRES_ACTION, Status.HELD], Status.RELEASING)
+    @transition(
+        status, [Status.REQUIRES_ACTION, Status.HELD], Status.RELEASING, conditions=[_is_removed]
+    )
     def start_release(self) -> None: ...
 
     @transition(status, Status.RELEASING, Status.RELEASED)
     def finish_release(self) -> None: ...
 
-    @transition(status, [Status.CAPTURED, Status.CANCELED], Status.CANCELING)
+    @transition(
+        status, [Status.CAPTURED, Status.CANCELED], Status.CANCELING, conditions=[_is_removed]
+    )
     def start_cancel(self) -> None: ...
 
     @transition(status, Status.CANCELING, Status.CANCELED)
     def finish_cancel(self) -> None: ...
 
-    @transition(status, _TAKEN, Status.CAPTURED)
+    @transition(status, _TAKEN, Status.CAPTURED, conditions=[is_unrefunded])
     def mark_unrefunded(self) -> None: ...
 
-    @transition(status, _TAKEN, Status.PARTIALLY_REFUNDED)
+    @transition(status, _TAKEN, Status.PARTIALLY_REFUNDED, conditions=[is_partly_refunded])
     def mark_partially_refunded(self) -> None: ...
 
-    @transition(status, _TAKEN, Status.REFUNDED)
+    @transition(status, _TAKEN, Status.REFUNDED, conditions=[is_refunded])
     def mark_refunded(self) -> None: ...

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import cached_property
 
 from django.db import models
@@ -29,6 +30,10 @@ class PartStatus(models.TextChoices):
 
 # A failed part that the shopper is still owed. The index `part_owed` holds exactly these.
 OWED = Q(status=PartStatus.FAILED, amount_made_good__lt=F("amount"))
+
+
+def _parts_are(*statuses: PartStatus) -> Callable[["Refund"], bool]:
+    return lambda refund: {part.status for part in refund.parts} == set(statuses)
 
 
 @guards.guarded
@@ -63,14 +68,30 @@ class Refund(Versioned):
     def at_rest(self) -> bool:
         return bool(self.status != Status.PENDING)
 
-    @transition(status, Status.PENDING, Status.SUCCEEDED)
+    @transition(
+        status,
+        Status.PENDING,
+        Status.SUCCEEDED,
+        conditions=[_parts_are(PartStatus.SUCCEEDED)],
+        custom={"event": "refund.succeeded"},
+    )
     def succeed(self) -> None: ...
 
-    @transition(status, [Status.PENDING, Status.SUCCEEDED], Status.PARTIALLY_SUCCEEDED)
+    @transition(
+        status,
+        [Status.PENDING, Status.SUCCEEDED],
+        Status.PARTIALLY_SUCCEEDED,
+        conditions=[_parts_are(PartStatus.SUCCEEDED, PartStatus.FAILED)],
+        custom={"event": "refund.partially_succeeded"},
+    )
     def succeed_in_part(self) -> None: ...
 
     @transition(
-        status, [Status.PENDING, Status.SUCCEEDED, Status.PARTIALLY_SUCCEEDED], Status.FAILED
+        status,
+        [Status.PENDING, Status.SUCCEEDED, Status.PARTIALLY_SUCCEEDED],
+        Status.FAILED,
+        conditions=[_parts_are(PartStatus.FAILED)],
+        custom={"event": "refund.failed"},
     )
     def fail(self) -> None: ...
 
@@ -80,6 +101,7 @@ class RefundPart(Owned):
     """What a refund gives back to one leg."""
 
     Status = PartStatus
+    PART_OF = "refund_id"
 
     id = ids.field("part")
     refund = models.ForeignKey(Refund, models.PROTECT)

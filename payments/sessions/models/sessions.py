@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower
+from django.utils import timezone
 from django_fsm import FSMField, transition
 
 from outbox.db import rows
@@ -14,7 +15,7 @@ from payments.base import guards, ids
 from payments.base.failures import Failure
 from payments.events.models import Versioned
 from payments.providers.work import Action
-from payments.sessions.models.legs import Leg
+from payments.sessions.models.legs import Leg, is_partly_refunded, is_refunded, is_unrefunded
 
 
 class Status(models.TextChoices):
@@ -199,35 +200,102 @@ class Session(Versioned):
     def _shopper_url(self, page: str) -> str:
         return f"{settings.PUBLIC_URL}/{page}/{self.id}/{self.shopper_token}"
 
-    @transition(status, [Status.CREATED, Status.PROCESSING], Status.COLLECTING)
+    def _is_not_capturing(self) -> bool:
+        return not self.capturing
+
+    def _is_past_deadline(self) -> bool:
+        return self.expires_at <= timezone.now()
+
+    def _has_holds_to_keep(self) -> bool:
+        secured = all(leg.is_taken or leg.status == Leg.Status.HELD for leg in self.live_legs)
+        return secured and self.capture == Capture.MANUAL and not self.capturing
+
+    def _is_all_taken(self) -> bool:
+        return self.capturing and all(leg.is_taken for leg in self.live_legs)
+
+    def _owes_nothing(self) -> bool:
+        return not self.amount_to_return
+
+    @transition(status, Status.CREATED, Status.COLLECTING)
+    @transition(
+        status,
+        Status.PROCESSING,
+        Status.COLLECTING,
+        conditions=[_is_not_capturing],
+        custom={"event": "session.attempt_failed"},
+    )
     def collect(self) -> None: ...
 
     @transition(status, [Status.COLLECTING, Status.AUTHORIZED], Status.PROCESSING)
     def process(self) -> None: ...
 
-    @transition(status, Status.PROCESSING, Status.AUTHORIZED)
+    @transition(
+        status,
+        Status.PROCESSING,
+        Status.AUTHORIZED,
+        conditions=[_has_holds_to_keep],
+        custom={"event": "session.authorized"},
+    )
     def authorize(self) -> None: ...
 
-    @transition(status, Status.PROCESSING, Status.COMPLETED)
+    @transition(
+        status,
+        Status.PROCESSING,
+        Status.COMPLETED,
+        conditions=[_is_all_taken],
+        custom={"event": "session.completed"},
+    )
     def complete(self) -> None: ...
 
-    @transition(status, Status.PROCESSING, Status.ROLLING_BACK)
+    @transition(
+        status, Status.PROCESSING, Status.ROLLING_BACK, custom={"event": "session.rollback_started"}
+    )
     def roll_back(self) -> None: ...
 
-    @transition(status, Status.ROLLING_BACK, Status.FAILED)
+    @transition(
+        status,
+        Status.ROLLING_BACK,
+        Status.FAILED,
+        conditions=[_owes_nothing],
+        custom={"event": "session.failed"},
+    )
     def fail(self) -> None: ...
 
-    @transition(status, OPEN, Status.EXPIRED)
+    @transition(
+        status,
+        OPEN,
+        Status.EXPIRED,
+        conditions=[_is_not_capturing, _is_past_deadline],
+        custom={"event": "session.expired"},
+    )
     def expire(self) -> None: ...
 
-    @transition(status, OPEN, Status.CANCELED)
+    @transition(
+        status,
+        OPEN,
+        Status.CANCELED,
+        conditions=[_is_not_capturing],
+        custom={"event": "session.canceled"},
+    )
     def cancel(self) -> None: ...
 
-    @transition(status, PAID, Status.COMPLETED)
+    @transition(status, PAID, Status.COMPLETED, conditions=[is_unrefunded])
     def mark_unrefunded(self) -> None: ...
 
-    @transition(status, PAID, Status.PARTIALLY_REFUNDED)
+    @transition(
+        status,
+        PAID,
+        Status.PARTIALLY_REFUNDED,
+        conditions=[is_partly_refunded],
+        custom={"event": "session.partially_refunded"},
+    )
     def mark_partially_refunded(self) -> None: ...
 
-    @transition(status, PAID, Status.FULLY_REFUNDED)
+    @transition(
+        status,
+        PAID,
+        Status.FULLY_REFUNDED,
+        conditions=[is_refunded],
+        custom={"event": "session.fully_refunded"},
+    )
     def mark_refunded(self) -> None: ...
