@@ -45,8 +45,8 @@ CODES = {
     429: [Code.RATE_LIMITED],
     503: [Code.UNAVAILABLE],
 }
-_STATUS = {code: status for status, codes in CODES.items() for code in codes}
-_MOST_ERRORS = 20
+STATUS = {code: status for status, codes in CODES.items() for code in codes}
+_MAX_ERRORS = 20
 
 
 def answer(error: Exception, context: object = None) -> Response | None:
@@ -90,7 +90,7 @@ def by_field(error: exceptions.ValidationError) -> dict[str, list[str]]:
     """Nested messages under paths such as `legs.0.amount`."""
     errors: dict[str, list[str]] = {}
     for path, message in _flatten(error.detail, ()):
-        if len(errors) < _MOST_ERRORS:
+        if len(errors) < _MAX_ERRORS:
             errors.setdefault(storable(".".join(path) or "body", 200), []).append(message)
     return errors
 
@@ -113,7 +113,7 @@ def _flatten(detail: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
 def _problem(
     code: Code, detail: str, *, status: int | None = None, retry_after: int = 1, **members: Any
 ) -> Response:
-    status = status or _STATUS[code]
+    status = status or STATUS[code]
     headers = {}
     if code in (Code.RATE_LIMITED, Code.UNAVAILABLE, Code.REQUEST_IN_PROGRESS):
         headers["Retry-After"] = str(retry_after)

@@ -3,3 +3,9 @@ from django.apps import AppConfig
 
 class ProvidersConfig(AppConfig):
     name = "payments.providers"
+
+    def ready(self) -> None:
+        from outbox import handlers
+        from payments.providers import notifications
+
+        handlers.register(notifications.NotificationHandler(), notifications.ACTION, subject="prv")

@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
@@ -8,14 +7,13 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from outbox import entries, http
-from outbox.db import rows, units
-from payments.api import throttles
+from outbox.db import rows
+from payments.api import problems, throttles
 from payments.api.views import MerchantViewSet
 from payments.base import ids
-from payments.base.text import storable
-from payments.providers import accounts, balances, drivers
-from payments.providers.contract import Forged, Unknown
+from payments.base.errors import Refusal
+from payments.providers import accounts, balances, notifications
+from payments.providers.contract import Forged
 from payments.providers.models import Kind, Provider
 from payments.providers.serializers import BalanceInput, BalanceSerializer
 
@@ -42,13 +40,11 @@ def notify(request: HttpRequest, provider_id: str) -> HttpResponse:
     provider = rows.first(Provider, id=ids.clean(provider_id))
     if provider is None:
         return HttpResponse(status=404)
-    connection.close()  # Some drivers call the provider to read a notification.
     try:
-        keys = drivers.of(provider).read_notification(request.headers, request.body)
+        notifications.receive(provider, request.headers, request.body)
     except Forged:
         return HttpResponse(status=400)
-    except (Unknown, http.Failure):
-        return HttpResponse(status=503)
-    with units.begin("provider") as unit:
-        entries.hint(unit, key=[storable(key, 200) for key in keys], destination=provider.id)
+    except Refusal as refusal:
+        wait = {"Retry-After": str(refusal.extra.get("retry_after", 1))}
+        return HttpResponse(status=problems.STATUS[refusal.code], headers=wait)
     return HttpResponse(status=200)

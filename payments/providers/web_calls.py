@@ -17,7 +17,7 @@ _by_merchant = fairness.Quota(MAX_IN_ALL)
 @contextmanager
 def limited(provider: Provider) -> Iterator[None]:
     """Goes around a call that a request makes, outside any unit. Past a cap, it refuses at once."""
-    if provider.driver == "house":  # It calls nobody, and needs the request's database connection.
+    if provider.driver == Provider.HOUSE:  # It calls nobody, and needs a database connection.
         yield
         return
     with (

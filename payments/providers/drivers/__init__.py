@@ -28,6 +28,10 @@ def names() -> list[str]:
     return sorted(_loaders().keys() - {Provider.HOUSE})
 
 
+def is_built_in(provider: Provider) -> bool:
+    return provider.driver in _BUILT_IN
+
+
 def load(name: str) -> type[Driver]:
     if name not in _loaders():
         raise invalid("driver", f"There is no driver {name!r}. Choose from: {', '.join(names())}.")
