@@ -138,6 +138,7 @@ class Bench:
             PUBLIC_URL="http://127.0.0.1",
             WEBHOOK_ALLOWED_NETWORKS="127.0.0.1/32",
             NO_PROXY="127.0.0.1",
+            API_RATE_LIMIT="0",  # One merchant sends as fast as the server can answer.
             # Whatever the shell says, nothing leaves for a server that is not the benchmark's.
             REDIS_URL="",
             EVENT_BROKER_URL="",

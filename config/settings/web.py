@@ -4,6 +4,7 @@ from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 from config.settings import read
+from ops.numbers import positive
 
 
 def _origin(value: str) -> str:
@@ -37,6 +38,13 @@ TRUSTED_PROXIES = read.setting(
     read.each(ip_network),
     "networks in CIDR form, separated by commas, such as 10.0.0.0/8",
     "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,::1/128,fc00::/7",
+)
+
+API_RATE_LIMIT = read.setting(
+    "API_RATE_LIMIT",
+    lambda value: 0 if value == "0" else positive(value),
+    "a whole number of requests a second, or 0 for no limit",
+    "1000",
 )
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 256 * 1024

@@ -4,9 +4,11 @@ A cursor names one row, by its time and its key. DRF's own names a time and an o
 that share it, which repeats or skips rows when the list changes between two pages.
 """
 
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
+import orjson
 from django.db.models import Q
 from rest_framework import pagination
 from rest_framework.exceptions import NotFound
@@ -17,41 +19,64 @@ from payments.base.text import UNSTORABLE
 
 BAD_CURSOR = "This cursor is not valid. Start again without one."
 
+MAX_BYTES = 4 * 1024 * 1024  # A page is cut short to fit.
+ENVELOPE_BYTES = 1024  # Enough for the cursors and the JSON around the rows.
+# Rows in memory at once. One may hold 64 KiB of its merchant's JSON.
+_BATCH = 50
+
 
 class Pages(pagination.CursorPagination):
     page_size = 50
     page_size_query_param = "limit"
 
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+    def read(
+        self, queryset: Any, request: Request, render: Callable[[list[Any]], Iterable[bytes]]
+    ) -> list[orjson.Fragment]:
+        """The page's rows as JSON. `render` is given a few at a time, and gives one for each."""
         size = self.get_page_size(request) or 0
         self.base_url = request.build_absolute_uri()
         try:
-            self.cursor = cursor = self.decode_cursor(request)
-            queryset = queryset.filter(_beyond(cursor)) if cursor else queryset
+            cursor = self.decode_cursor(request)
+            rest = queryset.filter(_beyond(cursor)) if cursor else queryset
         except (NotFound, ValueError, OverflowError):
             raise invalid("cursor", BAD_CURSOR) from None
         backward = bool(cursor and cursor.reverse)
         ordering = ("created_at", "pk") if backward else ("-created_at", "-pk")
-        found = list(queryset.order_by(*ordering)[: size + 1])
-        more = len(found) > size
-        self.rows = found[:size][::-1] if backward else found[:size]
+        room = MAX_BYTES - 2 * len(self.base_url) - ENVELOPE_BYTES
+        page: list[orjson.Fragment] = []
+        self.positions: list[str] = []
+        more = True
+        while more and room > 0 and (wanted := min(_BATCH, size - len(page))):
+            found = list(rest.order_by(*ordering)[: wanted + 1])
+            more, found = len(found) > wanted, found[:wanted]
+            for row, rendered in zip(found, render(found), strict=True):
+                room -= len(rendered) + 1
+                if room < 0 and page:
+                    more = True
+                    break
+                page.append(orjson.Fragment(rendered))
+                self.positions.append(f"{row.created_at.isoformat()} {row.pk}")
+            if more:
+                last: Any = self.positions[-1]
+                rest = queryset.filter(_beyond(pagination.Cursor(0, backward, last)))
+        if backward:
+            page.reverse()
+            self.positions.reverse()
         self.has_next, self.has_previous = (True, more) if backward else (more, bool(cursor))
-        return self.rows
+        return page
 
     def get_next_link(self) -> str | None:
-        return self._link(self.rows[-1:], backward=False) if self.has_next else None
+        return self._link(self.positions[-1:], backward=False) if self.has_next else None
 
     def get_previous_link(self) -> str | None:
-        return self._link(self.rows[:1], backward=True) if self.has_previous else None
+        return self._link(self.positions[:1], backward=True) if self.has_previous else None
 
     def get_schema_operation_parameters(self, view: Any) -> list[Any]:
         return []  # The view's filters declare them.
 
-    def _link(self, edge: list[Any], *, backward: bool) -> str:
+    def _link(self, edge: list[str], *, backward: bool) -> str:
         """A page is empty if its rows have left the filter. It then leads to the list's end."""
-        position: Any = _OLDEST if backward else _NEWEST
-        for row in edge:
-            position = f"{row.created_at.isoformat()} {row.pk}"
+        position: Any = edge[0] if edge else _OLDEST if backward else _NEWEST
         return self.encode_cursor(pagination.Cursor(0, backward, position))
 
 

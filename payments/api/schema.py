@@ -65,7 +65,7 @@ class Schema(AutoSchema):
     def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
         bodies: dict[str, Any] = super()._get_response_bodies(direction)
         for status, codes in problems.CODES.items():
-            if self.method != "GET" or status not in (403, 413, 422, 429):
+            if self.method != "GET" or status not in (403, 413, 422):
                 words = f"{HTTPStatus(status).phrase}: {', '.join(f'`{c}`' for c in codes)}"
                 bodies[str(status)] = self._get_response_for_code(  # type: ignore[no-untyped-call]
                     OpenApiResponse(Problem, words), str(status), [problems.CONTENT_TYPE]

@@ -1,8 +1,11 @@
-"""Rate limits that hold across processes, in fixed windows."""
+"""Rate limits. The whole API's is counted in memory, and the narrow ones across processes."""
 
 import math
+import threading
+import time
 from datetime import timedelta
 
+from django.conf import settings
 from django.utils import timezone
 
 from outbox.db import rows
@@ -15,6 +18,23 @@ ON CONFLICT (name) DO UPDATE SET
     resets_at = CASE WHEN old.resets_at <= %s THEN excluded.resets_at ELSE old.resets_at END
 RETURNING spent, resets_at
 """
+
+# For each merchant, a token bucket: the requests that it had left, and when.
+_buckets: dict[str, tuple[float, float]] = {}
+_lock = threading.Lock()
+
+
+def count_request(merchant_id: str) -> None:
+    """Refuses a request past API_RATE_LIMIT. A second's worth may come at once."""
+    if not (rate := settings.API_RATE_LIMIT):
+        return
+    with _lock:
+        now = time.monotonic()
+        left, counted_at = _buckets.get(merchant_id, (rate, now))
+        left = min(rate, left + max(0, now - counted_at) * rate)
+        if left < 1:
+            raise Refusal(Code.RATE_LIMITED, f"The limit is {rate} requests a second.")
+        _buckets[merchant_id] = left - 1, now
 
 
 def spend(name: str, *, limit: int, per: timedelta) -> None:

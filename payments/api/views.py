@@ -1,10 +1,11 @@
 """What every viewset shares. A view only turns a request into one operation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, cast
 
+import orjson
 import structlog
 from django.db import models
 from django.db.models import QuerySet
@@ -14,7 +15,7 @@ from rest_framework.response import Response
 
 from outbox.db import rows, units
 from outbox.db.units import Unit
-from payments.api import idempotency, paging, problems, waiting, wire
+from payments.api import idempotency, paging, problems, throttles, waiting, wire
 from payments.api.authentication import KeyAuthentication
 from payments.api.schema import Schema
 from payments.api.serializers import Filters, Shape, read, show
@@ -59,7 +60,7 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
 
     @cached_property
     def body(self) -> Any:
-        return wire.parse(self.request._request.body)
+        return wire.parse(self.request.body)
 
     def read(self, shape: Shape) -> dict[str, Any]:
         return read(shape, self.body)
@@ -107,12 +108,17 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     ) -> Response:
         wanted = self.read_query(filters or self.filters)
         where = {name: value for name, value in wanted.items() if name not in ("limit", "cursor")}
-        with rows.snapshot() if prefetch else nullcontext():
-            objects = list(self.paginate_queryset(queryset.filter(**where)) or [])
+        shown = shape or self.get_serializer_class()
+
+        def render(objects: list[Any]) -> Iterator[bytes]:
             if prefetch:
                 prefetch(objects)
-        shown = shape or self.get_serializer_class()
-        return self.get_paginated_response([show(shown, obj) for obj in objects])
+            return (orjson.dumps(show(shown, obj)) for obj in objects)
+
+        pages = cast("paging.Pages", self.paginator)
+        with rows.snapshot() if prefetch else nullcontext():
+            results = pages.read(queryset.filter(**where), self.request, render)
+        return self.get_paginated_response(results)
 
     def perform(
         self,
@@ -144,6 +150,9 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
             raise outcome
         structlog.contextvars.bind_contextvars(object=outcome.pk)
         return self.answer(outcome, shape=shape, status=status)
+
+    def check_throttles(self, request: Request) -> None:
+        throttles.count_request(self.merchant_id)
 
     def get_exception_handler(self) -> Any:
         return problems.answer

@@ -5,27 +5,42 @@ position only once they have committed, one reader at a time. An object's events
 its lock, which keeps them in order.
 """
 
-from outbox.db import units
+from itertools import accumulate
+
+from django.db.models import Func, IntegerField
+
+from outbox.db import rows, units
 from outbox.db.units import Unit
-from payments.api.paging import BAD_CURSOR
+from payments.api import paging
 from payments.base.errors import Code, Refusal, invalid
 from payments.events.models import Event, Feed
 
+_PLACE = """
+UPDATE events_event SET position = %s + placed.number
+FROM unnest(%s::bigint[]) WITH ORDINALITY AS placed (sequence, number)
+WHERE events_event.sequence = placed.sequence
+"""
+_PAYLOAD_BYTES = Func("payload", function="octet_length", output_field=IntegerField())
 
-def read(merchant_id: str, *, after: int | None, limit: int) -> tuple[list[Event], int]:
-    """The events that follow a position (or the oldest kept), and the position to go on from."""
+
+def read(merchant_id: str, *, after: int | None, limit: int) -> tuple[list[str], int]:
+    """The JSON of the events after a position (or of the oldest kept), and where to go on from."""
     with units.begin("feed") as unit:
         feed = place(unit, merchant_id, limit=limit)
         start = feed.purged_through if after is None else after
         if start > feed.last_position:
-            raise invalid("cursor", BAD_CURSOR)
+            raise invalid("cursor", paging.BAD_CURSOR)
         if start < feed.purged_through:
             detail = "Events after this cursor have been purged. Start again without a cursor."
             raise Refusal(Code.EXPIRED, detail, field="cursor")
         placed = Event.objects.filter(merchant_id=merchant_id, position__gt=start)
+        placed = placed.order_by("position")
         with unit.along_index():
-            events = list(placed.order_by("position")[:limit])
-    return events, start + len(events)
+            sizes = placed.values_list(_PAYLOAD_BYTES, flat=True)
+            totals = accumulate(size + 1 for size in sizes[:limit])
+            fit = sum(total <= paging.MAX_BYTES - paging.ENVELOPE_BYTES for total in totals)
+            payloads = list(placed.values_list("payload", flat=True)[:fit])
+    return payloads, start + len(payloads)
 
 
 def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
@@ -37,9 +52,9 @@ def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
         merchant_id__gte=merchant_id, merchant_id__lte=merchant_id, position=None
     )
     with unit.along_index():
-        oldest = list(unplaced.order_by("merchant_id", "sequence")[:limit])
-    for event in oldest:
-        feed.last_position += 1
-        unit.track(event).position = feed.last_position
-    unit.write()
+        oldest = unplaced.order_by("merchant_id", "sequence").values_list("sequence", flat=True)
+        sequences = list(oldest[:limit])
+    if sequences:
+        rows.execute(rows.Statement(_PLACE, [feed.last_position, sequences]))
+        feed.last_position += len(sequences)
     return feed

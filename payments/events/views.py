@@ -23,8 +23,8 @@ class Events(MerchantViewSet):
         """Every event, oldest first. A reader that follows `cursor` misses none."""
         query = self.read_query(FeedQuery)
         after = int(query["cursor"]) if query["cursor"] else None
-        events, cursor = feed.read(self.merchant_id, after=after, limit=query["limit"])
-        results = [orjson.Fragment(event.payload) for event in events]
+        payloads, cursor = feed.read(self.merchant_id, after=after, limit=query["limit"])
+        results = [orjson.Fragment(payload) for payload in payloads]
         return Response({"results": results, "cursor": str(cursor)})
 
 

@@ -46,6 +46,16 @@ def attach_legs(sessions: list[Session]) -> None:
         wanted[leg.session_id].legs.append(leg)
 
 
+def attach_legs_to_show(sessions: list[Session]) -> None:
+    """Without the legs' options and tokens, which no list shows and which may be megabytes."""
+    legs = Leg.objects.filter(session__in=sessions).defer("options", "token").order_by("position")
+    by_session: dict[str, list[Leg]] = {session.id: [] for session in sessions}
+    for leg in legs:
+        by_session[leg.session_id].append(leg)
+    for session in sessions:
+        session.legs = by_session[session.id]
+
+
 def attach_parts(refunds: list[Refund]) -> None:
     wanted = {refund.id: refund for refund in refunds}
     for refund in refunds:

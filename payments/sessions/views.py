@@ -34,7 +34,7 @@ class Sessions(ViewSetWithHistory):
 
     def list(self, request: Request) -> Response:
         """Sessions, newest first."""
-        return self.page(self.get_queryset(), prefetch=loading.attach_legs)
+        return self.page(self.get_queryset(), prefetch=loading.attach_legs_to_show)
 
     def retrieve(self, request: Request, id: str) -> Response:
         """One session."""

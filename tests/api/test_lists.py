@@ -1,11 +1,10 @@
 from base64 import b64encode
 from itertools import pairwise
-from unittest.mock import patch
 from urllib.parse import quote
 
 import pytest
+from django.db import connection
 
-from outbox.db import rows
 from payments.sessions.models import Leg
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift
@@ -104,14 +103,14 @@ def test_a_page_costs_the_same_queries_however_long(shop, django_assert_num_quer
 @pytest.mark.parametrize("listed", [False, True])
 def test_a_session_and_its_legs_are_read_at_one_moment(shop, listed):
     session = shop.pay(card())
-    select, overtakers = rows.select, [drain]
+    overtakers = [drain]
 
-    def overtaken(model, **where):
-        if model is Leg and overtakers:
+    def overtaken(execute, sql, *args):
+        if Leg._meta.db_table in sql and overtakers:
             race(overtakers.pop())
-        return select(model, **where)
+        return execute(sql, *args)
 
-    with patch.object(rows, "select", overtaken):
+    with connection.execute_wrapper(overtaken):
         shown = shop.get("/v1/sessions")["results"][0] if listed else shop.reload(session)
     assert shown == session
     assert shop.reload(session)["status"] == "COMPLETED"
