@@ -45,7 +45,8 @@ class Handler(BaseHTTPRequestHandler):
         body, path = self.rfile.read(int(length)), self.path.partition("?")[0]
         books = self.server.books
         if path.startswith("/pay/"):
-            return pages.answer(books, self.command, path.removeprefix("/pay/"), body)
+            reference, accepted = path.removeprefix("/pay/"), self.headers["Accept-Language"] or ""
+            return pages.answer(books, self.command, reference, body, accept_language=accepted)
         if (self.command, path) == ("GET", "/books"):
             return replies.as_json(books.as_json())
         given = self.headers.get("Authorization", "").encode("latin-1")

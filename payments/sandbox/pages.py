@@ -1,21 +1,23 @@
 """What a shopper sees of the sandbox: the hosted card page and the 3-D Secure challenge."""
 
 from contextlib import suppress
-from decimal import Decimal
 from urllib.parse import parse_qs
 
-from babel.numbers import format_currency, get_currency_precision
+from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.utils import translation
 from django.utils.encoding import iri_to_uri
+from django.utils.translation import gettext_lazy
 
+from payments.base import money
 from payments.sandbox import replies
 from payments.sandbox.books import Books
 from payments.sandbox.records import REQUIRES_ACTION, BadRequest, Operation
 
 TEST_CARDS = {
-    "card_ok": "A card that works",
-    "card_3ds": "A card that asks for 3-D Secure",
-    "card_decline": "A card that is declined",
+    "card_ok": gettext_lazy("A card that works"),
+    "card_3ds": gettext_lazy("A card that asks for 3-D Secure"),
+    "card_decline": gettext_lazy("A card that is declined"),
 }
 _HEADERS = (
     "Cache-Control: no-store",
@@ -23,12 +25,14 @@ _HEADERS = (
 )
 
 
-def answer(books: Books, method: str, reference: str, form: bytes) -> bytes:
+def answer(
+    books: Books, method: str, reference: str, form: bytes, *, accept_language: str
+) -> bytes:
     operation = books.find(reference)
     if operation is None or operation.reference != reference or operation.type != "authorize":
-        return _page("missing", 404, {})
+        return _page("missing", 404, _language(None, accept_language), {})
     if method == "GET":
-        return _show(operation)
+        return _show(operation, _language(operation.order.locale, accept_language))
     # A double click or a second tab finds the step already taken, and simply moves on.
     with suppress(BadRequest):
         _choose(books, reference, parse_qs(form.decode("latin-1")).get("choice", [""])[0])
@@ -45,20 +49,26 @@ def _choose(books: Books, reference: str, choice: str) -> None:
         books.fail_challenge(reference)
 
 
-def _show(operation: Operation) -> bytes:
+def _language(locale: str | None, accept_language: str) -> str:
+    """The operation's language if the pages have it, and otherwise the browser's."""
+    request = HttpRequest()
+    request.META["HTTP_ACCEPT_LANGUAGE"] = accept_language
+    try:
+        return translation.get_supported_language_variant((locale or "").lower())
+    except LookupError:
+        return translation.get_language_from_request(request)
+
+
+def _show(operation: Operation, language: str) -> bytes:
     name = "finished"
     if operation.status == REQUIRES_ACTION:
         name = "challenge" if operation.token else "card"
-    currency = operation.order.currency
-    amount = Decimal(operation.amount).scaleb(-get_currency_precision(currency))
-    context = {
-        "operation": operation,
-        "amount": format_currency(amount, currency, locale="en"),
-        "cards": TEST_CARDS,
-    }
-    return _page(name, 200, context)
+    amount = money.display(operation.amount, operation.order.currency, language)
+    return _page(name, 200, language, {"operation": operation, "amount": amount})
 
 
-def _page(name: str, status: int, context: dict[str, object]) -> bytes:
-    html = render_to_string(f"sandbox/{name}.html", context).encode(errors="replace")
+def _page(name: str, status: int, language: str, context: dict[str, object]) -> bytes:
+    context = {**context, "language": language, "cards": TEST_CARDS}
+    with translation.override(language):
+        html = render_to_string(f"sandbox/{name}.html", context).encode(errors="replace")
     return replies.reply(status, html, "text/html; charset=utf-8", *_HEADERS)

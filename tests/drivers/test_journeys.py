@@ -197,3 +197,28 @@ def test_a_refund_too_small_for_payplug_is_refused_whole(shop, square, payplug):
     shop.post(path, {"amount": 3010})
     drain()
     assert (square.books.taken(), payplug.books.taken()) == (0, 6990)
+
+
+@pytest.mark.parametrize(
+    ("locale", "at_stripe", "at_payplug"),
+    [
+        ("fr-FR", "fr", "fr"),
+        ("fr-CA", "fr-CA", "fr"),
+        ("zh-Hant-TW", "zh-TW", None),
+        ("hi", "hi-IN", None),
+        ("cy", None, None),
+        (None, None, None),
+    ],
+)
+def test_the_locale_reaches_each_page_as_a_tag_that_its_provider_takes(
+    shop, stripe, payplug, sandbox, locale, at_stripe, at_payplug
+):
+    shop.add_provider("cards", "card", sandbox.settings)
+    for leg in (card(None), payplug_card(None), card(None, provider="cards")):
+        shop.pay(leg, checkout={"locale": locale} if locale else {})
+    drain()
+
+    (payment,) = payplug.books.payments.values()
+    assert stripe.books.all("cs_")[0].get("locale") == at_stripe
+    assert payment["billing"].get("language") == at_payplug
+    assert sandbox.books.operations()[0].order.locale == locale

@@ -36,6 +36,26 @@ def test_the_number_on_the_wire_is_stripes_own(stripe, currency, amount, wire):
     assert stripe.books.taken() == 0
 
 
+def test_a_million_forints_can_be_charged(stripe):
+    stripe.driver().check(100_000_000, "HUF", token="pm_ok", options={})
+    stripe.done("authorize", amount=100_000_000, currency="HUF")
+    assert stripe.books.held() == 100_000_000
+
+
+def test_a_refunds_id_may_start_with_anything(stripe):
+    stripe.books.refund_prefix = "pyr"
+    refund = stripe.done("refund", of=stripe.done("capture", of=stripe.done("authorize")))
+    assert refund.reference.startswith("pyr_")
+    assert refund.look_up().status is Status.SUCCEEDED
+    assert refund.driver.send(refund.operation).reference == refund.reference  # A replay.
+
+
+def test_a_partial_authorization_is_reported_at_what_is_held(stripe):
+    hold = stripe.done("authorize", amount=5000, currency="ISK")
+    stripe.books.objects[hold.reference]["amount_capturable"] = 200_000
+    assert hold.look_up().amount == 2000
+
+
 def test_an_amount_that_stripe_cannot_count_is_never_rounded(stripe):
     assert stripe.job("authorize", amount=12345, currency="MGA").finish() == "declined"
     assert stripe.server.requests == []
@@ -61,6 +81,7 @@ def test_an_unknown_payment_method_is_an_invalid_token(stripe):
     stripe.server.spoil("drop_after")
     assert (job.finish(), job.answer.failure) == ("declined", Failure.INVALID_TOKEN)
     assert len(job.results) == 2  # A stored refusal is every try's answer, so there is no wait.
+    assert job.results[-1].detail == "resource_missing (about payment_method)"
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,19 @@
+import gettext
+import io
 import json
+import re
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import requests
+from babel.messages.extract import extract
+from babel.messages.pofile import read_po
 from django.core.management import CommandError, call_command
+from django.utils.translation import templatize
 
 from payments.sandbox.faults import Faults
 from tests.support.loopback import new_client
@@ -101,6 +108,39 @@ def test_a_shopper_pays_on_the_hosted_page(sandbox, call, http, choices, status)
     assert sandbox.books.find(url).status == status
     assert sandbox.books.held() == (20 if status == "succeeded" else 0)
     assert "Nothing left to do" in http.get(url).text
+
+
+@pytest.mark.parametrize(
+    ("currency", "shown"), [("HUF", "1,250.50"), ("IQD", "125.050"), ("JPY", "125,050<")]
+)
+def test_pages_count_decimals_as_iso_does(call, http, currency, shown):
+    hold = HOLD | {"token": None, "amount": 125050, "currency": currency}
+    assert shown in http.get(call("/operations", hold).json()["action_url"]).text
+
+
+@pytest.mark.parametrize(
+    ("locale", "browser", "language"),
+    [("fr-CA", "en", "fr"), ("en", "fr", "en"), ("de", "fr", "fr"), (None, "fr-FR,en", "fr")],
+)
+def test_pages_speak_the_operations_language_or_the_browsers(call, http, locale, browser, language):
+    url = call("/operations", HOLD | {"token": None, "locale": locale}).json()["action_url"]
+    page = http.get(url, headers={"Accept-Language": browser}).text
+    expected = {"fr": ("Une carte qui fonctionne", "0,20"), "en": ("A card that works", "€0.20")}
+    assert all(words in page for words in (f'lang="{language}"', *expected[language]))
+
+
+def test_every_sentence_is_in_the_compiled_french_catalog():
+    root = Path(__file__).parents[2]
+    sources = [(root / "payments/sandbox/pages.py").read_text().replace("_lazy", "")]
+    templates = [templatize(path.read_text()) for path in root.glob("templates/sandbox/*")]
+    sources += [re.sub(r"(?m)^\s+", "", template) for template in templates]
+    used = {it[1] for source in sources for it in extract("python", io.BytesIO(source.encode()))}
+    folder = root / "payments/sandbox/locale/fr/LC_MESSAGES"
+    written = {m.id: m.string for m in read_po(io.BytesIO((folder / "django.po").read_bytes()))}
+    compiled = gettext.GNUTranslations(io.BytesIO((folder / "django.mo").read_bytes()))
+
+    assert written.keys() - {""} == used
+    assert all(compiled.gettext(message) == written[message] for message in used)
 
 
 def test_the_challenge_page_keeps_text_as_text(sandbox, call, http):

@@ -94,6 +94,8 @@ class FakePayPlug:
             "id": reference,
             "object": "payment",
             "amount": authorized_amount,
+            "currency": currency,
+            "billing": billing,
             "amount_refunded": 0,
             "created_at": int(time.time()),
             "is_paid": False,

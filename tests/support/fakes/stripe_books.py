@@ -22,6 +22,7 @@ def error(status, code=None, type="invalid_request_error", **more):
 class Books:
     def __init__(self):
         self.objects, self.refund_status = {}, "succeeded"
+        self.refund_prefix = "re"  # Stripe's is `pyr` for what is not a card.
 
     def all(self, prefix):
         """Newest first."""
@@ -54,7 +55,7 @@ class Books:
         if int(amount) < 50:
             raise error(400, "amount_too_small")
         if payment_method.removeprefix("pm_") not in ("ok", "3ds", "processing", *_DECLINES):
-            raise error(400, "resource_missing")
+            raise error(400, "resource_missing", param="payment_method")
         intent = self._add("pi", "requires_confirmation", amount=int(amount), currency=currency)
         intent |= {"payment_method": payment_method, "amount_received": 0, "latest_charge": None}
         intent |= {"client_secret": f"{intent['id']}_secret_hush", **rest}
@@ -89,6 +90,7 @@ class Books:
         return intent
 
     def create_page(self, mode, line_items, payment_intent_data, success_url, metadata, **rest):
+        assert rest["managed_payments"] == {"enabled": "false"}
         [item] = line_items.values()
         assert (mode, item["quantity"]) == ("payment", "1")
         price = item["price_data"]
@@ -96,6 +98,8 @@ class Books:
         page = self._add("cs", "open", metadata=metadata, payment_intent=None, **rest)
         page |= {
             "url": f"https://stripe.test/{page['id']}",
+            "amount_total": int(price["unit_amount"]),
+            "currency": price["currency"],
             "_intent": intent | payment_intent_data,
         }
         return page
@@ -111,7 +115,7 @@ class Books:
         if int(amount) > intent["amount_received"] - self._refunded(intent):
             raise error(400, "charge_already_refunded")
         own = {"payment_intent": payment_intent, "amount": int(amount), "metadata": metadata}
-        return self._add("re", self.refund_status, **own)
+        return self._add(self.refund_prefix, self.refund_status, currency=intent["currency"], **own)
 
     def create_payout(self, to, amount, **rest):
         assert rest["from"] == {"financial_account": "fa_main", "currency": amount["currency"]}
