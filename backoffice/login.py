@@ -20,11 +20,13 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db.models import Q, Sum
+from django.db.models.functions import Least
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
+from django_otp.oath import TOTP
 from unfold.forms import AuthenticationForm
 
 from backoffice.models import SecondFactor
@@ -141,7 +143,11 @@ def unlock(user: User) -> None:
         Q(username=name) | Q(username__startswith=name + _BROWSER)
     ).delete()
     Allowance.objects.filter(name__startswith=_allowance_name(name)).delete()
-    SecondFactor.objects.filter(user=user).update(failures=0, locked_until=None)
+    # A code that was taken while the clock ran ahead would have every code refused until then.
+    last_step = Least("last_step", TOTP(b"").t() + 1)
+    SecondFactor.objects.filter(user=user).update(
+        failures=0, locked_until=None, last_step=last_step
+    )
 
 
 def log_out_everywhere(user_id: int) -> None:

@@ -113,7 +113,7 @@ def _run(
         target = action.lock(unit, found[0])
         if reason := action.unavailable_reason(target, unit.actor):
             raise Obsolete(reason)
-        values = form.merged_with(action.fields(target))
+        values = form.merged_with(action.fields(target)) if target_id else form.values
         if target_id and (other := since.last()):
             seen.last_action = other.id
             raise AskAgain(f"{_who(other)} did this meanwhile {_what(other)}")

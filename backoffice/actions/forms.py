@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from rest_framework.exceptions import ValidationError
 
 from backoffice.actions.base import Values
@@ -70,6 +72,10 @@ class ActionForm(forms.Form):
             name = path.partition(".")[0]
             self.add_error(name if name in self.fields else None, self._with_labels(message))
 
+    def forgotten(self) -> list[str]:
+        """The labels of the secrets that were typed, which the page does not send back."""
+        return [str(f.label) for f in self if isinstance(f.field.widget, WriteOnly) and f.data]
+
     def _with_labels(self, message: str) -> str:
         def label(word: re.Match[str]) -> str:
             return f"“{self[word[0]].label}”" if word[0] in self.fields else word[0]
@@ -77,11 +83,39 @@ class ActionForm(forms.Form):
         return re.sub(r"\b[a-z]+(_[a-z]+)+\b", label, message)
 
 
+class WriteOnly(forms.PasswordInput):
+    """For what may be a secret: it is never sent back to the browser."""
+
+    def __init__(self, *, visible: bool = False) -> None:
+        super().__init__({"type": "text"} if visible else {"autocomplete": "new-password"})
+
+
+class Suggesting(forms.TextInput):
+    """A text box that suggests values, and takes any other."""
+
+    def __init__(self, suggestions: Iterable[str]) -> None:
+        super().__init__()
+        self.suggestions = suggestions
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        box = super().render(name, value, {**(attrs or {}), "list": f"{name}-list"}, renderer)
+        options = format_html_join("", '<option value="{}">', ((s,) for s in self.suggestions))
+        return format_html('{}<datalist id="{}-list">{}</datalist>', box, name, options)
+
+
+def choice(labels: Mapping[str, str], **options: Any) -> forms.Field:
+    """Starts with nothing chosen, so that the first option is never taken by oversight."""
+    return forms.ChoiceField(choices=[("", "Choose…"), *labels.items()], **options)
+
+
 def messages_of(refusal: Exception) -> list[tuple[str, str]]:
     """Each of a refusal's messages, with the name of the field that it is about, if any."""
+    errors = {"": [str(refusal)]}
     if isinstance(refusal, ValidationError):
-        return [(path, " ".join(said)) for path, said in problems.by_field(refusal).items()]
-    return [(refusal.field if isinstance(refusal, Refusal) else "", str(refusal))]
+        errors = problems.by_field(refusal)
+    elif isinstance(refusal, Refusal):
+        errors = refusal.extra.get("errors") or {refusal.field: [refusal.detail]}
+    return [(path, " ".join(said)) for path, said in errors.items()]
 
 
 def _initial(field: forms.Field) -> Any:

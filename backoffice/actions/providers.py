@@ -1,78 +1,207 @@
-"""Adding a provider account and changing its settings. Secrets go in, and never come back out."""
+"""Provider accounts: adding one, its settings, the default, and retiring one.
 
+Secrets go in, and never come back out.
+"""
+
+import json
+import re
 from typing import Any
 
 from django import forms
 
+from backoffice import show
+from backoffice.actions import amounts
 from backoffice.actions.base import Action, Done, Values
+from backoffice.actions.forms import WriteOnly, choice
 from backoffice.actions.set_up import Adding
 from backoffice.roles import Right
 from outbox.db.units import Unit
+from payments.base import money
 from payments.base.errors import invalid
 from payments.providers import accounts, drivers
+from payments.providers.accounts import Roster
 from payments.providers.models import Kind, Provider
+
+KINDS: dict[str, str] = {Kind.CARD: "cards", Kind.GIFT_CARD: "gift cards", Kind.PAYOUT: "payouts"}
+
+# Commas also mark decimals, so one separates two amounts only if a digit is not on both sides.
+_SEPARATOR = re.compile(r";|,(?![0-9])|(?<![0-9]),")
+_CURRENCY = re.compile(r"[A-Z]{3}")
 
 
 class AddProvider(Adding):
     name, label, adds = "add-provider", "Add a provider", Provider
 
     def fields(self, target: None) -> dict[str, forms.Field]:
+        hint = "What the merchant's requests call it, such as stripe-eu. It cannot be changed."
         return {
             **super().fields(target),
-            "name": forms.CharField(
-                max_length=64, help_text="What the merchant's requests call it."
-            ),
-            "kind": forms.ChoiceField(choices=Kind),
-            "driver": forms.ChoiceField(choices=[(name, name) for name in drivers.names()]),
+            "name": forms.CharField(max_length=64, help_text=hint),
+            "kind": choice({kind: words.capitalize() for kind, words in KINDS.items()}),
+            "driver": choice({name: name for name in drivers.names()}),
             **_setting_fields(),
         }
 
     def preview(self, target: None, values: Values) -> list[str]:
-        return ["Add a provider account. The first of its kind becomes the merchant's default."]
+        return [
+            "Add a provider account. The first of its kind becomes the merchant's default.",
+            "The provider is not called now, so a wrong secret shows at the first payment.",
+        ]
 
     def perform(self, unit: Unit, target: None, values: Values) -> Done:
+        settings = {name: value for name, value in _settings(values).items() if value is not None}
+        _check_names(settings, values["driver"])
         provider = accounts.add(
             unit,
             values["merchant"].id,
             values["name"],
             kind=Kind(values["kind"]),
             driver=values["driver"],
-            settings=_settings(values),
+            settings=settings,
         )
         return Done(f"Added the provider {provider.name}.", provider)
 
 
-class ChangeSettings(Action[Provider]):
-    name, label, right, model = "change-provider", "Change settings", Right.SET_UP, Provider
+class OnProvider(Action[Provider]):
+    right, model = Right.SET_UP, Provider
+
+    def lock(self, unit: Unit, target: Provider) -> Provider:
+        accounts.lock_roster(unit, target.merchant_id)
+        return unit.lock_one(Provider, target.id)
+
+
+class ChangeSettings(OnProvider):
+    name, label = "change-provider", "Change settings"
 
     def unavailable_reason(self, target: Provider, actor: str) -> str:
         return "The house has no settings." if target.driver == Provider.HOUSE else ""
 
     def fields(self, target: Provider) -> dict[str, forms.Field]:
-        return _setting_fields()
+        known = _setting_names(target.driver) | {"other"}
+        fields = {name: field for name, field in _setting_fields().items() if name in known}
+        if target.kind != Kind.CARD:
+            fields.pop("minimum_amount", None)
+        elif "minimum_amount" in fields:
+            minimums = json.loads(target.settings.reveal()).get("minimum_amount", {})
+            typed = (
+                f"{money.to_major(n, currency)} {currency}" for currency, n in minimums.items()
+            )
+            fields["minimum_amount"].initial = ", ".join(typed)
+        return fields
 
     def preview(self, target: Provider, values: Values) -> list[str]:
         return [f"Replace the settings of {target.name} that you fill in, and keep the others."]
 
     def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
-        changes = _settings(values)
+        changes, before = _settings(values), json.loads(target.settings.reveal())
+        if changes.get("minimum_amount") == (before.get("minimum_amount") or None):
+            changes.pop("minimum_amount", None)
         if not changes:
             raise invalid("settings", "Fill in at least one setting.")
         if "base_url" in changes and "secret" not in changes:
-            # Or pointing it at a server of one's own would be a way to read the secret.
+            # Otherwise, pointing it at a server of one's own would be a way to read the secret.
             raise invalid("secret", "Enter the secret again to send it to a new address.")
+        _check_names(changes, target.driver)
         accounts.change_settings(unit, target.id, changes)
-        return Done(f"Changed {', '.join(sorted(changes))} of {target.name}.")
+        named = show.listed([show.words(name) for name in sorted(changes)])
+        return Done(f"Changed the {named} of {target.name}.")
 
 
-class _WriteOnly(forms.PasswordInput):
-    def __init__(self) -> None:
-        super().__init__({"autocomplete": "new-password"}, render_value=False)
+class MakeDefault(OnProvider):
+    name, label = "make-default-provider", "Make default"
+
+    def unavailable_reason(self, target: Provider, actor: str) -> str:
+        if target.retired_at:
+            return "It is retired. Reinstate it first."
+        return "It is the default already." if _default(target) == target.name else ""
+
+    def preview(self, target: Provider, values: Values) -> list[str]:
+        new, old = self._new_name(target), _default(target)
+        return [
+            f"Requests for {KINDS[target.kind]} use {new} in place of {old}, unless they name one.",
+            "What has begun, and its refunds, stay with the provider that has it.",
+        ]
+
+    def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
+        made = accounts.make_default(unit, target.merchant_id, self._new_name(target))
+        return Done(f"Made {made.name} the default for {KINDS[made.kind]}.")
+
+    def _new_name(self, target: Provider) -> str:
+        return target.name
 
 
-class _Unechoed(forms.Textarea):
-    def format_value(self, value: Any) -> None:
-        return None
+class DefaultToHouse(MakeDefault):
+    """The house has no page to offer this on until it has been used."""
+
+    name, label = "default-to-house", "Make the house the default"
+
+    def unavailable_reason(self, target: Provider, actor: str) -> str:
+        outside = target.kind == Kind.GIFT_CARD and target.name != Provider.HOUSE
+        applies = outside and _default(target) == target.name
+        return (
+            "" if applies else "It is not an outside provider that is the default for gift cards."
+        )
+
+    def _new_name(self, target: Provider) -> str:
+        return Provider.HOUSE
+
+
+class Retire(OnProvider):
+    name, label = "retire-provider", "Retire"
+    dangerous = True
+
+    def unavailable_reason(self, target: Provider, actor: str) -> str:
+        if target.name == Provider.HOUSE:
+            return "The house serves wallets, and cannot be retired."
+        return "It is retired already." if target.retired_at else ""
+
+    def preview(self, target: Provider, values: Values) -> list[str]:
+        kind = KINDS[target.kind]
+        after = Roster(target.merchant_id).default_name(Kind(target.kind), without=target)
+        return [
+            f"No new payment uses {target.name}, and a request that names it is refused.",
+            "Payments that have begun can finish with it, and its refunds still go to it.",
+            f"The default for {kind} will be {after}."
+            if after
+            else f"This merchant has no other provider for {kind}, so it can no longer use them.",
+        ]
+
+    def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
+        accounts.retire(unit, target.merchant_id, target.name)
+        return Done(f"Retired {target.name}.")
+
+
+class Reinstate(OnProvider):
+    name, label = "reinstate-provider", "Reinstate"
+
+    def unavailable_reason(self, target: Provider, actor: str) -> str:
+        return "" if target.retired_at else "It is not retired."
+
+    def preview(self, target: Provider, values: Values) -> list[str]:
+        default = Roster(target.merchant_id).preferred(Kind(target.kind)) or target.name
+        return [
+            f"New payments can use {target.name} again.",
+            f"The default for {KINDS[target.kind]} will be {default}.",
+        ]
+
+    def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
+        accounts.reinstate(unit, target.merchant_id, target.name)
+        return Done(f"Reinstated {target.name}.")
+
+
+def _default(provider: Provider) -> str | None:
+    """The name of the default for this one's merchant and kind."""
+    return Roster(provider.merchant_id).default_name(Kind(provider.kind))
+
+
+def _setting_names(driver: str) -> set[str]:
+    return set(drivers.load(driver).settings_shape().fields)
+
+
+def _check_names(settings: Values, driver: str) -> None:
+    for name in sorted(settings.keys() - _setting_names(driver)):
+        field = name if name in _setting_fields() else "other"
+        raise invalid(field, f"The {driver} driver has no setting {name}. Leave it out.")
 
 
 def _setting_fields() -> dict[str, forms.Field]:
@@ -80,16 +209,22 @@ def _setting_fields() -> dict[str, forms.Field]:
         return forms.CharField(required=False, max_length=4096, help_text=hint, **options)
 
     return {
-        "secret": text("Never shown again, not even after an error here.", widget=_WriteOnly()),
+        "secret": text("Never shown again, not even after an error here.", widget=WriteOnly()),
         "base_url": text("Needed for a connector.", label="Base URL"),
-        "webhook_secret": text("Stripe only.", widget=_WriteOnly()),
+        "key_lifetime_seconds": forms.IntegerField(
+            label="Key lifetime, in seconds",
+            required=False,
+            help_text="For a connector: how long it ignores a repeated key. A day, if never set.",
+        ),
+        "webhook_secret": text("Stripe only.", widget=WriteOnly()),
         "financial_account": text("Stripe payouts only."),
-        "location_id": text("Square only."),
+        "location_id": text("Square only.", label="Location id"),
+        "minimum_amount": text("The least that a card can be charged, such as 0.50 EUR, 1 USD."),
         "other": forms.JSONField(
             label="Other settings",
             required=False,
-            widget=_Unechoed({"rows": 2}),
-            help_text='As JSON, such as {"minimum_amount": {"EUR": 50}}. A null removes one.',
+            widget=WriteOnly(visible=True),
+            help_text='Any other setting, as JSON. {"webhook_secret": null} removes that one.',
         ),
     }
 
@@ -97,6 +232,23 @@ def _setting_fields() -> dict[str, forms.Field]:
 def _settings(values: Values) -> dict[str, Any]:
     other = values["other"] or {}
     if not isinstance(other, dict):
-        raise invalid("other", "The other settings are a JSON object.")
+        raise invalid("other", 'Write them as a JSON object, such as {"region": "eu"}.')
     named = _setting_fields().keys() - {"other"}
-    return {**other, **{name: values[name] for name in named if values[name]}}
+    typed = {name: values[name] for name in named if values.get(name) not in (None, "")}
+    if "minimum_amount" in values:
+        typed["minimum_amount"] = _minimums(values["minimum_amount"]) or other.get("minimum_amount")
+    return {**other, **typed}
+
+
+def _minimums(text: str) -> dict[str, int]:
+    minimums = {}
+    for part in filter(str.strip, _SEPARATOR.split(text.upper())):
+        match _CURRENCY.findall(part):
+            case [currency] if money.is_currency(currency) and currency not in minimums:
+                minimums[currency] = amounts.minor_units(part, currency, field="minimum_amount")
+                if not minimums[currency]:
+                    raise invalid("minimum_amount", f"For no minimum in {currency}, leave it out.")
+            case _:
+                detail = "Write one amount for each currency, with its code: 0.50 EUR, 1 USD."
+                raise invalid("minimum_amount", detail)
+    return minimums

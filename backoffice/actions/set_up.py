@@ -1,13 +1,16 @@
 """Merchants and their API keys."""
 
 from typing import Any
+from zoneinfo import available_timezones
 
 from django import forms
 
 from backoffice.actions.base import Action, Done, Values
+from backoffice.actions.forms import Suggesting
 from backoffice.filters import MerchantField
 from backoffice.roles import Right
 from outbox.db.units import Unit
+from payments.base.errors import invalid
 from payments.merchants import operations as merchants
 from payments.merchants.models import ApiKey, Merchant
 
@@ -18,18 +21,16 @@ class Adding(Action[None]):
     right = Right.SET_UP
 
     def fields(self, target: None) -> dict[str, forms.Field]:
-        return {"merchant": MerchantField()}
+        ids = Merchant.objects.values_list("id", flat=True)[:2]
+        only = ids[0] if len(ids) == 1 else None
+        return {"merchant": MerchantField(initial=only, empty_label="Choose…")}
 
 
 class AddMerchant(Action[None]):
     name, label, right, adds = "add-merchant", "Add a merchant", Right.SET_UP, Merchant
 
     def fields(self, target: None) -> dict[str, forms.Field]:
-        hint = "Such as Europe/Paris. Daily and monthly limits start at its midnight."
-        return {
-            "name": forms.CharField(max_length=200),
-            "time_zone": forms.CharField(max_length=64, initial="UTC", help_text=hint),
-        }
+        return _merchant_fields(Merchant())
 
     def preview(self, target: None, values: Values) -> list[str]:
         return ["Add a merchant, with a first API key. A merchant is never deleted."]
@@ -38,6 +39,31 @@ class AddMerchant(Action[None]):
         merchant = merchants.create(unit, values["name"], time_zone=values["time_zone"])
         key = merchants.issue_key(unit, merchant)
         return Done(f"Added {merchant.name}, with the API key ending {key[-4:]}.", merchant, key)
+
+
+class ChangeMerchant(Action[Merchant]):
+    name, label, right, model = "change-merchant", "Change", Right.SET_UP, Merchant
+
+    def lock(self, unit: Unit, target: Merchant) -> Merchant:
+        return unit.lock_one(Merchant, target.id)
+
+    def fields(self, target: Merchant) -> dict[str, forms.Field]:
+        return _merchant_fields(target)
+
+    def preview(self, target: Merchant, values: Values) -> list[str]:
+        return [
+            "Shoppers see a new name at once, on checkouts that are open too.",
+            "Limits follow a new time zone at once, so today may end early or late for them.",
+            "Gift cards keep the expiry that they were given.",
+        ]
+
+    def perform(self, unit: Unit, target: Merchant, values: Values) -> Done:
+        before = f"{target.name} ({target.time_zone})"
+        merchants.change(unit, target.id, name=values["name"], time_zone=values["time_zone"])
+        after = f"{target.name} ({target.time_zone})"
+        if after == before:
+            raise invalid("", "Neither the name nor the time zone is different.")
+        return Done(f"Changed {before} to {after}.")
 
 
 class IssueKey(Adding):
@@ -62,8 +88,25 @@ class RevokeKey(Action[ApiKey]):
         return "It is already revoked." if target.revoked_at else ""
 
     def preview(self, target: ApiKey, values: Values) -> list[str]:
-        return [f"Every request with the key ending {target.last4} is refused from now on."]
+        lines = [f"Every request with the key ending {target.last4} is refused from now on."]
+        if ApiKey.objects.filter(merchant=target.merchant_id, revoked_at=None).count() == 1:
+            lines.append(f"It is the last key of {target.merchant}, who can then start no payment.")
+        return lines
 
     def perform(self, unit: Unit, target: ApiKey, values: Values) -> Done:
         merchants.revoke_key(unit, target.id)
         return Done(f"Revoked the API key ending {target.last4}.")
+
+
+def _merchant_fields(merchant: Merchant) -> dict[str, forms.Field]:
+    return {
+        "name": forms.CharField(
+            max_length=200, initial=merchant.name, help_text="Shoppers see it."
+        ),
+        "time_zone": forms.CharField(
+            max_length=64,
+            initial=merchant.time_zone,
+            widget=Suggesting(sorted(available_timezones())),
+            help_text="Such as Europe/Paris. Daily and monthly limits start at its midnight.",
+        ),
+    }

@@ -1,12 +1,14 @@
 """Merchants, and what each is set up with."""
 
 import json
+from collections import defaultdict
 from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from backoffice import filters, layout, queue, show, wording
+from backoffice.actions import rules
 from backoffice.layout import Table
 from backoffice.pages.intents import party
 from backoffice.pages.work import Outbox
@@ -15,12 +17,13 @@ from intents.models import FeeRule
 from outbox.models import Entry, Pause
 from payments.ledger.models import Limit
 from payments.merchants.models import ApiKey, Merchant
+from payments.providers import accounts
 from payments.providers.models import Provider
 from webhooks import endpoints
 from webhooks.models import Endpoint, Status
 
 # Named one by one, so that a setting of a driver that we do not know is taken for a secret.
-_PUBLIC_SETTINGS = ("location_id", "financial_account", "key_lifetime_seconds", "minimum_amount")
+_PUBLIC_SETTINGS = ("location_id", "financial_account", "key_lifetime_seconds")
 
 
 class Merchants(Records):
@@ -88,17 +91,30 @@ class Providers(Called):
         "Name": lambda p: show.link(Provider, p.id, p.name),
         "Status": lambda p: show.badge(p.health),
         "Kind": lambda p: show.words(p.kind).capitalize(),
+        "New payments": lambda p: p.use,
         "Driver": lambda p: p.driver,
         "Waiting": _waiting,
         "Merchant": merchant,
     }
 
+    def prepare(self, objects: list[Any]) -> None:
+        super().prepare(objects)
+        rosters = defaultdict(list)
+        for provider in Provider.objects.filter(merchant__in={p.merchant_id for p in objects}):
+            rosters[provider.merchant_id].append(provider)
+        for p in objects:
+            is_default = p.name == accounts.default_name(rosters[p.merchant_id], p.kind)
+            p.use = "Retired" if p.retired_at else "Default" if is_default else "When named"
+
     def facts(self, obj: Provider) -> dict[str, object]:
         settings = json.loads(obj.settings.reveal())
+        minimums = settings.get("minimum_amount", {}).items()
         return super().facts(obj) | {
             "Notifications go to": show.code(obj.notify_url) if settings else "",
             "Base URL": show.address(settings["base_url"]) if "base_url" in settings else "",
-            **{show.words(n).capitalize(): show.code(settings.get(n)) for n in _PUBLIC_SETTINGS},
+            "Minimum amount": ", ".join(show.money(n, currency) for currency, n in minimums),
+            **{show.words(n).capitalize(): str(settings.get(n, "")) for n in _PUBLIC_SETTINGS},
+            "Retired": show.time(obj.retired_at),
         }
 
 
@@ -125,7 +141,7 @@ class FeeRules(Records):
         "Fee": lambda r: show.link(FeeRule, r.id, wording.fee(r)),
         "Channel": lambda r: wording.channel(r.channel),
         "Currency": lambda r: r.currency,
-        "Timing": lambda r: r.get_timing_display(),
+        "Paid by": lambda r: rules.TIMINGS[r.timing],
         "Paid to": lambda r: party(r.to_account),
         "Merchant": merchant,
     }
@@ -141,7 +157,7 @@ class Limits(Records):
     shows, title, icon = Limit, "Limits", "speed"
     columns = {
         "Limit": lambda x: show.link(Limit, x.id, wording.limit(x)),
-        "Above that": lambda x: x.get_action_display(),
+        "Above that": lambda x: rules.OVER_LIMIT[x.action],
         "Merchant": merchant,
     }
 

@@ -11,10 +11,19 @@ from payments.merchants.models import ApiKey, Merchant
 
 
 def create(unit: Unit, name: str, *, time_zone: str = "UTC") -> Merchant:
-    name = name.strip()
-    if not 0 < len(name) <= 200 or UNSTORABLE.search(name):
-        raise invalid("name", "A merchant's name is 1 to 200 characters of text.")
-    return unit.add(Merchant(name=name, time_zone=zone_name(time_zone)))
+    return unit.add(Merchant(name=_checked_name(name), time_zone=zone_name(time_zone)))
+
+
+def change(
+    unit: Unit, merchant_id: str, *, name: str | None = None, time_zone: str | None = None
+) -> Merchant:
+    """Limits follow a new zone at once. Gift cards keep the expiry that they were given."""
+    merchant = unit.lock_one(Merchant, merchant_id)
+    if name is not None:
+        merchant.name = _checked_name(name)
+    if time_zone is not None:
+        merchant.time_zone = zone_name(time_zone)
+    return merchant
 
 
 def get(merchant_id: str) -> Merchant:
@@ -47,6 +56,13 @@ def zone_name(text: str) -> str:
     if zone := zones.get(text.strip().replace(" ", "_").lower()):
         return zone
     raise invalid("time_zone", f"{text!r} is not a time zone. Use a name such as Europe/Paris.")
+
+
+def _checked_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= 200 or UNSTORABLE.search(name):
+        raise invalid("name", "A merchant's name is 1 to 200 characters of text.")
+    return name
 
 
 def _digest(key: str) -> str:

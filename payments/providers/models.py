@@ -24,6 +24,8 @@ class Provider(Owned):
     driver = models.CharField(max_length=64)
     settings = EncryptedField(help_text="The driver's settings, as JSON.")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+    made_default_at = models.DateTimeField(null=True, help_text="Set for one of a kind, at most.")
+    retired_at = models.DateTimeField(null=True, help_text="Payments begun later cannot use it.")
 
     class Meta:
         constraints = [models.UniqueConstraint(name="provider_name", fields=["merchant", "name"])]

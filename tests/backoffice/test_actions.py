@@ -14,6 +14,7 @@ from outbox.db.units import Unit
 from outbox.models import Entry, State
 from payments.base.errors import Refusal
 from payments.merchants.models import ApiKey
+from payments.providers.models import Provider
 from tests.support.driving import drain, race
 from tests.support.operating import breaches
 from tests.support.shop import card, gift
@@ -63,6 +64,11 @@ def script(world, sandbox, wallets):
     yield "pause-provider", bank, {}
     yield "change-provider", bank, {"secret": "another"}
     yield "add-provider", "", of_shop | provider
+    yield "make-default-provider", Provider.objects.get(name="spare").id, {}
+    yield "default-to-house", world.shop.providers["gifts"].id, {}
+    yield "retire-provider", bank, {}
+    yield "reinstate-provider", bank, {}
+    yield "change-merchant", world.shop.id, {"name": "Renamed", "time_zone": "UTC"}
     yield "pause-endpoint", endpoint, {}
     yield "resume-endpoint", endpoint, {}
     yield "change-endpoint", endpoint, {"status": "DISABLED"}

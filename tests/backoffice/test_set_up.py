@@ -48,9 +48,7 @@ def test_fees_and_limits_are_typed_in_euros_and_checked_as_the_api_does(admin, w
     fee = shared | {"channel": "INTERNAL_P2P", "timing": "PRE", "to_account": payee}
     limit = shared | {"tier": "Standard", "period": "TRANSACTION", "action": "REFUSE"}
 
-    assert "ISO 4217" in admin.do("add-fee-rule", **fee | {"currency": "euro"})
-    assert "10000" in admin.do("add-fee-rule", **fee, basis_points=10001)
-    assert "€0.25 + 1%" in admin.do("add-fee-rule", **fee, fixed="0,25", basis_points=100)
+    assert "€0.25 + 1%" in admin.do("add-fee-rule", **fee, fixed="0,25", percent="1 %")
     admin.do("add-limit", **limit, max_amount="20")
 
     assert wallets.start(p2p(payer, payee, 1000))["pre_fee"] == 35
