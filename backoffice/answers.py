@@ -10,6 +10,7 @@ from backoffice.destinations import Destinations
 from backoffice.timeline import Timeline
 from intents.models import HOLDING_MONEY, Intent, Review, Status
 from outbox.models import Entry, State
+from payments.providers import restored
 from payments.providers.work import Action
 from payments.sessions import calls
 from payments.sessions.models import Leg, Refund, Session
@@ -17,6 +18,8 @@ from payments.sessions.models import Leg, Refund, Session
 Answers = dict[str, list[str]]
 
 _FINISHED = "Nothing. It is finished."
+_RECORDS_MAY_BE_BEHIND = "The database failed over or was restored, so this may be out of date."
+_ON_HOLD = "It is on hold, and cannot expire. “On hold after a failover” says why."
 
 
 def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> Answers:
@@ -33,8 +36,12 @@ def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> A
         owed = show.money(lacking, session.currency)
         returned.append(f"{owed} is still owed to the shopper, because a refund failed.")
         following.insert(0, f"The {owed} stays owed until finance or the merchant refunds it.")
+    charged = list(_charged(session, taken))
+    if restored.stage(session.id) != restored.Stage.CLEARED:
+        charged.insert(0, _RECORDS_MAY_BE_BEHIND)
+        following = [_ON_HOLD]
     return {
-        "Was the shopper charged?": list(_charged(session, taken)),
+        "Was the shopper charged?": charged,
         "What has come back?": returned,
         "What happens next?": following or [_FINISHED],
     }
@@ -64,8 +71,11 @@ def of_intent(intent: Intent, timeline: Timeline) -> Answers:
         following.append("It is over a limit, and waits for finance to approve or reject it.")
     elif intent.status == Status.CREATED and intent.expires_at:
         following.append(f"It can be paid until {show.moment(intent.expires_at)}.")
+    behind = []
+    if restored.stage(intent.id) != restored.Stage.CLEARED:
+        behind, following = [_RECORDS_MAY_BE_BEHIND], [_ON_HOLD]
     return {
-        "Was the payer charged?": [charged],
+        "Was the payer charged?": [*behind, charged],
         "What has come back?": [back],
         "What happens next?": following or [_FINISHED],
     }

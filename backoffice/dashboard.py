@@ -12,7 +12,8 @@ from backoffice import charts, destinations, layout, owed, queue, show, wording
 from backoffice.models import DeadLetter
 from backoffice.roles import Right
 from intents.models import Intent, Review, Status
-from outbox.models import Cause, Entry, Heartbeat, Pause
+from outbox.models import Cause, Entry, Heartbeat, Pause, RestoredSubject
+from payments.providers import restored
 from payments.sessions.models import Session
 
 _WORRYING_LAG = timedelta(seconds=30)
@@ -42,8 +43,17 @@ class Card:
 def page(request: HttpRequest) -> HttpResponse:
     layout.require(request, Right.VIEW)
     drawn, complete = charts.build()
-    cards = [_owed(), _dead_letters(), _reviews(), *_outbox()]
+    cards = [*_holds(), _owed(), _dead_letters(), _reviews(), *_outbox()]
     return layout.page(request, "dashboard", "Dashboard", cards=cards, charts=drawn, whole=complete)
+
+
+def _holds() -> list[Card]:
+    """Shown only while there are any."""
+    counts = dict(restored.on_hold().values_list("stage").annotate(Count("subject")))
+    url = show.list_url(RestoredSubject)
+    lines = [(restored.Stage(it).label, f"{n:,}", f"{url}?stage={it}") for it, n in counts.items()]
+    card = Card("On hold after a failover", f"{sum(counts.values()):,}", url, sorted(lines), "")
+    return [card] if counts else []
 
 
 def _owed() -> Card:

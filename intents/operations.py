@@ -12,6 +12,7 @@ from payments.base.failures import Failure
 from payments.events import history
 from payments.ledger import payers, transfers
 from payments.ledger.models import Account
+from payments.providers import restored
 
 
 def create(
@@ -65,6 +66,7 @@ def reject(unit: Unit, merchant_id: str, intent_id: str, *, reason: str) -> Inte
     """Fails a transfer that a limit held, and frees its money."""
     intent = _in_review(unit, merchant_id, intent_id, reason)
     reserved = transfers.reserved_for(unit, intent.id)
+    restored.require_cleared(unit, intent.id)  # It may have been approved and paid out.
     steps.fail(unit, intent, reserved, Failure.REJECTED, reason=reason.strip())
     return intent
 

@@ -1,4 +1,4 @@
-"""Walks a bank transfer through what it did after the backup."""
+"""Walks a bank transfer through what it did in the lost time."""
 
 from django.db.models import QuerySet
 
@@ -21,7 +21,7 @@ def catch_up(inquiry: Inquiry) -> None:
     if intent.over_limit() and intent.provider_id and _was_sent(inquiry, intent):
         # Left in review, it could be rejected, and the wallet would get back what the bank paid.
         with units.begin(ACTOR) as unit:
-            operations.approve(unit, intent.merchant_id, intent.id, reason="sent after the backup")
+            operations.approve(unit, intent.merchant_id, intent.id, reason="sent in the lost time")
     news = inquiry.news(inquiry.unfinished())
     with units.begin(ACTOR) as unit:
         inquiry.record(unit, news)

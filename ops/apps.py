@@ -7,8 +7,10 @@ class OpsConfig(AppConfig):
     def ready(self) -> None:
         from ops.keys import verification
         from ops.metrics import counters
+        from ops.recovery import detection
         from outbox.db import units
         from outbox.models import Try
 
+        units.on_begin(detection.check)
         units.subscribe(Try, counters.count_tries)
         verification.install()

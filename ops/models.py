@@ -28,3 +28,14 @@ class Tally(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name}{self.labels}"
+
+
+class Timeline(models.Model):
+    """Where Paykeel last worked. Only `ops.recovery.detection` reads and writes its one row."""
+
+    id = models.SmallIntegerField(primary_key=True)
+    fingerprint = models.TextField()
+    backup_label = models.DateTimeField(null=True, help_text="Of the base backup it started from.")
+
+    def __str__(self) -> str:
+        return self.fingerprint

@@ -1,10 +1,10 @@
 """Every list, in the order and under the headings of the sidebar."""
 
-from backoffice.pages import intents, ledger, sessions, set_up, staff, work
+from backoffice.pages import intents, ledger, restored, sessions, set_up, staff, work
 from backoffice.records import Records
 
 SECTIONS: dict[str, list[type[Records]]] = {
-    "": [work.DeadLetters, work.Outbox, work.DestinationHealth],
+    "": [work.DeadLetters, work.Outbox, work.DestinationHealth, restored.OnHold],
     "Money": [
         sessions.Sessions,
         sessions.Refunds,

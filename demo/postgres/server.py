@@ -57,14 +57,14 @@ class Postgres:
                 self._initialize()
             server = programs.find(int((self.data / "PG_VERSION").read_text())) / "postgres"
             options = [f"--{name}={value}" for name, value in self.parameters.items()]
-            _make_private(self.sockets)
+            make_private(self.sockets)
             self._process = Guarded(
                 [server, "-D", self.data, *options],
                 log=log,
                 signal="INT",  # PostgreSQL's fast shutdown.
                 scrap=self.sockets,
                 pass_fds=[lock.fileno()],  # The lock lasts as long as the server does.
-                **_unprivileged(),
+                **unprivileged(),
             )
         try:
             self._wait_until_ready(self._process)
@@ -107,10 +107,10 @@ class Postgres:
         # Made aside and then renamed, so that an interrupted first run leaves no half database.
         draft = self.home / "postgres.new"
         shutil.rmtree(draft, ignore_errors=True)
-        _make_private(draft)
+        make_private(draft)
         if os.geteuid() == 0:
             self.home.chmod(self.home.stat().st_mode | 0o011)
-        if subprocess.call(["test", "-w", draft], **_unprivileged()):
+        if subprocess.call(["test", "-w", draft], **unprivileged()):
             raise CannotRun(
                 f"PostgreSQL will not run as root, and the user nobody cannot reach {self.home}: "
                 "set PAYKEEL_HOME to a folder such as /var/lib/paykeel."
@@ -121,7 +121,7 @@ class Postgres:
             capture_output=True,
             text=True,
             check=False,
-            **_unprivileged(),
+            **unprivileged(),
         )
         if initdb.returncode:
             raise CannotRun(f"initdb failed: {initdb.stderr.strip()}")
@@ -138,7 +138,7 @@ class Postgres:
         raise CannotRun(f"PostgreSQL did not start: {self.log.read_text().strip()}")
 
 
-def _unprivileged() -> dict[str, Any]:
+def unprivileged() -> dict[str, Any]:
     """How to run a server program: as `nobody` if we are root, and deaf to the PG* variables."""
     options: dict[str, Any] = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
     if os.geteuid() == 0:
@@ -147,7 +147,7 @@ def _unprivileged() -> dict[str, Any]:
     return options
 
 
-def _make_private(folder: Path) -> None:
+def make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700)
-    owner = _unprivileged()
+    owner = unprivileged()
     os.chown(folder, owner.get("user", -1), owner.get("group", -1))

@@ -94,3 +94,18 @@ tests:
         eval_time: 5m
         exp_samples:
           - { labels: '{alertname="PaykeelUnreachable",severity="critical"}', value: 1 }
+
+  - name: a failover's holds raise an alert only if look-ups do not clear them
+    interval: 1m
+    input_series:
+      - *scraped
+      - *worker
+      - *sweeper
+      - { series: 'paykeel_payments_on_hold{stage="checking"}', values: 40 10 0x58 }
+      - { series: 'paykeel_payments_on_hold{stage="review"}', values: 0x19 2x40 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 10m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - { labels: '{alertname="PaykeelPaymentsOnHold",severity="critical"}', value: 1 }

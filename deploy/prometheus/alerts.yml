@@ -86,6 +86,14 @@ groups:
           summary: "All work has been paused for half an hour."
           runbook: docs/monitoring.md#paykeelpaused
 
+      - alert: PaykeelPaymentsOnHold
+        expr: sum(max by (stage) (paykeel_payments_on_hold)) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} payments are on hold after a database failover or restore."
+          runbook: docs/monitoring.md#paykeelpaymentsonhold
+
       - alert: PaykeelUnreachable
         expr: absent(paykeel_outbox_pauses)
         for: 2m

@@ -6,7 +6,9 @@ from typing import Any
 from django.db import connection
 
 from ops import discovery
+from ops.recovery import detection
 from outbox.db import rows
+from payments.base.audit import Promise
 
 # Parallel plans and sorts of whole tables want more memory than a request does.
 _MORE_MEMORY = rows.Statement("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
@@ -17,6 +19,10 @@ def run(say: Callable[[str], object]) -> int:
     breaches = 0
     with rows.snapshot():
         rows.execute(_MORE_MEMORY)
+        if change := detection.unnoticed_change():
+            problem = f"the database may have gone back in time ({change}): run `recover`"
+            say(f"BREACH  {Promise.UNKNOWN_IS_NOT_FAILED}: {problem}.")
+            breaches += 1
         for sql in gather("UNFINISHED"):
             for (line,) in _rows(sql):
                 say(line)

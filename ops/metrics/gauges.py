@@ -14,7 +14,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from outbox import handlers
 from outbox.models import Entry, Heartbeat, Pause, State
-from payments.providers import work
+from payments.providers import restored, work
 from payments.sessions.models import Session
 
 MANY_RETRIES = 5
@@ -31,6 +31,10 @@ def collect() -> Iterator[GaugeMetricFamily]:
     for name in Pause.objects.values_list("destination", flat=True):
         pauses["everything" if name == Pause.EVERYTHING else "destination"] += 1
     yield _gauge("outbox_pauses", "Pauses in force.", "scope", pauses)
+    holds = Counter({"checking": 0, "review": 0})
+    for stage, count in restored.on_hold().values_list("stage").annotate(n=Count("*")):
+        holds[stage.lower()] = count
+    yield _gauge("payments_on_hold", "Payments held after a restore or failover.", "stage", holds)
     beats = {beat.loop: _age(beat.beat_at, now) for beat in Heartbeat.objects.all()}
     yield _gauge("heartbeat_age_seconds", "Time since any process turned a loop.", "loop", beats)
 

@@ -1,44 +1,55 @@
-"""Pauses everything, puts the unfinished payments in doubt, and catches each one up."""
+"""Puts the unfinished payments on hold, and has each one looked up at its providers."""
 
+import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from typing import Any
 
+import structlog
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
 from ops import discovery
 from outbox import entries
-from outbox.db import rows, units
+from outbox.db import outages, rows, units
 from outbox.models import Pause, RestoredSubject
 from payments.events.models import Transition
-from payments.providers import lookups
+from payments.providers import lookups, restored
 from payments.providers.recovery import ACTOR, Inquiry
 
+log = structlog.get_logger(__name__)
 
-def pause() -> datetime:
-    """Returns the time of the backup's last change."""
+_THREADS = 8  # Enough to reach a provider's rate while each answer takes most of a second.
+_CHECKING = RestoredSubject.Stage.CHECKING
+
+# A payment that was restored before keeps the older time, since that loss still counts.
+_HOLD = """
+INSERT INTO outbox_doubt (subject, since, stage, due_at) SELECT unnest(%s::text[]), %s, %s, %s
+ON CONFLICT (subject) DO UPDATE SET stage = excluded.stage, due_at = excluded.due_at
+"""
+
+
+def hold_unfinished() -> int:
+    """Returns how many. Those that were on hold already are looked up afresh."""
+    subjects = {subject for unfinished in _rules("unfinished") for subject in unfinished()}
+    params = [sorted(subjects), last_change(), str(_CHECKING), timezone.now()]
+    rows.execute(rows.Statement(_HOLD, params))
+    return len(subjects)
+
+
+def last_change() -> datetime:
+    latest = Transition.objects.exclude(actor=ACTOR).order_by("id").last()
+    return latest.created_at if latest else timezone.now()
+
+
+def pause() -> None:
     with units.begin(ACTOR) as unit:
         entries.pause(unit, Pause.EVERYTHING, reason="A backup was restored.")
-        latest = Transition.objects.exclude(actor=ACTOR).order_by("id").last()
-        since = latest.created_at if latest else unit.now
-        doubts = [RestoredSubject(subject=subject, since=since) for subject in _unfinished()]
-        RestoredSubject.objects.bulk_create(doubts, batch_size=1000, ignore_conflicts=True)
-    return since
-
-
-def catch_up(
-    client: lookups.Client,
-    *,
-    hold: timedelta,
-    debited: Mapping[str, int],
-    progress: Callable[[str], object],
-) -> Iterator[str]:
-    """Yields a sentence for each thing that a person has to look into."""
-    doubts = rows.select(RestoredSubject, subject=list(_unfinished()))
-    for number, doubt in enumerate(doubts, 1):
-        inquiry = Inquiry(doubt, client, hold=hold, debited=debited)
-        for catch_up_one in _rules("catch_up"):
-            catch_up_one(inquiry)
-        yield from (f"{doubt.subject}: {concern}" for concern in inquiry.concerns)
-        progress(f"{number} of {len(doubts)} payments looked up")
+        hold_unfinished()
 
 
 def resume() -> bool:
@@ -46,8 +57,83 @@ def resume() -> bool:
         return entries.resume(unit, Pause.EVERYTHING)
 
 
-def _unfinished() -> set[str]:
-    return {subject for app in _rules("unfinished") for subject in app()}
+def look_up_all(
+    client: lookups.Client,
+    *,
+    hold: timedelta,
+    debited: Mapping[str, int],
+    progress: Callable[[str], object],
+) -> Iterator[str]:
+    """For `recover`. Yields a sentence for each thing that a person has to look into."""
+    held = rows.select(RestoredSubject, stage=_CHECKING)
+    for number, payment in enumerate(held, 1):
+        payment.findings = ""  # The operator has seen the last run's, and may have mended them.
+        inquiry = _look_up(payment, Inquiry(payment, client, hold=hold, debited=debited))
+        for line in (*inquiry.concerns, *inquiry.errors):
+            yield f"{payment.subject}: {line}"
+        progress(f"{number} of {len(held)} payments looked up")
+
+
+def look_up_due() -> Counter[str]:
+    """For the sweeper. Looks up each payment that is due now, unless `recover` has taken over."""
+    began, client = timezone.now(), lookups.Client()
+    due = RestoredSubject.objects.filter(stage=_CHECKING, due_at__lte=began)
+    if not due.exists() or Pause.objects.filter(destination=Pause.EVERYTHING).exists():
+        return Counter()
+    lease = timedelta(seconds=settings.OUTBOX_LEASE_SECONDS)
+
+    def take_next() -> RestoredSubject | None:
+        with units.begin(ACTOR) as unit:
+            if payment := due.select_for_update(skip_locked=True).first():
+                unit.track(payment).due_at = unit.now + lease
+            return payment
+
+    def work(_: int) -> int:
+        done = 0
+        try:
+            while payment := take_next():
+                # Its stage keeps it from expiring, so it needs time only for the next step.
+                _look_up(payment, Inquiry(payment, client, hold=lease, debited={}))
+                done += 1
+        finally:
+            connection.close()
+        return done
+
+    connection.close()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return +Counter({"restored payments looked up": sum(threads.map(work, range(_THREADS)))})
+
+
+def look_up_in_background() -> None:
+    """On a thread of its own, so that a slow provider delays no deadline."""
+
+    def forever() -> None:
+        while True:
+            try:
+                if done := look_up_due():
+                    log.info("restored payments looked up", count=done.total())
+            except outages.ERRORS:
+                pass  # The sweeper's own loop reports an outage.
+            except Exception:
+                log.exception("looking up restored payments failed")
+            connection.close()
+            time.sleep(min(1, settings.SWEEP_INTERVAL_SECONDS))
+
+    threading.Thread(target=forever, name="recovery", daemon=True).start()
+
+
+def _look_up(payment: RestoredSubject, inquiry: Inquiry) -> Inquiry:
+    try:
+        for catch_up in _rules("catch_up"):
+            catch_up(inquiry)
+    except outages.ERRORS:
+        raise
+    except Exception as error:  # One damaged payment must not hold back the rest.
+        log.exception("looking up a restored payment failed", object=payment.subject)
+        inquiry.errors.append(f"it could not be looked up: {type(error).__name__}. See the log.")
+    with units.begin(ACTOR) as unit:
+        restored.conclude(unit, payment, findings=list(inquiry.concerns), errors=inquiry.errors)
+    return inquiry
 
 
 def _rules(name: str) -> list[Callable[..., Any]]:

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from outbox.db import rows
 from outbox.models import UNFINISHED, Entry, State
 from payments.checkout import paying
+from payments.providers import restored
 from payments.providers.work import Action
 from payments.sessions import calls, sizing
 from payments.sessions.models import Leg, Session
@@ -69,6 +70,8 @@ def of(session: Session, now: datetime) -> tuple[Stage, Delay | None]:
 
 def _stage(session: Session, now: datetime) -> Stage:
     if session.is_overdue(now):
+        if restored.stage(session.id) != restored.Stage.CLEARED:
+            return Stage.PROCESSING  # It may have been paid just before a failover.
         return Stage.EXPIRED  # It can end no other way, though the sweeper has yet to come by.
     if paying.is_leaving_card_page(session):
         return Stage.LEAVING

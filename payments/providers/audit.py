@@ -53,5 +53,10 @@ UNFINISHED = [
     SELECT format('Dead letter: %s of %s (%s)', key, subject, cause)
     FROM outbox_entry WHERE state = 'DEAD' ORDER BY ended_at
     """,
+    """
+    SELECT format('On hold after a restore or failover: %s (%s)', subject,
+                  coalesce(nullif(replace(findings, E'\\n', ' '), ''), 'not yet looked up'))
+    FROM outbox_doubt WHERE stage <> 'CLEARED' ORDER BY subject
+    """,
     "SELECT format('Paused: %s, by %s', destination, actor) FROM outbox_pause",
 ]

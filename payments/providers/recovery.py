@@ -44,6 +44,7 @@ class Inquiry:
         self.subject, self.since = restored.subject, restored.since
         self.hold, self.debited = hold, debited
         self.concerns: dict[str, None] = {}  # In order, and each once.
+        self.errors: list[str] = []  # Look-ups that failed, and have to be made again.
         self.unanswered = False
         self._client = client
         self._answers: dict[str, Answer] = {}
@@ -62,7 +63,7 @@ class Inquiry:
                 answer = Unknown(problem)
             if isinstance(answer, Unknown):
                 self.unanswered = True
-                self.report(f"{entry.key} could not be looked up. {answer} Run recover again.")
+                self.errors.append(f"{entry.key} could not be looked up. {answer}")
                 answer = ABSENT
             self._answers[entry.key] = answer
         return self._answers[entry.key]

@@ -6,11 +6,12 @@ from itertools import islice
 
 import structlog
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from outbox.db import outages, units
 from outbox.db.units import Unit
+from payments.providers import restored
 from payments.sessions import loading, progress
 from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import STOPPABLE
@@ -26,7 +27,8 @@ _MAX_PASSED_OVER = 1000
 def sweep(batch_size: int) -> Counter[str]:
     """Expires one batch. A session that someone has locked is left to them, or to the next pass."""
     overdue = Session.objects.filter(STOPPABLE, expires_at__lte=timezone.now())
-    overdue = overdue.order_by("expires_at")
+    on_hold = restored.on_hold().filter(subject=OuterRef("id"))
+    overdue = overdue.exclude(Exists(on_hold)).order_by("expires_at")
     if (counts := _attempt(overdue[:batch_size])) is not None:
         return counts
     # A session that cannot expire stays first in line, and must not hold back the rest.
@@ -55,7 +57,7 @@ def _expire(unit: Unit, locked: list[Session]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for session in loading.track(unit, locked):
         legs = session.live_legs
-        progress.advance(unit, session)
+        progress.expire(unit, session)
         counts["sessions expired"] += 1
         counts.update(_QUEUED[leg.status] for leg in legs if leg.status in _QUEUED)
     return counts

@@ -8,7 +8,7 @@ from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
-from payments.providers import drivers
+from payments.providers import drivers, restored
 from payments.providers.accounts import Roster
 from payments.providers.models import Kind
 from payments.sessions import events, progress, returns, sizing, tenders
@@ -64,6 +64,7 @@ def remove_leg(unit: Unit, session: Session, leg_id: str) -> Session:
         raise not_found("leg")
     if not leg.removed:
         _require_collecting(unit, session)
+        _require_no_hold(unit, session)
         returns.remove(session, [leg])
         progress.advance(unit, session)
     return session
@@ -73,6 +74,7 @@ def remove_gift_card(unit: Unit, session: Session, leg: Leg) -> None:
     """Removes every leg of that card, and has the partly used cards pay more in its place."""
     if not leg.removed:
         _require_collecting(unit, session)
+        _require_no_hold(unit, session)
         returns.remove(session, [other for other in session.live_legs if other.is_same_tender(leg)])
         sizing.top_up(unit, session)
         progress.advance(unit, session)
@@ -90,6 +92,7 @@ def leave_card_page(unit: Unit, session: Session) -> None:
     is queued here ends the hold.
     """
     _require(unit, session, may_leave_card_page(session), "waiting for the shopper")
+    _require_no_hold(unit, session)
     session.max_attempts += 1  # `attempts` only grows, since it tells one Pay form from the next.
     history.transition(unit, session.collect, reason="left the card page")
     kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
@@ -106,6 +109,7 @@ def submit(unit: Unit, session: Session) -> Session:
 
 def cancel(unit: Unit, session: Session, *, reason: str = "") -> Session:
     if session.is_stoppable:
+        _require_no_hold(unit, session)
         progress.stop(unit, session, session.cancel, events.CANCELED, reason=reason)
     elif session.status != Session.Status.CANCELED:
         capturing = session.status == Session.Status.PROCESSING
@@ -116,6 +120,7 @@ def cancel(unit: Unit, session: Session, *, reason: str = "") -> Session:
 
 def capture(unit: Unit, session: Session, *, amount: int | None = None) -> Session:
     _require(unit, session, session.status == Session.Status.AUTHORIZED, "AUTHORIZED")
+    restored.require_cleared(unit, session.id, even_in_review=False)
     if amount not in (None, session.amount):
         _lower_last_card(session, by=session.amount - (amount or 0))
     session.capturing = True
@@ -176,7 +181,15 @@ def _require_collecting(unit: Unit, session: Session) -> None:
     _require(unit, session, session.is_collecting, "CREATED or COLLECTING")
 
 
+def _require_no_hold(unit: Unit, session: Session) -> None:
+    """Before giving money back: after a failover, it may belong to an order that was shipped."""
+    has_money = any(leg.may_hold_money for leg in session.live_legs)
+    restored.require_cleared(unit, session.id, even_in_review=has_money)
+
+
 def _require(unit: Unit, session: Session, allowed: bool, statuses: str) -> None:
+    if session.is_overdue(unit.now):
+        restored.require_cleared(unit, session.id)  # It may turn out to have been paid in time.
     if session.status == Session.Status.EXPIRED or session.is_overdue(unit.now):
         raise Refusal(Code.EXPIRED, "The session has expired.")
     if not allowed:

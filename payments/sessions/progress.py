@@ -12,6 +12,7 @@ from outbox.db.units import Unit
 from payments.base.failures import Failure
 from payments.events import history
 from payments.events.catalog import EventType
+from payments.providers import restored
 from payments.sessions import calls, events, returns, sizing
 from payments.sessions.models import Leg, Session
 
@@ -22,7 +23,8 @@ _HOLD_MARGIN = timedelta(hours=1)
 def advance(unit: Unit, session: Session) -> None:
     """The session is locked, with its legs."""
     if session.is_overdue(unit.now):
-        stop(unit, session, session.expire, events.EXPIRED, reason="deadline")
+        if restored.stage(session.id) == restored.Stage.CLEARED:
+            expire(unit, session)
     elif session.status == Session.Status.COLLECTING:
         returns.remove(session, [leg for leg in session.live_legs if leg.failure_code])
         returns.undo_removed_legs(unit, session)  # First, since a leg may be waiting for one.
@@ -32,6 +34,11 @@ def advance(unit: Unit, session: Session) -> None:
     returns.undo_removed_legs(unit, session)
     if session.status == Session.Status.ROLLING_BACK and not session.amount_to_return:
         history.transition(unit, session.fail, event=events.FAILED)
+
+
+def expire(unit: Unit, session: Session) -> None:
+    """The caller has seen that it is overdue, and not on hold."""
+    stop(unit, session, session.expire, events.EXPIRED, reason="deadline")
 
 
 def stop(

@@ -1,4 +1,4 @@
-"""Walks a session through what it did after the backup.
+"""Walks a session through what it did in the lost time.
 
 The lost requests are read from their effects: an authorization means that it was submitted, a
 capture that it was paid, and an undo that it was given up. Each is taken before the answers that
@@ -51,10 +51,10 @@ def catch_up(inquiry: Inquiry) -> None:
         if not _step(inquiry):
             break
     (session,) = rows.select(Session, id=inquiry.subject)
-    if session.is_collecting:
+    if session.is_collecting and not inquiry.errors:
         inquiry.report(
-            "it may have been paid with tenders that were added after the backup. Ask the "
-            f"merchant before it expires, at {session.expires_at:%Y-%m-%d %H:%M} UTC."
+            "it may have been paid with tenders that were added in the lost time. Ask the "
+            "merchant whether they saw it complete."
         )
     inquiry.report_unaccounted()
 
@@ -148,7 +148,7 @@ def _repeat_lost_request(inquiry: Inquiry, unit: Unit, session: Session, found: 
             for leg in found.undone:
                 operations.remove_leg(unit, session, leg.id)
         elif found.undone:
-            operations.cancel(unit, session, reason="undone after the backup")
+            operations.cancel(unit, session, reason="undone in the lost time")
 
 
 def _repeat_capture(inquiry: Inquiry, unit: Unit, session: Session, found: Evidence) -> None:

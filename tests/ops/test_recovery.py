@@ -7,6 +7,7 @@ from django.test import Client
 
 from intents import operations as intents
 from ops import sweeps
+from ops.models import Timeline
 from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Cause, Entry, State
@@ -86,12 +87,15 @@ def test_payments_end_whole_wherever_the_backup_and_the_crash_caught_them(
     assert not run("reconcile", "--rate=10000", "--since=2020-01-01").error
 
 
-def test_without_recovery_the_sweeper_undoes_a_payment_that_was_completed(shop, sandbox, back_up):
+def test_if_the_restore_goes_unnoticed_the_sweeper_undoes_a_payment_that_was_completed(
+    shop, sandbox, back_up
+):
     shop.pay(gift(amount=3000), card())
     step()
     restore = back_up()
     drain()
     restore()
+    Timeline.objects.all().delete()
 
     sweeps.sweep(100)
     drain()
@@ -224,6 +228,7 @@ def test_work_that_is_queued_later_is_looked_up_first(shop, sandbox, back_up, re
     assert "could not be looked up" in recover().output
 
     sandbox.faults.clear()
+    run("recover", "--nothing-lost")
     resume()
     assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COMPLETED", ORDER)
     assert [sandbox.books.sent(kind) for kind in ("debit", "authorize", "capture")] == [1, 1, 1]
@@ -237,6 +242,7 @@ def test_work_that_is_queued_later_is_not_withdrawn_unasked(shop, sandbox, back_
     sandbox.faults.add("error", on="look_up", times=100)
     recover()
     sandbox.faults.clear()
+    run("recover", "--nothing-lost")
     run("recover", "--resume")
     step()  # Finds the debit, and queues the authorization that the provider already has.
 

@@ -5,15 +5,16 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from ops import numbers
-from ops.recovery import runner
+from ops.recovery import detection, runner
 from payments.base import ids
-from payments.providers import lookups
+from payments.providers import lookups, restored
 from payments.sessions.models import Leg
 
 _LOST = (
     "The backup ends at {:%Y-%m-%d %H:%M:%S} UTC. Sessions, legs, refunds and intents that were "
     "made after that cannot be found from here: list them at the providers and with the merchants."
 )
+_HELD = "Those payments stay on hold, and the back-office lists them."
 _NEXT = "Everything is paused until `recover --resume`."
 
 
@@ -28,11 +29,17 @@ class Command(BaseCommand):
         add = parser.add_argument
         add("--resume", action="store_true", help="End the pause, and do nothing else.")
         add(
+            "--nothing-lost",
+            action="store_true",
+            help="Lift the hold on every payment, and do nothing else. For after a failover to a "
+            "synchronous standby.",
+        )
+        add(
             "--hold-hours",
             type=_hours,
             default="72",
             metavar="N",
-            help="How long a session that needs a person is kept from expiring. Default: 72.",
+            help="Extra time for a session that went further in the lost time. Default: 72.",
         )
         add(
             "--debited",
@@ -46,6 +53,12 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         debited = dict(options["debited"])
+        detection.check_again()
+        if options["nothing_lost"]:
+            if debited or options["resume"]:
+                raise CommandError("Give --nothing-lost in a run of its own.")
+            self.stdout.write(f"Holds lifted: {restored.clear(restored.on_hold())}.")
+            return
         if options["resume"]:
             if debited:
                 raise CommandError("Give --debited in a run of its own, before --resume.")
@@ -54,9 +67,10 @@ class Command(BaseCommand):
         for leg_id in debited:
             if not Leg.objects.filter(id=leg_id).exists():
                 raise CommandError(f"There is no leg {leg_id}.")
-        self.stdout.write(_LOST.format(runner.pause()))
+        runner.pause()
+        self.stdout.write(_LOST.format(runner.last_change()))
         concerns = 0
-        for concern in runner.catch_up(
+        for concern in runner.look_up_all(
             lookups.Client(options["rate"]),
             hold=options["hold_hours"],
             debited=debited,
@@ -65,7 +79,7 @@ class Command(BaseCommand):
             self.stdout.write(f"CHECK  {concern}")
             concerns += 1
         if concerns:
-            raise CommandError(f"To check by hand: {concerns}. {_NEXT}")
+            raise CommandError(f"To check by hand: {concerns}. {_HELD} {_NEXT}")
         self.stdout.write(f"Every unfinished payment is level with its providers. {_NEXT}")
 
 

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.management.base import BaseCommand
 
 from ops import numbers, sweeps
+from ops.recovery import runner
 from outbox import loop
 
 log = structlog.get_logger("ops.sweeps")
@@ -26,17 +27,18 @@ class Command(BaseCommand):
         if once:
             self.stdout.write(_describe(_sweep_all(batch_size, stop)))
         else:
-            loop.repeat(lambda: _sweep_and_rest(batch_size), stop)
+            runner.look_up_in_background()
+            loop.repeat(lambda: _sweep_once(batch_size), stop)
 
 
 def _sweep_all(batch_size: int, stop: loop.Stop) -> Counter[str]:
-    total: Counter[str] = Counter()
+    total = sweeps.sweep(batch_size) + runner.look_up_due()  # The first may put payments on hold.
     while not stop.requested and (done := sweeps.sweep(batch_size)):
         total += done
     return total
 
 
-def _sweep_and_rest(batch_size: int) -> float:
+def _sweep_once(batch_size: int) -> float:
     if done := sweeps.sweep(batch_size):
         log.info("swept", **{what.replace(" ", "_"): count for what, count in done.items()})
         return 0

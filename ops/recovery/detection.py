@@ -1,0 +1,120 @@
+"""Notices that the database has gone back in time, before any unit of work acts on it.
+
+The database stores a fingerprint of where it was last written to. A promoted standby or a restored
+backup brings the old fingerprint to a new place. The first unit to see that puts every unfinished
+payment on hold, in its own transaction, while the others wait for the fingerprint's row.
+
+A direct connection never changes servers, so it is checked once. A pooler may hand over another
+server at any time, so there each unit asks which one it has.
+"""
+
+from typing import Any, NamedTuple
+from weakref import WeakSet
+
+import structlog
+from django.db import connection, transaction
+
+from ops.recovery import runner
+
+log = structlog.get_logger(__name__)
+
+_SERVER = """
+SELECT pg_backend_pid(), pg_is_in_recovery(),
+       has_function_privilege('pg_stat_file(text, boolean)', 'EXECUTE'),
+       concat_ws(' ', pg_postmaster_start_time(), current_database(), 'ops_timeline'::regclass::oid)
+"""
+# A failover or a recovery from the archive starts a new timeline. A restored dump writes the row
+# again, so `xmin` changes even if it goes back into the same table.
+_FINGERPRINT = """
+format('system %s, timeline %s, database %s, row %s',
+       (pg_control_system()).system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8),
+       (SELECT oid FROM pg_database WHERE datname = current_database()), ops_timeline.xmin)
+"""
+# A base backup that is simply started keeps its timeline, but leaves this file behind.
+_BACKUP_LABEL = "(pg_stat_file('backup_label.old', true)).modification"
+# Without the right to see files, an unlogged table tells: base backups leave out its rows. A crash
+# empties it too, and then has to be taken for a restore.
+_CANARY_IS_GONE = "NOT EXISTS (SELECT FROM ops_canary)"
+
+_checked_connections: WeakSet[Any] = WeakSet()
+_checked_servers: set[str] = set()
+
+
+class _Server(NamedTuple):
+    pid: int
+    is_standby: bool
+    shows_files: bool
+    name: str
+
+
+def check_again() -> None:
+    """Also finds a dump that was restored under a live connection."""
+    with transaction.atomic(durable=True):
+        check(again=True)
+
+
+def check(*, again: bool = False) -> None:
+    """Call it first in a transaction."""
+    if connection.connection in _checked_connections and not again:
+        return
+    server = _Server(*_fetch(_SERVER))
+    if server.is_standby:  # Nothing can be written yet, and it may be promoted under us.
+        return
+    if again or server.name not in _checked_servers or not _is_pooled(server):
+        if _change(server) != "":
+            _accept(server)
+            return  # This transaction may yet roll back, so the next one looks again.
+        _checked_servers.add(server.name)
+    if not _is_pooled(server):
+        _checked_connections.add(connection.connection)
+
+
+def unnoticed_change() -> str | None:
+    """How the database differs from the one that Paykeel last worked on. It writes nothing."""
+    connection.ensure_connection()
+    server = _Server(*_fetch(_SERVER))
+    return None if server.is_standby else _change(server) or None
+
+
+def _change(server: _Server) -> str | None:
+    """Empty if nothing has changed, and None if there is no fingerprint yet."""
+    copied = f"backup_label IS DISTINCT FROM {_BACKUP_LABEL}"
+    row = _fetch(
+        f"SELECT fingerprint, {_FINGERPRINT}, {copied if server.shows_files else _CANARY_IS_GONE} "
+        "FROM ops_timeline"
+    )
+    if not row:
+        return None
+    before, now, was_copied = row
+    if before != now:
+        return f"it was {before}, and is now {now}"
+    if was_copied:
+        return "it was started from a base backup" + ("" if server.shows_files else ", or crashed")
+    return ""
+
+
+def _accept(server: _Server) -> None:
+    # A process that froze here would otherwise stop all the others.
+    _fetch("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+    if not _fetch("INSERT INTO ops_timeline VALUES (1, '') ON CONFLICT DO NOTHING RETURNING id"):
+        _fetch("SELECT id FROM ops_timeline FOR UPDATE")
+        if not (change := _change(server)):  # Whoever held the lock has seen to it.
+            return
+        held = runner.hold_unfinished()
+        log.warning("the database may have gone back in time", change=change, on_hold=held)
+    label = _BACKUP_LABEL if server.shows_files else "NULL"
+    _fetch(f"UPDATE ops_timeline SET backup_label = {label}")  # And `xmin` is now ours.
+    _fetch(f"UPDATE ops_timeline SET fingerprint = {_FINGERPRINT}")
+    _fetch(f"INSERT INTO ops_canary SELECT WHERE {_CANARY_IS_GONE}")
+
+
+def _is_pooled(server: _Server) -> bool:
+    """A pooler makes up the process id that it gives a client."""
+    return bool(connection.connection.info.backend_pid != server.pid)
+
+
+def _fetch(sql: str) -> tuple[Any, ...]:
+    """The first row, if any. It goes past Django, as the rest of a connection's set-up does."""
+    with connection.wrap_database_errors:
+        cursor = connection.connection.execute(sql)
+        return (cursor.fetchone() if cursor.description else None) or ()
