@@ -18,7 +18,7 @@ def main():
         signal.signal(number, _interrupt)
     home = Path(tempfile.mkdtemp(prefix="paykeel-chaos-"))
     try:
-        with Plant(home, pgbouncer=options.pgbouncer) as plant:
+        with Plant(home, pgbouncer=options.pgbouncer, cluster=options.cluster) as plant:
             from tests.chaos import trial  # It needs Django, which the plant has just set up.
 
             breaches = trial.run(plant, options)
@@ -43,7 +43,17 @@ def _parse():
     add("--crashes", type=_count, metavar="N", help="Of PostgreSQL. Default: one for every 1000.")
     add("--seed", type=int, default=1, metavar="S", help="Picks the payments and the faults.")
     add("--pgbouncer", action="store_true", help="Go through PgBouncer, in transaction mode.")
+    add("--cluster", action="store_true", help="Run on the three nodes of deploy/patroni.")
+    add("--failovers", type=_count, metavar="N", help="With --cluster. Default: one for every 500.")
     options = parser.parse_args()
+    if options.cluster:
+        if options.pgbouncer or options.crashes:
+            parser.error("--cluster does not go with --pgbouncer or --crashes")
+        options.kills, options.crashes = options.kills or 0, 0
+        if options.failovers is None:
+            options.failovers = max(2, options.payments // 500)
+    elif options.failovers:
+        parser.error("--failovers needs --cluster")
     if options.kills is None:
         options.kills = options.payments // 50
     if options.crashes is None:

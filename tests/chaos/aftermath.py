@@ -13,7 +13,9 @@ from intents.models import Intent
 from outbox import dead_letters
 from outbox.db import units
 from outbox.models import UNFINISHED, Entry, State
+from payments.providers import restored
 from payments.sessions.models import Session
+from tests.chaos.processes import wait_for
 from tests.chaos.provider import LATE_SECONDS
 from tests.simulation import auditor
 from tests.simulation.auditor.evidence import Evidence
@@ -22,6 +24,16 @@ from tests.simulation.auditor.wallets import FINAL
 from tests.support.commands import MANAGE
 
 _STALL_SECONDS = 60
+
+
+def lift_holds():
+    """As an operator would who knows that the standby was synchronous. Returns how many."""
+    checking = restored.on_hold().filter(stage=restored.Stage.CHECKING)
+    wait_for(lambda: not checking.exists(), "the look-ups after a failover", seconds=600)
+    for findings in restored.on_hold().values_list("findings", flat=True):
+        if "may have been paid with tenders" not in findings or "\n" in findings:
+            print(f"Unexpected finding: {findings}")
+    return restored.clear(restored.on_hold())
 
 
 def drain(sandbox):

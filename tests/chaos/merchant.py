@@ -78,7 +78,7 @@ class Merchant:
     def _ask(self, method, path, body=None, key=""):
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            status, answer = self._send(method, path, body, key)
+            status, answer = self.send(method, path, body, key)
             if status in (400, 401, 500) or answer.get("code") == "idempotency_key_reused":
                 self.complaints.append(f"{method} {path} {body} answered {status}: {answer}")
             if status < 500 and answer.get("code") != "request_in_progress":
@@ -89,7 +89,7 @@ class Merchant:
             time.sleep(random.uniform(0.3, 1))
         raise CannotRun(f"{method} {path} had no answer for {_PATIENCE_SECONDS} s.")
 
-    def _send(self, method, path, body, key):
+    def send(self, method, path, body, key):
         headers = {**self._authorization, "Idempotency-Key": key}
         try:
             content = None if body is None else orjson.dumps(body)

@@ -14,6 +14,7 @@ from django.core.management import call_command
 
 from demo.postgres.server import Postgres
 from ops.errors import CannotRun
+from tests.chaos.cluster import Cluster
 from tests.chaos.processes import Service, wait_for
 from tests.support import pooler
 from tests.support.loopback import free_port, is_listening
@@ -37,9 +38,9 @@ SETTINGS = {
 
 
 class Plant:
-    def __init__(self, home, *, pgbouncer):
+    def __init__(self, home, *, pgbouncer, cluster):
         self.home, self.pgbouncer = home, pgbouncer
-        self.postgres = Postgres(home)
+        self.postgres = Cluster(home) if cluster else Postgres(home)
         self.port = free_port()
         serve = ["serve", "--bind", f"127.0.0.1:{self.port}", "--workers", "1"]
         self.server = Service("server", serve, home, lambda log: is_listening(self.port))
@@ -77,9 +78,10 @@ class Plant:
         wait_for(self._start_database, "PostgreSQL to recover")
 
     def cut_connections(self):
-        with psycopg.connect(self.postgres.url("postgres"), autocommit=True) as admin:
+        with psycopg.connect(self.postgres.url(), autocommit=True) as admin:
             admin.execute(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'paykeel'"
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE usename = 'paykeel' AND datname = 'paykeel' AND pid <> pg_backend_pid()"
             )
 
     def _start_database(self):

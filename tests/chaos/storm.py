@@ -17,8 +17,9 @@ _LULL_SECONDS = 0.2  # Before each strike, for the payments just dealt to reach 
 
 
 class Storm:
-    def __init__(self, plant, sandbox, houses, options):
+    def __init__(self, plant, sandbox, houses, options, failovers):
         self.plant, self.sandbox, self.houses, self.options = plant, sandbox, houses, options
+        self.failovers = failovers
         self.dice = random.Random(options.seed)
         self.faults, self.breaches = Counter(), []
         self._room = threading.Semaphore(_SHOPPERS)
@@ -29,6 +30,7 @@ class Storm:
         lesser = -(-kills // 5)
         strikes = [self._kill] * kills + [self._freeze, self._cut] * lesser
         strikes += [self._crash] * self.options.crashes
+        strikes += [self._fail_over] * (self.options.failovers or 0)
         self.dice.shuffle(strikes)
         self._set_rough(True)
         shoppers, dealt = ThreadPoolExecutor(_SHOPPERS), 0
@@ -76,6 +78,9 @@ class Storm:
         number = self.dice.choice([signal.SIGQUIT, signal.SIGKILL])
         self.plant.crash_database(number, seconds=self.dice.uniform(0, 1))
         self.faults["database crashes"] += 1
+
+    def _fail_over(self):
+        self.faults[f"primaries {self.failovers.strike()}"] += 1
 
     def _victim(self, fate):
         plant = self.plant

@@ -7,17 +7,18 @@ from functools import partial
 
 from django.db import connection
 
-from outbox.models import Try
+from outbox.models import RestoredSubject, Try
 from payments.sandbox.faults import Faults
 from payments.sandbox.server import Sandbox
 from tests.chaos import aftermath, pick_up
+from tests.chaos.failovers import Failovers
 from tests.chaos.merchant import Merchant
 from tests.chaos.provider import TimedBooks
 from tests.chaos.shoppers import House
 from tests.chaos.storm import Storm
 
 _MERCHANTS = 3
-_MOST_BREACHES = 30
+_MAX_BREACHES = 30
 
 
 def run(plant, options):
@@ -27,28 +28,41 @@ def run(plant, options):
             House(Merchant(f"shop-{n}", plant.port, sandbox)) for n in range(_MERCHANTS + 1)
         ]
         connection.close()
-        breaches = list(pick_up.across_a_crash(plant, calm.merchant, books))
-        storm = Storm(plant, sandbox, houses, options)
+        failovers = Failovers(plant.postgres, calm.merchant) if options.cluster else None
+        breaches = [] if failovers else list(pick_up.across_a_crash(plant, calm.merchant, books))
+        storm = Storm(plant, sandbox, houses, options, failovers)
         storm.blow(partial(_show_progress, options.payments, began))
         _say(began, "The faults have stopped. The work drains, and support replays dead letters.")
         plant.wait_until_at_work()
+        lifted = aftermath.lift_holds()
         replayed = aftermath.drain(sandbox)
         _say(began, "Judging.")
         found, counts = aftermath.judge(houses, books)
     breaches += storm.breaches + found
+    if not failovers and RestoredSubject.objects.exists():
+        breaches.append("A crash, which lost nothing, was taken for a restore")
     breaches += [f"The {it.name} stopped by itself" for it in plant.services if not it.running]
     faults = sum((house.merchant.faults for house in houses), storm.faults)
     faults["calls whose worker never reported"] = Try.objects.filter(seconds=None).count()
     counts.update({("faults", name): times for name, times in faults.items()})
     counts.update(_support(replayed))
+    if failovers:
+        counts["support", "payments held by a failover"] = RestoredSubject.objects.count()
+        counts["support", "of which look-ups left to a person"] = lifted
     _show_totals(counts)
-    for breach in breaches[:_MOST_BREACHES]:
+    if failovers:
+        failovers.report()
+    for breach in breaches[:_MAX_BREACHES]:
         print(f"BREACH {breach}")
     verdict = f"{len(breaches)} BREACHES" if breaches else "no breach"
+    if failovers:
+        restarts = sum(service.starts - 1 for service in plant.services)
+        suffered = f"through {options.failovers} failovers, with {restarts} restarts,"
+    else:
+        suffered = f"under {options.kills} kills and {options.crashes} database crashes"
+        suffered += ", through PgBouncer," if options.pgbouncer else ""
     print(
-        f"{options.payments:,} payments under {options.kills} kills and {options.crashes} database "
-        f"crashes{', through PgBouncer,' if options.pgbouncer else ''} in "
-        f"{time.monotonic() - began:.0f} s: {verdict}."
+        f"{options.payments:,} payments {suffered} in {time.monotonic() - began:.0f} s: {verdict}."
     )
     return breaches
 
@@ -62,9 +76,13 @@ def _support(replayed):
 
 def _show_progress(payments, began, dealt, faults):
     if dealt % max(1, payments // 20) == 0:
-        kills = sum(times for name, times in faults.items() if name.endswith("killed"))
-        crashes = faults["database crashes"]
-        _say(began, f"{dealt:,} of {payments:,} payments, {kills} kills, {crashes} crashes")
+        kills = sum(times for name, times in faults.items() if name.endswith("ers killed"))
+        crashes = (
+            faults["database crashes"] + faults["primaries killed"] + faults["primaries frozen"]
+        )
+        _say(
+            began, f"{dealt:,} of {payments:,} payments, {kills} kills, {crashes} database failures"
+        )
 
 
 def _say(began, words):
