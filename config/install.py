@@ -39,7 +39,7 @@ def prepare(command: str) -> None:
         may_install_packages = command in ("demo", "test")
         if not (PYTHON.exists() and (VENV / "bin" / "pip").exists()):
             make_environment(may_install_packages)
-        install_libraries(extra=command if command in ("test", "lint") else None)
+        install_libraries(extra=command if command in ("test", "lint", "benchmark") else None)
         for setting, extra in {"REDIS_URL": "redis", "EVENT_BROKER_URL": "rabbitmq"}.items():
             if os.environ.get(setting):
                 install_libraries(extra)
