@@ -5,6 +5,8 @@ x-paykeel: &paykeel
   env_file: .env
   environment:
     DATABASE_URL: postgres://paykeel:${POSTGRES_PASSWORD:?set it in .env}@database/paykeel
+    # The host's proxy arrives from a Docker network's gateway, and nobody else can reach the port.
+    TRUSTED_PROXIES: ${TRUSTED_PROXIES:-172.16.0.0/12,192.168.0.0/16}
   init: true
   read_only: true
   tmpfs: [/tmp]

@@ -37,6 +37,7 @@ os.environ.update(
     ENCRYPTION_KEYS=Fernet.generate_key().decode(),
     PUBLIC_URL=f"http://127.0.0.1:{PUBLIC_PORT.getsockname()[1]}",
     ALLOWED_HOSTS="testserver,localhost",
+    TRUSTED_PROXIES="127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,::1/128,fc00::/7",
 )
 django.setup()
 del os.environ["DJANGO_SETTINGS_MODULE"]  # Or xdist's workers would inherit it.

@@ -32,12 +32,12 @@ SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _https else Non
 # HSTS for subdomains and in browsers' preload lists is for the owner of the domain to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
-# Whose X-Forwarded-For is believed.
+# Whose X-Forwarded-For is believed. Nobody's by default: a caller there can invent its address.
 TRUSTED_PROXIES = read.setting(
     "TRUSTED_PROXIES",
     read.each(ip_network),
     "networks in CIDR form, separated by commas, such as 10.0.0.0/8",
-    "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,::1/128,fc00::/7",
+    "",
 )
 
 API_RATE_LIMIT = read.setting(

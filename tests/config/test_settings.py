@@ -31,6 +31,7 @@ def load(monkeypatch):
         ("keys", "ENCRYPTION_KEYS", "hunter2"),
         ("keys", "ENCRYPTION_KEYS", ","),
         ("logs", "LOG_LEVEL", "loud"),
+        ("web", "API_RATE_LIMIT", "-1"),
         ("web", "PUBLIC_URL", "pay.example"),
         ("web", "PUBLIC_URL", "https://shop.example/pay"),
         ("web", "PUBLIC_URL", "https://pay.example:port"),
@@ -79,3 +80,12 @@ def test_a_missing_extra_is_named(load, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda module: None)
     with pytest.raises(CannotRun, match=r"EVENT_BROKER_URL .*paykeel\[rabbitmq\]"):
         load("work", EVENT_BROKER_URL="amqp://localhost")
+
+
+def test_no_proxy_is_trusted_by_default(load):
+    assert load("web", TRUSTED_PROXIES="")["TRUSTED_PROXIES"] == []
+
+
+@pytest.mark.parametrize(("value", "limit"), [("", 1000), (" 0 ", 0), ("50", 50)])
+def test_the_rate_limit_can_be_turned_off(load, value, limit):
+    assert load("web", API_RATE_LIMIT=value)["API_RATE_LIMIT"] == limit

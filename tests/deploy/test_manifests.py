@@ -25,7 +25,7 @@ NEEDS_SECONDS = {"serve": server.GRACE_SECONDS, "run_outbox": settings.OUTBOX_LE
 
 def pods(text):
     for resource in yaml.safe_load_all(text):
-        spec = resource["spec"].get("jobTemplate", resource)["spec"]
+        spec = resource.get("spec", {}).get("jobTemplate", resource).get("spec", {})
         if "template" in spec:
             yield spec["template"]["spec"]
 
@@ -84,4 +84,7 @@ def test_kustomize_gives_valid_manifests_whose_pods_are_all_confined(overlay, tm
         assert pod["securityContext"]["runAsNonRoot"]
         assert container["securityContext"]["readOnlyRootFilesystem"]
         assert ("livenessProbe" in container) == ("restartPolicy" not in pod)
-        assert container["envFrom"] == [{"secretRef": {"name": "paykeel"}}]
+        assert container["envFrom"] == [
+            {"configMapRef": {"name": "paykeel-defaults"}},
+            {"secretRef": {"name": "paykeel"}},  # The last one wins.
+        ]

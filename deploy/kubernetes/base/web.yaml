@@ -30,7 +30,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 30
-          # Not /readyz: a restart does not mend the database. Patient, as probes queue with requests.
+          # Not /readyz: a restart does not mend the database.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 10

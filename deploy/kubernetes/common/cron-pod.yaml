@@ -17,6 +17,8 @@ spec:
           containers:
             - name: paykeel
               envFrom:
+                - configMapRef:
+                    name: paykeel-defaults
                 - secretRef:
                     name: paykeel
               securityContext:

@@ -14,6 +14,8 @@ spec:
       containers:
         - name: paykeel
           envFrom:
+            - configMapRef:
+                name: paykeel-defaults
             - secretRef:
                 name: paykeel
           securityContext:
