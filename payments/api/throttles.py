@@ -11,11 +11,14 @@ from django.utils import timezone
 from outbox.db import rows
 from payments.base.errors import Code, Refusal
 
+# A window that ends too far ahead was opened before the clock was set back, and is over too.
 _SPEND = """
 INSERT INTO payments_api_allowance AS old (name, spent, resets_at) VALUES (%s, 1, %s)
-ON CONFLICT (name) DO UPDATE SET
-    spent = CASE WHEN old.resets_at <= %s THEN 1 ELSE old.spent + 1 END,
-    resets_at = CASE WHEN old.resets_at <= %s THEN excluded.resets_at ELSE old.resets_at END
+ON CONFLICT (name) DO UPDATE SET (spent, resets_at) = (
+    SELECT CASE WHEN is_open THEN old.spent + 1 ELSE 1 END,
+           CASE WHEN is_open THEN old.resets_at ELSE excluded.resets_at END
+    FROM (SELECT old.resets_at > %s AND old.resets_at <= %s) AS the_window (is_open)
+)
 RETURNING spent, resets_at
 """
 
@@ -40,8 +43,10 @@ def count_request(merchant_id: str) -> None:
 def spend(name: str, *, limit: int, per: timedelta) -> None:
     """Counts one use, or refuses it. Call it outside a unit, so that no rollback uncounts it."""
     now = timezone.now()
-    ((spent, resets_at),) = rows.execute(rows.Statement(_SPEND, [name, now + per, now, now]))
+    ((spent, resets_at),) = rows.execute(
+        rows.Statement(_SPEND, [name, now + per, now, now + 2 * per])
+    )
     if spent > limit:
-        wait = math.ceil((resets_at - now).total_seconds())
+        wait = math.ceil(min(resets_at - now, per).total_seconds())
         detail = f"The limit is {limit} in {per.total_seconds():.0f} seconds."
         raise Refusal(Code.RATE_LIMITED, detail, retry_after=wait)

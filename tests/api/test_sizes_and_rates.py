@@ -1,11 +1,14 @@
 import threading
 from contextlib import ExitStack
+from datetime import timedelta
+from functools import partial
 from unittest.mock import Mock
 
 import pytest
 
 from outbox.db import units
 from payments.api import fairness, paging, throttles
+from payments.base.errors import Refusal
 from payments.events import history
 from payments.providers import web_calls
 from payments.sessions import events, loading
@@ -98,3 +101,14 @@ def test_a_job_that_stays_queued_expires_and_never_runs():
     scheduler.expire(older_than=0)
     release.set()
     assert (done.wait(5), log) == (True, ["expired"])
+
+
+def test_a_clock_that_is_set_back_locks_nobody_out(transactional_db, clock):
+    spend = partial(throttles.spend, "test", limit=1, per=timedelta(minutes=1))
+    spend()
+    clock.shift(-30)
+    with pytest.raises(Refusal) as refused:
+        spend()
+    assert refused.value.extra == {"retry_after": 60}
+    clock.shift(-3600)
+    spend()
