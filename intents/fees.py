@@ -9,7 +9,7 @@ from payments.base.errors import invalid, not_found
 from payments.ledger import accounts
 
 # Each rule adds a transfer and two entries to every payment.
-MOST_PER_CHANNEL = 20
+MAX_PER_CHANNEL = 20
 
 
 def create(
@@ -22,8 +22,8 @@ def create(
         raise invalid("min_fee", "Must not be above max_fee.")
     accounts.wallets(merchant_id, currency, {"to_account": to_account})
     unit.lock_name(f"fees:{merchant_id}")
-    if FeeRule.objects.filter(**scope).count() >= MOST_PER_CHANNEL:
-        raise invalid("channel", f"A channel has at most {MOST_PER_CHANNEL} rules in one currency.")
+    if FeeRule.objects.filter(**scope).count() >= MAX_PER_CHANNEL:
+        raise invalid("channel", f"A channel has at most {MAX_PER_CHANNEL} rules in one currency.")
     return unit.add(rule)
 
 

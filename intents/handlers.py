@@ -1,4 +1,4 @@
-"""Sends payouts, and posts or voids their money on the provider's word alone."""
+"""Sends payouts, and posts or voids their money only when the provider answers."""
 
 from collections.abc import Mapping
 
@@ -39,7 +39,7 @@ class Payouts(ProviderHandler[Intent]):
 
     def on_dead_letter(self, unit: Unit, subject: Intent, entry: Entry) -> None:
         if subject.status == Status.SETTLING:
-            steps.refer(unit, subject, reason=entry.get_cause_display())
+            steps.request_review(unit, subject, reason=entry.get_cause_display())
 
 
 def _declined(unit: Unit, intent: Intent, answer: contract.Answer) -> None:
@@ -47,4 +47,4 @@ def _declined(unit: Unit, intent: Intent, answer: contract.Answer) -> None:
     if intent.status in HOLDING_MONEY:
         steps.fail(unit, intent, transfers.reserved_for(unit, intent.id), answer.failure)
     elif intent.status == Status.SETTLED and intent.returned_at is None:
-        steps.take_back(unit, intent)
+        steps.credit_returned_payout(unit, intent)

@@ -9,7 +9,7 @@ from payments.api import fields
 from payments.api.serializers import Filters, Input
 from payments.base.errors import invalid
 
-_LONGEST_INVOICE = 366 * 24 * 3600
+_MAX_INVOICE_SECONDS = 366 * 24 * 3600
 _VERSION_TAG = re.compile(r'(?:W/)?("?)([0-9]{1,10})\1')
 
 
@@ -24,7 +24,7 @@ class IntentInput(Input):
     expires_in = fields.Integer(
         required=False,
         min_value=1,
-        max_value=_LONGEST_INVOICE,
+        max_value=_MAX_INVOICE_SECONDS,
         help_text="Seconds that an invoice stays open. The default is 900.",
     )
     reference = fields.Text(required=False)

@@ -1,4 +1,4 @@
-"""The three ends of an invoice. Each takes the intent's lock first, so exactly one wins."""
+"""Confirms, cancels or expires an invoice. Each locks the intent first, so exactly one wins."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -30,7 +30,7 @@ def confirm(
     invoice = steps.lock(unit, merchant_id, intent_id)
     if invoice.expires_at is None:
         raise Refusal(Code.INVALID_STATE, "Only an invoice can be confirmed.")
-    if _ran_out(unit, invoice):
+    if _has_expired(unit, invoice):
         raise Refusal(Code.EXPIRED, "The invoice has expired.")
     if invoice.status != Status.CREATED:
         raise Refusal(Code.ALREADY_PROCESSED, f"The invoice is already {invoice.status}.")
@@ -54,7 +54,7 @@ def cancel(
         raise Refusal(Code.UNAUTHORIZED_ACTOR, detail, field="account")
     if invoice.status == Status.CANCELED:
         return invoice
-    if _ran_out(unit, invoice):
+    if _has_expired(unit, invoice):
         raise Refusal(Code.CANNOT_CANCEL, "The invoice has expired.")
     if invoice.status != Status.CREATED:
         raise Refusal(Code.CANNOT_CANCEL, f"The invoice is already {invoice.status}.")
@@ -75,7 +75,7 @@ def sweep(batch_size: int) -> Counter[str]:
     return Counter("invoices expired" for _ in overdue)
 
 
-def _ran_out(unit: Unit, invoice: Intent) -> bool:
-    """The deadline holds whether or not the sweeper has come by."""
+def _has_expired(unit: Unit, invoice: Intent) -> bool:
+    """The deadline holds even before the sweeper has marked it EXPIRED."""
     overdue = invoice.expires_at is not None and invoice.expires_at <= unit.now
     return invoice.status == Status.EXPIRED or (invoice.status == Status.CREATED and overdue)

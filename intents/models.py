@@ -168,7 +168,7 @@ class Intent(Versioned):
         target=Status.MANUAL_REVIEW,
         custom={"event": "intent.review_required"},
     )
-    def refer(self) -> None:
+    def request_review(self) -> None:
         self.review_reason = (
             Review.LIMIT if self.status == Status.AUTHORIZED else Review.OUTCOME_UNKNOWN
         )

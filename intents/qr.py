@@ -38,6 +38,6 @@ def image(text: str, kind: str) -> bytes:
     import segno
 
     drawn = io.BytesIO()
-    # Scanners need the light ground, which an SVG would otherwise leave to the page.
+    # Scanners need a white background, and an SVG is transparent by default.
     segno.make_qr(text, error="m").save(drawn, kind=kind, scale=8, light="white")
     return drawn.getvalue()

@@ -21,7 +21,7 @@ def lock(unit: Unit, merchant_id: str, intent_id: str) -> Intent:
 
 
 def parties(intent: Intent) -> dict[str, Account]:
-    """Every wallet that the intent touches, by id, once each is known to be fit for it."""
+    """Every wallet that the intent touches, by id, checked for its merchant and currency."""
     named = {"from_account": intent.from_account_id, "to_account": intent.to_account_id}
     named |= {fee["rule"]: fee["account"] for fee in intent.fees}
     given = {field: account_id for field, account_id in named.items() if account_id}
@@ -35,8 +35,8 @@ def authorize(unit: Unit, intent: Intent, *, allow_review: bool) -> Reservation:
     """Validates the intent, and reserves its amount and its fees. Raises the payer's refusal."""
     wallets = parties(intent)
     history.transition(unit, intent.validate)
-    payer = _side(unit, intent, wallets, intent.from_account_id)
-    payee = _side(unit, intent, wallets, intent.to_account_id)
+    payer = _account_or_funding(unit, intent, wallets, intent.from_account_id)
+    payee = _account_or_funding(unit, intent, wallets, intent.to_account_id)
     # A POST fee goes straight from the payer to its account, so the payee is never locked.
     moves = [Move(payee, intent.received)]
     moves += [Move(wallets[fee["account"]], fee["amount"], Purpose.FEE) for fee in intent.fees]
@@ -59,12 +59,12 @@ def fail(
     history.transition(unit, intent.fail, reason=reason or failure, event=events.FAILED)
 
 
-def refer(unit: Unit, intent: Intent, *, reason: str) -> None:
+def request_review(unit: Unit, intent: Intent, *, reason: str) -> None:
     """Hands the intent to a person. Its money stays reserved."""
-    history.transition(unit, intent.refer, reason=reason, event=events.REVIEW_REQUIRED)
+    history.transition(unit, intent.request_review, reason=reason, event=events.REVIEW_REQUIRED)
 
 
-def take_back(unit: Unit, intent: Intent) -> None:
+def credit_returned_payout(unit: Unit, intent: Intent) -> None:
     """Credits a payout that the bank returned. Its fees stay paid."""
     (sent,) = rows.select(Transfer, source=intent.id, purpose=Purpose.PAYMENT.value)
     transfers.give_back(unit, sent, sent.amount, Purpose.RETURN)
@@ -72,10 +72,10 @@ def take_back(unit: Unit, intent: Intent) -> None:
     history.announce(unit, events.RETURNED, intent)
 
 
-def _side(
+def _account_or_funding(
     unit: Unit, intent: Intent, wallets: Mapping[str, Account], account_id: str | None
 ) -> Account:
-    """A side that names no wallet is the outside world."""
+    """A top-up has no payer and a payout no payee: the funding account takes that side."""
     if account_id:
         return wallets[account_id]
-    return accounts.of_house(unit, intent.merchant_id, Kind.FUNDING, intent.currency)
+    return accounts.house_account(unit, intent.merchant_id, Kind.FUNDING, intent.currency)

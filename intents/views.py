@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -8,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from intents import fees, inputs, invoices, operations, qr
-from intents.listing import EitherSide
+from intents.models import Intent
 from intents.serializers import FeeRuleSerializer, IntentSerializer
 from payments.api.views import MerchantViewSet
 from payments.base.errors import Code, Refusal
@@ -26,12 +27,12 @@ class Intents(ViewSetWithHistory):
     @extend_schema(request=inputs.IntentInput)
     def create(self, request: Request) -> Response:
         """Tops up a wallet, pays another, issues an invoice or pays out to a bank."""
-        asked = self.read(inputs.IntentInput)
-        return self.perform(lambda u: operations.create(u, self.merchant_id, **asked), status=201)
+        data = self.read(inputs.IntentInput)
+        return self.perform(lambda u: operations.create(u, self.merchant_id, **data), status=201)
 
     def list(self, request: Request) -> Response:
         """Intents, newest first."""
-        intents: Any = EitherSide(self.get_queryset())
+        intents: Any = PayerOrPayeeQuery(self.get_queryset())
         return self.page(intents)
 
     def retrieve(self, request: Request, id: str) -> Response:
@@ -49,10 +50,10 @@ class Intents(ViewSetWithHistory):
     @action(detail=True, methods=["post"])
     def confirm(self, request: Request, id: str) -> Response:
         """Pays an invoice from a wallet."""
-        asked = self.read(inputs.ConfirmInput)
-        asked["versions"] = inputs.versions(request.META.get("HTTP_IF_MATCH", ""))
+        data = self.read(inputs.ConfirmInput)
+        data["versions"] = inputs.versions(request.META.get("HTTP_IF_MATCH", ""))
         return self.perform(
-            lambda unit: invoices.confirm(unit, self.merchant_id, self.object_id, **asked),
+            lambda unit: invoices.confirm(unit, self.merchant_id, self.object_id, **data),
             key_required=True,
         )
 
@@ -60,8 +61,8 @@ class Intents(ViewSetWithHistory):
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, id: str) -> Response:
         """Withdraws an invoice that has not been paid."""
-        asked = self.read(inputs.CancelInput)
-        return self.perform(lambda u: invoices.cancel(u, self.merchant_id, self.object_id, **asked))
+        data = self.read(inputs.CancelInput)
+        return self.perform(lambda u: invoices.cancel(u, self.merchant_id, self.object_id, **data))
 
     @extend_schema(
         parameters=[inputs.QrQuery],
@@ -85,8 +86,8 @@ class FeeRules(MerchantViewSet):
     @extend_schema(request=inputs.FeeRuleInput)
     def create(self, request: Request) -> Response:
         """Charges a fee on a channel's intents from now on."""
-        asked = self.read(inputs.FeeRuleInput)
-        return self.perform(lambda u: fees.create(u, self.merchant_id, **asked), status=201)
+        data = self.read(inputs.FeeRuleInput)
+        return self.perform(lambda u: fees.create(u, self.merchant_id, **data), status=201)
 
     def list(self, request: Request) -> Response:
         """Fee rules, newest first."""
@@ -100,3 +101,33 @@ class FeeRules(MerchantViewSet):
     def destroy(self, request: Request, id: str) -> Response:
         """Stops charging a fee. Intents that exist keep theirs."""
         return self.perform(lambda u: fees.delete(u, self.merchant_id, self.object_id))
+
+
+class PayerOrPayeeQuery:
+    """Stands in for a queryset, to list the intents that an account pays or receives.
+
+    Given an OR, PostgreSQL would sort all of a busy account's intents for every page. Here each
+    side reads one page from its own index, and only those are merged.
+    """
+
+    def __init__(self, *sides: QuerySet[Intent]) -> None:
+        self._sides = sides
+
+    def filter(
+        self, *conditions: Q, account: str | None = None, **where: Any
+    ) -> "PayerOrPayeeQuery":
+        sides = [side.filter(*conditions, **where) for side in self._sides]
+        if account:
+            (both,) = sides
+            sides = [both.filter(from_account=account), both.filter(to_account=account)]
+        return PayerOrPayeeQuery(*sides)
+
+    def order_by(self, *ordering: str) -> "PayerOrPayeeQuery":
+        return PayerOrPayeeQuery(*(side.order_by(*ordering) for side in self._sides))
+
+    def __getitem__(self, page: slice) -> Any:
+        first, *others = self._sides
+        if not others:
+            return first[page]
+        merged = first[: page.stop].union(*(side[: page.stop] for side in others), all=True)
+        return merged.order_by(*first.query.order_by)[page]

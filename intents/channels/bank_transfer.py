@@ -22,11 +22,11 @@ class BankTransfer(Channel):
     required = ("from_account", "destination")
     optional = ("provider",)
 
-    def start(self, unit: Unit, intent: Intent, asked: Mapping[str, Any]) -> None:
-        provider = Roster(intent.merchant_id).choose(Kind.PAYOUT, asked.get("provider"))
-        _require_payable(drivers.of(provider), intent, asked["destination"])
-        intent.provider_id, intent.destination = provider.id, Secret.seal(asked["destination"])
-        super().start(unit, intent, asked)
+    def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
+        provider = Roster(intent.merchant_id).choose(Kind.PAYOUT, data.get("provider"))
+        _require_payable(drivers.of(provider), intent, data["destination"])
+        intent.provider_id, intent.destination = provider.id, Secret.seal(data["destination"])
+        super().start(unit, intent, data)
 
     def carry_out(self, unit: Unit, intent: Intent, reserved: Sequence[Transfer]) -> None:
         work.enqueue(

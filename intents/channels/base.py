@@ -19,7 +19,7 @@ class Channel:
     required: ClassVar[tuple[str, ...]]
     optional: ClassVar[tuple[str, ...]] = ()
 
-    def start(self, unit: Unit, intent: Intent, asked: Mapping[str, Any]) -> None:
+    def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
         """Takes a new intent, whose fees are fixed, as far as it can go now."""
         try:
             reserved, review = steps.authorize(unit, intent, allow_review=True)
@@ -29,7 +29,7 @@ class Channel:
             steps.fail(unit, intent, [], Failure(refusal.code))
             raise Refusal(refusal.code, refusal.detail, kept=True, intent=intent.id) from None
         if review:
-            steps.refer(unit, intent, reason=f"Over the limit of {review}")
+            steps.request_review(unit, intent, reason=f"Over the limit of {review}")
         else:
             self.carry_out(unit, intent, reserved)
 

@@ -17,6 +17,6 @@ class MerchantInvoice(Channel):
     required = ("to_account",)
     optional = ("expires_in",)
 
-    def start(self, unit: Unit, intent: Intent, asked: Mapping[str, Any]) -> None:
+    def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
         steps.parties(intent)
-        intent.expires_at = unit.now + timedelta(seconds=asked.get("expires_in", DEFAULT_SECONDS))
+        intent.expires_at = unit.now + timedelta(seconds=data.get("expires_in", DEFAULT_SECONDS))

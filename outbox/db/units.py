@@ -17,7 +17,7 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connection, models, transaction
 from django.utils import timezone
 
-from outbox.db import prefixes, rows, waiters, wakeups
+from outbox.db import rows, waiters, wakeups
 from outbox.db.rows import M, Statement
 
 # A unit takes milliseconds, so these only fire when a process freezes while it holds locks.
@@ -26,6 +26,8 @@ _TIMEOUTS = (
     "SET LOCAL lock_timeout = '5s'",
     "SET LOCAL idle_in_transaction_session_timeout = '10s'",
 )
+
+Execute = Callable[..., Any]
 
 _on_begin: list[Callable[[], None]] = []
 _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]]] = []
@@ -52,7 +54,7 @@ def on_begin(check: Callable[[], None]) -> None:
 
 
 def subscribe(model: type[M], subscriber: Callable[["Unit", list[M]], None]) -> None:
-    """Has every unit show `subscriber` its new objects of a model, just before it writes them."""
+    """Has every unit pass its new objects of a model to `subscriber`, before it writes them."""
     _subscribers.append((model, subscriber))
 
 
@@ -101,7 +103,7 @@ class Unit:
         self.now = timezone.now()  # A deadline may have passed while we waited.
 
     def lock_name(self, name: str) -> None:
-        """Takes turns with other units on something that has no row yet.
+        """Locks something that has no row yet, such as an idempotency key.
 
         The advisory lock is taken with the next query, not here.
         """
@@ -123,9 +125,9 @@ class Unit:
         """Runs a statement just before the unit's next query, in the same round trip."""
         self._unsent.append(statement)
 
-    def __call__(self, execute: prefixes.Execute, *query: Any) -> Any:
+    def __call__(self, execute: Execute, *query: Any) -> Any:
         """A unit is an execute wrapper, so that the ORM's queries pass through it too."""
-        result = prefixes.execute_after(self._unsent, execute, *query)
+        result = execute_after(self._unsent, execute, *query)
         self._unsent.clear()
         return result
 
@@ -187,3 +189,21 @@ class Unit:
             if (now := table.values(obj)) != before
             if (names := [name for name in table.attributes if now[name] != before[name]])
         ]
+
+
+def execute_after(
+    statements: list[str], execute: Execute, sql: str, params: Any, many: bool, context: Any
+) -> Any:
+    """For an execute wrapper: sends `statements` and the query in one round trip."""
+    if not statements:
+        return execute(sql, params, many, context)
+    prefix = "".join(f"{statement};" for statement in statements)
+    if many:
+        execute(prefix, None, False, context)
+        return execute(sql, params, many, context)
+    escaped = prefix if params is None else prefix.replace("%", "%%")
+    result = execute(escaped + sql, params, many, context)
+    skip_result = context["cursor"].nextset
+    for _ in statements:
+        skip_result()
+    return result

@@ -13,7 +13,7 @@ from outbox.fields import Get, Set
 
 
 class WrongKey(ImproperlyConfigured):
-    """It says nothing about a payment, so nothing may fail or use up a retry because of it."""
+    """A configuration error: no payment may fail or use up a retry because of it."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)

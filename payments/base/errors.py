@@ -1,4 +1,4 @@
-"""The one way for an operation to say no."""
+"""The error codes, and `Refusal`, which every operation raises to reject a request."""
 
 from enum import StrEnum, auto
 from typing import Any
@@ -35,7 +35,7 @@ class Code(StrEnum):
 class Refusal(Exception):
     """A request that cannot be met. `detail` is a sentence for whoever made it.
 
-    It rolls the unit of work back, unless `kept` says that the refusal is itself on record.
+    It rolls the unit of work back, unless `kept` is set: a transfer that fails is still saved.
     `extra` becomes further members of the API's answer.
     """
 

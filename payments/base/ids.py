@@ -7,7 +7,7 @@ from typeid import TypeID
 
 from outbox.fields import KeyField
 
-_SHAPE = re.compile(r"[a-z]{2,8}_[0-9a-hjkmnp-tv-z]{26}")
+_PATTERN = re.compile(r"[a-z]{2,8}_[0-9a-hjkmnp-tv-z]{26}")
 
 
 def new(prefix: str) -> str:
@@ -22,4 +22,4 @@ def field(prefix: str) -> KeyField[str, str]:
 def clean(text: str) -> str | None:
     """The id that someone typed or pasted, or None if no id looks like that."""
     text = text.strip().lower()
-    return text if _SHAPE.fullmatch(text) else None
+    return text if _PATTERN.fullmatch(text) else None

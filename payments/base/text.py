@@ -7,5 +7,5 @@ UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(text: str, limit: int) -> str:
-    """Another system's words, cut to length, for where refusing them would lose an answer."""
+    """Truncates and cleans text that cannot be refused, such as a provider's error message."""
     return UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text[:limit])

@@ -53,7 +53,7 @@ def wallets(merchant_id: str, currency: str, named: Mapping[str, str]) -> dict[s
     return found
 
 
-def of_house(unit: Unit, merchant_id: str, kind: Kind, currency: str) -> Account:
+def house_account(unit: Unit, merchant_id: str, kind: Kind, currency: str) -> Account:
     """The merchant's funding or sales account, opened when it is first needed.
 
     Call it before locking a payer: it waits for any other unit that is opening the same account.

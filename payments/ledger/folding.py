@@ -1,7 +1,8 @@
 """Moves incoming rows into their account's balance, under the account's lock.
 
-A payer is folded before each debit. An account that only receives is folded by the sweeper, and now
-and then by one of its credits, so that its balance stays quick to read even with no sweeper.
+A credit inserts an `Incoming` row instead of locking the payee. Folding adds those rows to the
+account's own column and deletes them. It happens before each debit, in the sweeper, and after a
+random few credits, so that a balance stays quick to read even with no sweeper.
 """
 
 import random
@@ -13,11 +14,11 @@ from outbox.db import rows, units
 from outbox.db.units import Unit
 from payments.ledger.models import Account
 
-# The share of postings that fold what they credit: a balance is about this many rows behind.
-_ODDS = 1 / 50
+# So with no sweeper, reading a balance adds up about 50 incoming rows.
+_FOLD_PROBABILITY = 1 / 50
 
-# The delete waits for the lock, since it needs the ids. It may miss a credit that committed during
-# that wait, which is then as if the credit had come just after.
+# The DELETE runs after the lock is taken, since it reads the locked ids. It does not see a credit
+# that committed during the wait for the lock. That row stays for the next fold.
 _FOLD = """
 WITH account AS (SELECT {columns} FROM ledger_account WHERE id = ANY(%s) FOR NO KEY UPDATE {skip}),
 gone AS (
@@ -37,15 +38,15 @@ def lock(unit: Unit, account_id: str, *, also: str = "") -> tuple[Account, Seque
     return folded
 
 
-def now_and_then(unit: Unit, account_ids: list[str]) -> None:
-    if random.random() < _ODDS:
+def fold_at_random(unit: Unit, account_ids: list[str]) -> None:
+    if random.random() < _FOLD_PROBABILITY:
         _fold(unit, account_ids)
 
 
 def sweep(batch_size: int) -> Counter[str]:
-    """Folds one batch of accounts, and counts it only if it was full.
+    """Folds one batch of accounts, and reports it only if it was full.
 
-    A sweep that counts something is repeated at once, and new credits never stop coming.
+    The sweeper repeats a pass that reports anything, so steady credits would never let it sleep.
     """
     behind = [pk for (pk,) in rows.execute(rows.Statement(_BEHIND, [batch_size]))]
     if not behind:
@@ -58,7 +59,7 @@ def sweep(batch_size: int) -> Counter[str]:
 def _fold(
     unit: Unit, account_ids: list[str], *, skip: str = "SKIP LOCKED", also: str = ""
 ) -> list[tuple[Account, Sequence[Any]]]:
-    """Only a payer is ever waited for, which is why transfers that cross cannot deadlock."""
+    """Locked payees are skipped, so a transfer from A to B cannot deadlock with its reverse."""
     table = rows.table(Account)
     width = len(table.attributes)
     sql = _FOLD.format(columns=table.columns, skip=skip, also=also and f", {also}")

@@ -43,7 +43,7 @@ def issue(
     )
     card.account = unit.add(Account(**shared, kind=Kind.GIFT_CARD, owner=card.id))
     history.create(unit, card)
-    funding = accounts.of_house(unit, merchant_id, Kind.FUNDING, currency)
+    funding = accounts.house_account(unit, merchant_id, Kind.FUNDING, currency)
     transfers.pay(unit, funding, [transfers.Move(card.account, amount)], source=card.id)
     return card
 

@@ -12,7 +12,7 @@ from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.ledger.models import Account, Limit
 
 # Each debit reads all the limits of its tier.
-MOST_PER_TIER = 20
+MAX_PER_TIER = 20
 
 
 def create(
@@ -27,8 +27,8 @@ def create(
 ) -> Limit:
     scope = {"merchant_id": merchant_id, "tier": tier, "currency": currency}
     unit.lock_name(f"limits:{merchant_id}")
-    if Limit.objects.filter(**scope).count() >= MOST_PER_TIER:
-        raise invalid("tier", f"A tier has at most {MOST_PER_TIER} limits in one currency.")
+    if Limit.objects.filter(**scope).count() >= MAX_PER_TIER:
+        raise invalid("tier", f"A tier has at most {MAX_PER_TIER} limits in one currency.")
     terms = {"period": period, "max_amount": max_amount, "action": action}
     return unit.add(Limit(**scope, **terms, created_at=unit.now))
 
@@ -58,8 +58,8 @@ def check(account: Account, amount: int, *, allow_review: bool) -> Limit | None:
     return broken[0] if broken else None
 
 
-def turn_to(account: Account, today: date) -> None:
-    """Starts a new day or month. A clock that runs behind never reopens an old one."""
+def roll_over(account: Account, today: date) -> None:
+    """Starts a new day or month. A clock set back never returns to an earlier one."""
     if account.spent_on is None or today > account.spent_on:
         if account.spent_on is None or not _same_month(today, account.spent_on):
             account.spent_that_month = 0

@@ -23,7 +23,7 @@ def hold(
     if amount > (available := payer.folded - payer.reserved):
         detail = f"This takes {amount} with its fees, and the account has {available} available."
         raise Refusal(Code.INSUFFICIENT_FUNDS, detail)
-    limits.turn_to(payer, unit.now.astimezone(ZoneInfo(zone)).date())
+    limits.roll_over(payer, unit.now.astimezone(ZoneInfo(zone)).date())
     review = None
     if limited and payer.kind == Kind.WALLET:
         review = limits.check(payer, amount, allow_review=allow_review)

@@ -1,4 +1,4 @@
-"""Wallets and house gift cards as ways to pay in a session.
+"""What the built-in `house` provider does: wallets and gift cards as ways to pay a session.
 
 Each operation is one short transaction, which leaves a receipt under its key. Asked again, the
 house gives the same answer, a decline included, and moves nothing.
@@ -44,7 +44,7 @@ def wallet(merchant_id: str, token: str) -> Account | Failure:
 def gift_card(merchant_id: str, token: str, *, lock: bool = False) -> Account | Failure:
     """With `lock`, a card that is being disabled either pays before that, or not at all."""
     card = gift_cards.find(merchant_id, token, lock=lock)
-    return Failure.INVALID_TOKEN if card is None else card.obstacle or card.account
+    return Failure.INVALID_TOKEN if card is None else card.decline_reason or card.account
 
 
 def debit(unit: Unit, payer: Account | Failure, amount: int, currency: str, source: str) -> Outcome:
@@ -52,7 +52,7 @@ def debit(unit: Unit, payer: Account | Failure, amount: int, currency: str, sour
         return payer
     if payer.currency != currency:
         return Failure.CURRENCY_MISMATCH
-    sales = accounts.of_house(unit, payer.merchant_id, Kind.SALES, currency)
+    sales = accounts.house_account(unit, payer.merchant_id, Kind.SALES, currency)
     try:
         return transfers.pay(unit, payer, [transfers.Move(sales, amount)], source=source)[0]
     except Refusal as refusal:

@@ -16,8 +16,8 @@ from payments.ledger import folding, limits, payers
 from payments.ledger.models import Account, Entry, Incoming, Limit, Purpose, Transfer
 from payments.ledger.models.accounts import HOUSE_KINDS
 
-# A ninth of what JavaScript counts exactly. The rest is room for money that is never refused:
-# refunds, undone debits, and credits that raced each other.
+# Well below 2**53, JavaScript's largest exact integer, since refunds, undone debits and concurrent
+# credits are never refused and may pass it.
 MAX_BALANCE = 10**15
 # All money comes out of a funding account, so this keeps every sum within a `bigint`.
 MAX_HOUSE_BALANCE = 2**62
@@ -31,11 +31,11 @@ class Move(NamedTuple):
 
 class Reservation(NamedTuple):
     transfers: list[Transfer]
-    review: Limit | None  # The limit that wants a person to look first.
+    review: Limit | None  # The limit that requires a manual review, if any.
 
 
 def pay(unit: Unit, payer: Account, moves: Sequence[Move], *, source: str) -> list[Transfer]:
-    """Posts at once."""
+    """Reserves and posts in one step."""
     transfers = reserve(unit, payer, moves, source=source).transfers
     post(unit, transfers)
     return transfers
@@ -46,7 +46,7 @@ def reserve(
 ) -> Reservation:
     """Sets the money aside, so that nothing else can spend it."""
     total = sum(move.amount for move in moves)
-    _require_room(payer, moves, total)
+    _check_balance_ceiling(payer, moves, total)
     review = None
     if payer.kind not in HOUSE_KINDS:
         payer, review = payers.hold(unit, payer.id, total, allow_review=allow_review)
@@ -64,15 +64,17 @@ def post(unit: Unit, transfers: Sequence[Transfer]) -> None:
     incoming: list[Incoming] = []
     for transfer in transfers:
         guards.change(transfer, transfer.post)
-        debit = _enter(unit, transfer, transfer.from_account_id, -transfer.amount)
-        incoming.append(_unfolded(_enter(unit, transfer, transfer.to_account_id, transfer.amount)))
+        debit = _add_entry(unit, transfer, transfer.from_account_id, -transfer.amount)
+        incoming.append(
+            _incoming_row(_add_entry(unit, transfer, transfer.to_account_id, transfer.amount))
+        )
         if transfer.paid_by_house:
-            incoming.append(_unfolded(debit))
+            incoming.append(_incoming_row(debit))
         else:
             payer = unit.lock_one(Account, transfer.from_account_id)
             payer.reserved -= transfer.amount
             payer.folded -= transfer.amount
-    folding.now_and_then(unit, [unit.add(row).account_id for row in incoming])
+    folding.fold_at_random(unit, [unit.add(row).account_id for row in incoming])
 
 
 def void(unit: Unit, transfers: Sequence[Transfer]) -> None:
@@ -94,18 +96,18 @@ def give_back(unit: Unit, original: Transfer, amount: int, purpose: Purpose) -> 
     return transfer
 
 
-def _require_room(payer: Account, moves: Sequence[Move], total: int) -> None:
+def _check_balance_ceiling(payer: Account, moves: Sequence[Move], total: int) -> None:
     changes = Counter({payer: -total} if payer.kind in HOUSE_KINDS else {})
     for move in moves:
         if (move.to.merchant_id, move.to.currency) != (payer.merchant_id, payer.currency):
             raise ValueError("A transfer stays within one merchant and one currency.")
         changes[move.to] += move.amount
     for account, change in changes.items():
-        most = MAX_HOUSE_BALANCE if account.kind in HOUSE_KINDS else MAX_BALANCE
-        # The column is only a few credits behind, so far from the ceiling it is answer enough.
-        near = abs(account.folded + change) > most // 4
-        if near and abs(account.balance + change) > max(most, abs(account.balance)):
-            detail = f"This would take the balance of {account.id} past the largest, {most}."
+        ceiling = MAX_HOUSE_BALANCE if account.kind in HOUSE_KINDS else MAX_BALANCE
+        # `folded` lacks only a few credits, so the exact balance is read only near the ceiling.
+        near = abs(account.folded + change) > ceiling // 4
+        if near and abs(account.balance + change) > max(ceiling, abs(account.balance)):
+            detail = f"This would take the balance of {account.id} past the largest, {ceiling}."
             raise invalid("amount", detail)
 
 
@@ -128,7 +130,7 @@ def _add(
     )
 
 
-def _enter(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entry:
+def _add_entry(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entry:
     return unit.add(
         rows.new(
             Entry,
@@ -144,7 +146,7 @@ def _enter(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entr
     )
 
 
-def _unfolded(entry: Entry) -> Incoming:
+def _incoming_row(entry: Entry) -> Incoming:
     return rows.new(
         Incoming, merchant_id=entry.merchant_id, account_id=entry.account_id, amount=entry.amount
     )

@@ -21,8 +21,8 @@ class Accounts(MerchantViewSet):
     @extend_schema(request=serializers.AccountInput)
     def create(self, request: Request) -> Response:
         """Opens a wallet."""
-        asked = self.read(serializers.AccountInput)
-        return self.perform(lambda u: accounts.create(u, self.merchant_id, **asked), status=201)
+        data = self.read(serializers.AccountInput)
+        return self.perform(lambda u: accounts.create(u, self.merchant_id, **data), status=201)
 
     def list(self, request: Request) -> Response:
         """Wallets, newest first."""
@@ -35,8 +35,8 @@ class Accounts(MerchantViewSet):
     @extend_schema(request=serializers.AccountChange)
     def partial_update(self, request: Request, id: str) -> Response:
         """Moves a wallet to another tier, freezes it or unfreezes it."""
-        asked = self.read(serializers.AccountChange)
-        return self.perform(lambda u: accounts.change(u, self.merchant_id, self.object_id, **asked))
+        data = self.read(serializers.AccountChange)
+        return self.perform(lambda u: accounts.change(u, self.merchant_id, self.object_id, **data))
 
     @extend_schema(parameters=[Filters], responses=serializers.EntrySerializer(many=True))
     @action(detail=True)
@@ -58,8 +58,8 @@ class Limits(MerchantViewSet):
     @extend_schema(request=serializers.LimitInput)
     def create(self, request: Request) -> Response:
         """Limits what may leave each wallet of a tier."""
-        asked = self.read(serializers.LimitInput)
-        return self.perform(lambda u: limits.create(u, self.merchant_id, **asked), status=201)
+        data = self.read(serializers.LimitInput)
+        return self.perform(lambda u: limits.create(u, self.merchant_id, **data), status=201)
 
     def list(self, request: Request) -> Response:
         """Limits, newest first."""
@@ -85,9 +85,9 @@ class GiftCards(MerchantViewSet):
     )
     def create(self, request: Request) -> Response:
         """Issues a house gift card, and shows its code."""
-        asked = self.read(serializers.GiftCardInput)
+        data = self.read(serializers.GiftCardInput)
         return self.perform(
-            lambda unit: gift_cards.issue(unit, self.merchant_id, **asked),
+            lambda unit: gift_cards.issue(unit, self.merchant_id, **data),
             shape=serializers.IssuedGiftCardSerializer,
             status=201,
         )
@@ -105,9 +105,9 @@ class GiftCards(MerchantViewSet):
     @action(detail=True, methods=["post"])
     def disable(self, request: Request, id: str) -> Response:
         """Stops the card from paying, for good."""
-        asked = self.read(serializers.DisableInput)
+        data = self.read(serializers.DisableInput)
         return self.perform(
-            lambda unit: gift_cards.disable(unit, self.merchant_id, self.object_id, **asked)
+            lambda unit: gift_cards.disable(unit, self.merchant_id, self.object_id, **data)
         )
 
 

@@ -143,7 +143,7 @@ def test_the_ledger_agrees_with_a_model_of_it(shop, wallets, sandbox, clock, mon
         assert sum(account.balance for account in accounts) == 0
         for account in (account for account in accounts if account.id in run.accounts):
             balance = run.model.balance[account.id]
-            assert account.standing == (balance, balance - run.model.reserved[account.id])
+            assert account.balances == (balance, balance - run.model.reserved[account.id])
 
     assert sandbox.books.paid_out() == run.model.balance["bank"]
     assert breaches() == []

@@ -119,7 +119,7 @@ def test_without_the_invoices_lock_it_would_be_paid_twice(wallets, monkeypatch):
 def test_transfers_that_cross_conserve_money_and_never_deadlock(wallets, monkeypatch):
     accounts = [wallets.open(1000) for _ in range(3)]
     wallets.fee(accounts[0], fixed=1)
-    monkeypatch.setattr(folding, "_ODDS", 0.5)
+    monkeypatch.setattr(folding, "_FOLD_PROBABILITY", 0.5)
 
     def pay_around(seed):
         chance, answers = random.Random(seed), []
@@ -142,7 +142,7 @@ def test_transfers_that_cross_conserve_money_and_never_deadlock(wallets, monkeyp
 def test_a_locked_payee_or_fee_account_makes_no_payer_wait(wallets, monkeypatch):
     ada, cafe, house = wallets.open(1000), wallets.open(), wallets.open()
     wallets.fee(house, fixed=1)
-    monkeypatch.setattr(folding, "_ODDS", 1)
+    monkeypatch.setattr(folding, "_FOLD_PROBABILITY", 1)
 
     with units.begin("test") as unit:
         folding.lock(unit, cafe)

@@ -15,7 +15,7 @@ from tests.support.wallets import invoice, outcome, p2p, payout, top_up, wallet
 
 @pytest.fixture
 def no_chance_folds(monkeypatch):
-    monkeypatch.setattr(folding, "_ODDS", 0)
+    monkeypatch.setattr(folding, "_FOLD_PROBABILITY", 0)
 
 
 def test_an_owner_has_one_account_in_a_currency_even_in_a_race(bare_shop):
@@ -80,7 +80,7 @@ def test_the_sweeper_folds_accounts_that_never_pay(wallets, no_chance_folds):
 def test_credits_fold_their_account_when_no_sweeper_runs(wallets, monkeypatch, no_chance_folds):
     shop = wallets.open(1)
     wallets.start(top_up(shop, 2))
-    monkeypatch.setattr(folding, "_ODDS", 1)
+    monkeypatch.setattr(folding, "_FOLD_PROBABILITY", 1)
 
     wallets.start(top_up(shop, 4))
 

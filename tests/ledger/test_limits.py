@@ -112,6 +112,6 @@ def test_a_limit_turns_over_at_the_merchants_midnight(
 def test_a_tier_cannot_have_limits_without_end(wallets):
     terms = {"tier": "standard", "currency": "EUR", "period": "DAY", "max_amount": 1}
     with units.begin("test") as unit:
-        for _ in range(limits.MOST_PER_TIER):
+        for _ in range(limits.MAX_PER_TIER):
             limits.create(unit, wallets.shop.id, **terms)
     assert wallets.shop.refused("POST", "/v1/limits", terms) == (400, "invalid_request")

@@ -1,6 +1,5 @@
-from payments.ledger.models.accounts import Account, Incoming, Kind, read_balances
+from payments.ledger.models.accounts import Account, Incoming, Kind, Limit, read_balances
 from payments.ledger.models.house import GiftCard, Receipt
-from payments.ledger.models.limits import Limit
 from payments.ledger.models.transfers import Entry, Purpose, Transfer
 
 __all__ = [

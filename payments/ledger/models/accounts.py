@@ -1,4 +1,4 @@
-"""Accounts. A balance is the account's own column plus its rows of incoming money."""
+"""Accounts and their limits. A balance is the account's own column plus its incoming rows."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -34,7 +34,7 @@ class Kind(models.TextChoices):
 HOUSE_KINDS = (Kind.FUNDING, Kind.SALES)
 
 
-class Standing(NamedTuple):
+class Balances(NamedTuple):
     balance: int
     available: int
 
@@ -91,17 +91,17 @@ class Account(Versioned):
         return f"{self.owner or self.kind.lower()} ({self.currency})"
 
     @cached_property
-    def standing(self) -> Standing:
+    def balances(self) -> Balances:
         """As first read. `read_balances` fills it in for many accounts at once."""
-        return _standings([self.id])[self.id]
+        return _read_balances([self.id])[self.id]
 
     @property
     def balance(self) -> int:
-        return self.standing.balance
+        return self.balances.balance
 
     @property
     def available(self) -> int:
-        return self.standing.available
+        return self.balances.available
 
     @transition(status, source=Status.ACTIVE, target=Status.FROZEN)
     def freeze(self) -> None: ...
@@ -131,12 +131,39 @@ class Incoming(Owned):
         return f"{self.amount:+}"
 
 
+class Limit(Owned):
+    """The most that may leave each wallet of a tier, fees included."""
+
+    class Period(models.TextChoices):
+        TRANSACTION = "TRANSACTION"
+        DAY = "DAY"
+        MONTH = "MONTH"
+
+    class Action(models.TextChoices):
+        REFUSE = "REFUSE"
+        REVIEW = "REVIEW"
+
+    id = ids.field("lim")
+    tier = models.CharField(max_length=64)
+    currency = models.CharField(max_length=3)
+    period = models.CharField(max_length=16, choices=Period)
+    max_amount = models.BigIntegerField()
+    action = models.CharField(max_length=16, choices=Action, default=Action.REFUSE)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(name="limit_by_tier", fields=["merchant", "tier", "currency"])]
+
+    def __str__(self) -> str:
+        return f"{self.max_amount} ({self.currency} minor units) per {self.period.lower()}"
+
+
 def read_balances(accounts: Sequence[Account]) -> None:
-    standings = _standings([account.id for account in accounts])
+    found = _read_balances([account.id for account in accounts])
     for account in accounts:
-        account.standing = standings[account.id]
+        account.balances = found[account.id]
 
 
-def _standings(account_ids: list[str]) -> dict[str, Standing]:
+def _read_balances(account_ids: list[str]) -> dict[str, Balances]:
     found = rows.execute(rows.Statement(_BALANCES, [account_ids]))
-    return {pk: Standing(balance, balance - reserved) for pk, reserved, balance in found}
+    return {pk: Balances(balance, balance - reserved) for pk, reserved, balance in found}

@@ -1,4 +1,4 @@
-"""What the house keeps as a provider: its gift cards, and its answer to each operation."""
+"""The built-in `house` provider's gift cards, and its stored answer to each operation."""
 
 from django.db import models
 from django.db.models import F, Q
@@ -25,7 +25,7 @@ class GiftCard(Versioned):
     account = models.OneToOneField(Account, models.PROTECT, related_name="+")
     amount = models.BigIntegerField(help_text="What it was issued with.")
     currency = models.CharField(max_length=3)
-    # A code is too random to be found from its hash. With no key in it, no rotation loses a card.
+    # A plain SHA-256: codes are too random to guess, and an unkeyed hash survives key rotation.
     digest = KeyField(unique=True, editable=False)
     code = EncryptedField(help_text="Kept only to replay the answer that issued it.")
     last4 = models.CharField(max_length=4)
@@ -48,7 +48,7 @@ class GiftCard(Versioned):
         return f"…{self.last4}"
 
     @property
-    def obstacle(self) -> Failure | None:
+    def decline_reason(self) -> Failure | None:
         """Why the card cannot pay, if it cannot."""
         if self.status == self.Status.DISABLED:
             return Failure.INVALID_TOKEN
