@@ -35,7 +35,9 @@ def private_uses(source):
     own, used, foreign = set(), set(), set()
     for node in ast.walk(ast.parse(source)):
         match node:
-            case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Name(name, ast.Store()):
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+                own.add(name)
+            case ast.ClassDef(name) | ast.Name(name, ast.Store()):
                 own.add(name)
             case ast.Attribute(ast.Name("self"), name, ast.Store()):
                 own.add(name)

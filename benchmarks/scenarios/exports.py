@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.contrib import admin
-
 from backoffice import show
 from benchmarks import machine
 from benchmarks.bench import Bench
@@ -17,7 +15,7 @@ _MOST_GROWTH = 1.2
 def run(bench: Bench) -> Iterator[Finding]:
     _, world = worlds.both(bench)
     last = timing.long_ago().date() + timedelta(days=5)
-    for model, records in admin.site._registry.items():
+    for model, records in staff.pages().items():
         if not getattr(records, "exported", None):
             continue
         with world.serving(bench) as shop:

@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
-from django.contrib import admin
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -50,7 +49,7 @@ def run(bench: Bench) -> Iterator[Finding]:
 
 def _lists(world: World, viewer: Caller) -> Iterator[Visit]:
     yield "dashboard", "/admin/"
-    for model, records in admin.site._registry.items():
+    for model, records in staff.pages().items():
         name, url = staff.title(records), show.list_url(model)
         yield name, url
         form: Any = getattr(records, "filters", forms.Form)
@@ -93,14 +92,14 @@ def _records(world: World) -> Iterator[Visit]:
     """The oldest of each model is the largest merchant's, and has the longest past."""
     targets = {
         model: model._default_manager.order_by("pk").values_list("pk", flat=True).first()
-        for model in admin.site._registry
+        for model in staff.pages()
     }
     dead = Entry.objects.filter(state=State.DEAD, subject=world.samples["stuck"]["id"])
     targets |= {Account: world.busy_wallet, Session: world.samples["ten legs"]["id"]}
     targets[Entry] = targets[DeadLetter] = dead.values_list("key", flat=True)[0]
     for model, target in targets.items():
         if target:
-            yield f"one of {staff.title(admin.site._registry[model])}", show.page_url(model, target)
+            yield f"one of {staff.title(staff.pages()[model])}", show.page_url(model, target)
     for kind, session in world.samples.items():
         yield f"a session, {kind}", show.page_url(Session, session["id"])
     busiest = Leg.objects.get(id=world.samples["paid"]["legs"][1]["id"]).provider

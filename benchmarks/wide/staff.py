@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
+from django.contrib import admin
 from django.contrib.auth.models import User
 from django.test import Client
 
@@ -21,6 +23,12 @@ def caller(client: Client, port: int) -> Caller:
     """The same login, at a real server."""
     cookie = client.cookies[settings.SESSION_COOKIE_NAME]
     return Caller(port, headers={"Cookie": f"{cookie.key}={cookie.value}"})
+
+
+def pages() -> dict[Any, Any]:
+    """Each model that the back-office shows, with its admin."""
+    shown = filter(admin.site.is_registered, apps.get_models())
+    return {model: admin.site.get_model_admin(model) for model in shown}
 
 
 def title(records: Any) -> str:

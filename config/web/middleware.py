@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import structlog
 from django.conf import settings
-from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponse
+from django.template.response import SimpleTemplateResponse
+from django.urls import resolve
 
 from ops.metrics import counters
 
@@ -67,13 +68,12 @@ def assume_https(get_response: Handler) -> Handler:
 
 def shortcut_api(get_response: Handler) -> Handler:
     """Send API requests straight to their view, past the middleware that only pages need."""
-    view_only = _ViewOnly()
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not is_api(request):
             return get_response(request)
         request.get_host()  # Refuses a foreign Host, as CommonMiddleware does for pages.
-        response = view_only.respond(request)
+        response = _call_view(request)
         response.headers.setdefault("Cache-Control", "no-store")
         if not response.streaming:
             response["Content-Length"] = len(response.content)
@@ -82,10 +82,7 @@ def shortcut_api(get_response: Handler) -> Handler:
     return middleware
 
 
-class _ViewOnly(BaseHandler):
-    """Django's own resolving, calling and rendering of a view, with none of the hooks."""
-
-    _view_middleware = _template_response_middleware = _exception_middleware = ()
-
-    def respond(self, request: HttpRequest) -> HttpResponse:
-        return self._get_response(request)  # type: ignore[attr-defined, no-any-return]
+def _call_view(request: HttpRequest) -> HttpResponse:
+    request.resolver_match = match = resolve(request.path_info)
+    response: HttpResponse = match.func(request, *match.args, **match.kwargs)
+    return response.render() if isinstance(response, SimpleTemplateResponse) else response

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from wsgiref.types import WSGIEnvironment
 
+from config.web import timeouts
 from outbox.db import rows
 from payments.api.authentication import bearer_token
 from payments.base import ids
@@ -27,7 +28,8 @@ class Lookup:
 
     def run(self) -> str | None:
         """The party, which is remembered: keys, sessions and providers never change merchant."""
-        party = _FINDERS[self.kind](self.value)
+        with timeouts.applied():
+            party = _FINDERS[self.kind](self.value)
         if party:
             if len(_remembered) >= _MAX_REMEMBERED:
                 _remembered.clear()
