@@ -5,7 +5,7 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import parsers, serializers
 
 from payments.api import idempotency, problems, waiting
@@ -62,12 +62,13 @@ class Schema(AutoSchema):
             )
         return parameters
 
-    def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
-        bodies: dict[str, Any] = super()._get_response_bodies(direction)
-        for status, codes in problems.CODES.items():
-            if self.method != "GET" or status not in (403, 413, 422):
-                words = f"{HTTPStatus(status).phrase}: {', '.join(f'`{c}`' for c in codes)}"
-                bodies[str(status)] = self._get_response_for_code(  # type: ignore[no-untyped-call]
-                    OpenApiResponse(Problem, words), str(status), [problems.CONTENT_TYPE]
-                )
-        return bodies
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            problem = self.resolve_serializer(Problem(), "response").ref
+            for status, codes in problems.CODES.items():
+                if self.method != "GET" or status not in (403, 413, 422):
+                    words = f"{HTTPStatus(status).phrase}: {', '.join(f'`{c}`' for c in codes)}"
+                    content = {problems.CONTENT_TYPE: {"schema": dict(problem)}}
+                    operation["responses"][str(status)] = {"content": content, "description": words}
+        return operation
