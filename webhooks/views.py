@@ -70,7 +70,7 @@ class Endpoints(MerchantViewSet):
         wanted = self.read(Redelivery)
         return self.perform(
             lambda unit: deliveries.redeliver(unit, self._lock(unit), **wanted),
-            shape=RedeliveredSerializer,
+            serializer=RedeliveredSerializer,
         )
 
     @extend_schema(parameters=[DeliveryFilters], responses=DeliverySerializer(many=True))
@@ -84,7 +84,7 @@ class Endpoints(MerchantViewSet):
         )
         if event_id := wanted.get("payload__event"):
             log = log.filter(key=deliveries.key(endpoint, event_id))  # This one has an index.
-        return self.page(log, shape=DeliverySerializer, filters=DeliveryFilters)
+        return self.page(log, serializer=DeliverySerializer, filters=DeliveryFilters)
 
     def get_queryset(self) -> QuerySet[Endpoint]:
         return super().get_queryset().filter(status__in=endpoints.KEPT)
@@ -103,7 +103,9 @@ class Endpoints(MerchantViewSet):
             endpoint.secret_receipt = endpoints.secret_receipt(endpoint.secret.reveal(), key)
             return endpoint
 
-        response = self.perform(with_receipt, shape=EndpointWithSecretSerializer, status=status)
+        response = self.perform(
+            with_receipt, serializer=EndpointWithSecretSerializer, status=status
+        )
         if "Idempotent-Replayed" in self.headers:
             receipt = endpoints.secret_receipt(response.data["secret"], key)
             if not Endpoint.objects.filter(id=response.data["id"], secret_receipt=receipt).exists():

@@ -14,20 +14,20 @@ from rest_framework.exceptions import ValidationError
 
 from payments.api.paging import BAD_CURSOR
 
-Shape = type[serializers.BaseSerializer[Any]]
+SerializerClass = type[serializers.BaseSerializer[Any]]
 
 # Building a serializer's fields costs ten times more than using them, so each is built once.
 # It follows that serializers hold no state and read no context.
-_built: dict[Shape, serializers.BaseSerializer[Any]] = {}
+_built: dict[SerializerClass, serializers.BaseSerializer[Any]] = {}
 
 
-def read(shape: Shape, data: Any) -> dict[str, Any]:
+def read(serializer: SerializerClass, data: Any) -> dict[str, Any]:
     """Checks input, and returns it clean. Raises DRF's `ValidationError`."""
-    return dict(_instance(shape).run_validation(data))
+    return dict(_instance(serializer).run_validation(data))
 
 
-def show(shape: Shape, obj: Any) -> dict[str, Any]:
-    shown: dict[str, Any] = _instance(shape).to_representation(obj)
+def show(serializer: SerializerClass, obj: Any) -> dict[str, Any]:
+    shown: dict[str, Any] = _instance(serializer).to_representation(obj)
     return shown
 
 
@@ -35,10 +35,10 @@ def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-def _instance(shape: Shape) -> serializers.BaseSerializer[Any]:
-    if shape not in _built:
-        _built[shape] = shape()
-    return _built[shape]
+def _instance(serializer: SerializerClass) -> serializers.BaseSerializer[Any]:
+    if serializer not in _built:
+        _built[serializer] = serializer()
+    return _built[serializer]
 
 
 class Input(serializers.Serializer[Any]):

@@ -18,7 +18,7 @@ from outbox.db.units import Unit
 from payments.api import idempotency, paging, problems, throttles, waiting, wire
 from payments.api.authentication import KeyAuthentication
 from payments.api.schema import Schema
-from payments.api.serializers import Filters, Shape, read, show
+from payments.api.serializers import Filters, SerializerClass, read, show
 from payments.base import ids
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.base.text import storable
@@ -62,15 +62,15 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     def body(self) -> Any:
         return wire.parse(self.request.body)
 
-    def read(self, shape: Shape) -> dict[str, Any]:
-        return read(shape, self.body)
+    def read(self, serializer: SerializerClass) -> dict[str, Any]:
+        return read(serializer, self.body)
 
-    def read_query(self, shape: Shape) -> dict[str, Any]:
+    def read_query(self, serializer: SerializerClass) -> dict[str, Any]:
         query = self.request.query_params
         for name, values in query.lists():
             if len(values) > 1:
                 raise invalid(storable(name, 100), "This parameter is given more than once.")
-        return read(shape, query.dict())
+        return read(serializer, query.dict())
 
     def get_object(self) -> Any:
         return self.load(self.get_serializer_class(), self.object_id)
@@ -79,8 +79,8 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         model = _model(self.get_serializer_class())
         return model._default_manager.filter(merchant_id=self.merchant_id)
 
-    def load(self, shape: Shape, object_id: str) -> Any:
-        model = _model(shape)
+    def load(self, serializer: SerializerClass, object_id: str) -> Any:
+        model = _model(serializer)
         where = {rows.table(model).pk: object_id, "merchant_id": self.merchant_id}
         # A session read just before an answer is recorded must not show the legs of just after.
         parts = getattr(model, "PARTS", None)
@@ -92,9 +92,11 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
                 getattr(found, parts)
         return found
 
-    def answer(self, obj: Any, *, shape: Shape | None = None, status: int = 200) -> Response:
+    def answer(
+        self, obj: Any, *, serializer: SerializerClass | None = None, status: int = 200
+    ) -> Response:
         """Shows an object, once it is at rest if the caller prefers to wait."""
-        shown = shape or self.get_serializer_class()
+        shown = serializer or self.get_serializer_class()
         obj = waiting.until_at_rest(obj, self.request.META, lambda: self.load(shown, obj.pk))
         return Response(show(shown, obj), status=status)
 
@@ -102,13 +104,13 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         self,
         queryset: QuerySet[Any],
         *,
-        shape: Shape | None = None,
+        serializer: SerializerClass | None = None,
         filters: type[Filters] | None = None,
         prefetch: Callable[[list[Any]], object] | None = None,
     ) -> Response:
         wanted = self.read_query(filters or self.filters)
         where = {name: value for name, value in wanted.items() if name not in ("limit", "cursor")}
-        shown = shape or self.get_serializer_class()
+        shown = serializer or self.get_serializer_class()
 
         def render(objects: list[Any]) -> Iterator[bytes]:
             if prefetch:
@@ -124,7 +126,7 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         self,
         operation: Callable[[Unit], models.Model],
         *,
-        shape: Shape | None = None,
+        serializer: SerializerClass | None = None,
         status: int = 200,
         key_required: bool = False,
     ) -> Response:
@@ -145,11 +147,11 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
             self.headers["Idempotent-Replayed"] = "true"
             if earlier.refusal:
                 raise Refusal(**earlier.refusal)
-            outcome = self.load(shape or self.get_serializer_class(), earlier.object_id)
+            outcome = self.load(serializer or self.get_serializer_class(), earlier.object_id)
         if isinstance(outcome, Refusal):
             raise outcome
         structlog.contextvars.bind_contextvars(object=outcome.pk)
-        return self.answer(outcome, shape=shape, status=status)
+        return self.answer(outcome, serializer=serializer, status=status)
 
     def check_throttles(self, request: Request) -> None:
         throttles.count_request(self.merchant_id)
@@ -179,6 +181,6 @@ def _keeping_refusals(operation: Callable[[Unit], models.Model], unit: Unit) -> 
         raise
 
 
-def _model(shape: Any) -> type[models.Model]:
-    model: type[models.Model] = shape.Meta.model
+def _model(serializer: Any) -> type[models.Model]:
+    model: type[models.Model] = serializer.Meta.model
     return model

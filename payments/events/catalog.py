@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from payments.api.serializers import Shape
+from payments.api.serializers import SerializerClass
 
 
 @dataclass(frozen=True)
 class EventType:
     name: str
-    shape: Shape  # Shows the event's `data`.
+    serializer: SerializerClass  # Shows the event's `data`.
 
 
 TYPES: dict[str, EventType] = {}
 
 
-def declare(name: str, shape: Shape) -> EventType:
-    TYPES[name] = EventType(name, shape)
+def declare(name: str, serializer: SerializerClass) -> EventType:
+    TYPES[name] = EventType(name, serializer)
     return TYPES[name]

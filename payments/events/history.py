@@ -79,7 +79,7 @@ def _add_event(unit: Unit, event: EventType, obj: Versioned, subject: str) -> No
         "id": event_id,
         "type": event.name,
         "timestamp": timestamp(unit.now),
-        "data": show(event.shape, obj),
+        "data": show(event.serializer, obj),
     }
     unit.add(
         rows.new(

@@ -43,7 +43,7 @@ class Accounts(MerchantViewSet):
     def entries(self, request: Request, id: str) -> Response:
         """The wallet's statement, newest first."""
         statement = Entry.objects.filter(account_id=self.get_object().id)
-        return self.page(statement, shape=serializers.EntrySerializer, filters=Filters)
+        return self.page(statement, serializer=serializers.EntrySerializer, filters=Filters)
 
     def get_object(self) -> Any:
         account = super().get_object()
@@ -88,7 +88,7 @@ class GiftCards(MerchantViewSet):
         data = self.read(serializers.GiftCardInput)
         return self.perform(
             lambda unit: gift_cards.issue(unit, self.merchant_id, **data),
-            shape=serializers.IssuedGiftCardSerializer,
+            serializer=serializers.IssuedGiftCardSerializer,
             status=201,
         )
 

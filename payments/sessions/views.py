@@ -84,7 +84,7 @@ class Sessions(ViewSetWithHistory):
             session = self._lock(unit)
             return refunds.request(unit, session, refunds.preview(session, **terms), reason=reason)
 
-        return self.perform(refund, shape=RefundSerializer, status=201)
+        return self.perform(refund, serializer=RefundSerializer, status=201)
 
     @extend_schema(parameters=[inputs.RefundFilters], responses=RefundSerializer(many=True))
     @refunds.mapping.get
@@ -92,7 +92,7 @@ class Sessions(ViewSetWithHistory):
         """The session's refunds, newest first."""
         return self.page(
             Refund.objects.filter(session_id=self.get_object().id),
-            shape=RefundSerializer,
+            serializer=RefundSerializer,
             filters=inputs.RefundFilters,
             prefetch=loading.attach_parts,
         )
@@ -106,7 +106,7 @@ class Sessions(ViewSetWithHistory):
         parts = refunds.preview(session, **terms)
         total = sum(part.amount for part in parts)
         preview = {"amount": total, "currency": session.currency, "parts": parts}
-        return self.answer(preview, shape=RefundPreviewSerializer)
+        return self.answer(preview, serializer=RefundPreviewSerializer)
 
     def _on_session(
         self, operation: Callable[..., Session], *args: Any, status: int = 200, **terms: Any
