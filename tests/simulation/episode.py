@@ -22,7 +22,7 @@ from tests.simulation.world import DAY, PAYMENTS, World
 from tests.support.database import empty_tables
 
 _PATIENCE = 500 * DAY
-_MOST_STEPS = 200_000
+_MAX_STEPS = 200_000
 
 
 def play(seed, payments=PAYMENTS):
@@ -50,8 +50,8 @@ def _play(world, network, payments, outcome, errors):
         story = Purchase(house, other.merchant, name).live() if buys else house.transfer(name)
         world.start(story, after=world.random.uniform(0, 5))
     crew = [workers.worker(world) for _ in range(world.random.randint(2, 3))]
-    for actor in (*crew, workers.sweeper(world), support.work()):
-        world.start(actor, forever=True)
+    for number, actor in enumerate([*crew, workers.sweeper(world), support.work()]):
+        world.start(actor, forever=True, host=f"host-{number}")
 
     if world.chance(0.5):
         world.later(world.span(2, 20 * DAY), _audit_midway, world, outcome)
@@ -83,7 +83,7 @@ def _audit_midway(world, outcome):
 
 def _run_to_rest(world, errors):
     next_look = 0
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         world.step()
         if errors or world.age > _PATIENCE:
             break

@@ -4,7 +4,7 @@ import orjson
 from django.db import connection
 
 from outbox import http
-from tests.simulation.world import DAY, MINUTE
+from tests.simulation.world import DAY, MAX_CLOCK_ERROR, MINUTE
 
 
 class Network:
@@ -68,4 +68,5 @@ class Network:
 
 def _longest_flight(provider):
     """What Paykeel assumes: no request outlasts a day, or a key that is kept for less."""
-    return min(provider.key_lifetime or DAY, DAY) - 5 * MINUTE  # Less a frozen worker's leap.
+    day = DAY - 2 * MAX_CLOCK_ERROR  # As the fastest clock counts it, from a start on the slowest.
+    return min(provider.key_lifetime or day, day) - 5 * MINUTE  # Less a frozen worker's leap.

@@ -7,6 +7,7 @@ import logging
 import random
 import time
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from itertools import count
 from unittest.mock import patch
 
@@ -17,7 +18,9 @@ from django.test import override_settings
 from outbox import http, scheduling
 from outbox.db import wakeups
 from outbox.worker import claiming
+from payments.api.serializers import timestamp
 from payments.base import ids
+from payments.events import history
 from payments.ledger import folding, gift_cards
 
 _INJECTED = "simulated loss of a commit"
@@ -30,10 +33,12 @@ def staged(world, network, **settings):
     dice = random.Random(world.random.random())
     with ExitStack() as stack:
         traveller = stack.enter_context(time_machine.travel(world.now, tick=False))
-        world.on_tick = lambda: traveller.move_to(world.now)
+        world.on_tick = lambda: traveller.move_to(world.now + world.clock_error)
         stack.enter_context(override_settings(**settings))
         for owner, name, replacement in [
             (time, "monotonic", lambda: world.age),
+            # The auditor compares an event's time with the providers' books, so it needs the truth.
+            (history, "timestamp", lambda at: timestamp(at - timedelta(seconds=world.clock_error))),
             (http, "request", network.request),
             (wakeups, "send", lambda: None),  # Nobody listens: these workers only poll.
             (ids, "TypeID", lambda prefix: f"{prefix}_{next(serial):026}"),

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 
 import pytest
+from django.utils import timezone
 
 from outbox.worker import recording
 from payments.providers import replies, tries, work
@@ -20,18 +21,18 @@ TWICE = r"was performed \d times"
 
 @pytest.fixture
 def caught(transactional_db, monkeypatch):
-    """Whether a short episode shows the symptom, when one fault is frequent and the others absent.
+    """Whether a short episode shows the symptom, when some faults are frequent and the rest absent.
 
     The seed given is one that does. Any change to the product deals the faults anew, so the seeds
     after it get their turn before the safeguard is called untested.
     """
 
-    def search(symptom, *, seed, under=None, payments=16):
-        def only_that_fault(world, name, probability):
-            return fault(world, name, 0.3 / (world.roughness or 1) if name == under else 0)
+    def search(symptom, *, seed, under=(), payments=16):
+        def only_those_faults(world, name, probability):
+            return fault(world, name, 0.3 / (world.roughness or 1) if name in under else 0)
 
         fault = World.fault
-        monkeypatch.setattr(World, "fault", only_that_fault)
+        monkeypatch.setattr(World, "fault", only_those_faults)
         for tried in range(seed, seed + 30):
             if re.search(symptom, "\n".join(episode.play(tried, payments).breaches)):
                 return True
@@ -45,25 +46,36 @@ def test_without_the_lease_check_a_stalled_worker_records_a_stale_answer(monkeyp
 
     # The stale try is logged after the answer of the worker that took the entry over.
     stale = "was sent again after its provider had answered"
-    assert caught(stale, seed=5, under="worker stalls before recording")
+    assert caught(stale, seed=5, under=["worker stalls before recording"])
 
 
 def test_without_the_look_up_a_resend_moves_money_twice(monkeypatch, caught):
     def send_blindly(driver, operation, entry, **options):
         as_if_first = copy(entry)
-        as_if_first.claims = 1
+        as_if_first.first_sent_at, as_if_first.outcome = None, ""
         return attempt(driver, operation, as_if_first, **options)
 
     attempt = tries.attempt
     monkeypatch.setattr(tries, "attempt", send_blindly)
 
-    assert caught(TWICE, seed=1, under="reply is lost")
+    assert caught(TWICE, seed=1, under=["reply is lost"])
 
 
 def test_if_absent_were_reason_enough_to_resend_a_late_request_would_pay_twice(monkeypatch, caught):
     monkeypatch.setattr(tries, "may_send_again", lambda driver, operation, entry: True)
 
-    assert caught(TWICE, seed=1, under="request arrives late")
+    assert caught(TWICE, seed=1, under=["request arrives late"])
+
+
+def test_if_any_age_were_believed_a_clock_set_back_would_pay_twice(monkeypatch, caught):
+    def credulous(driver, operation, entry):
+        young = timezone.now() - entry.first_sent_at < driver.key_lifetime(operation) * 0.75
+        return (young and not entry.outcome) or may_send_again(driver, operation, entry)
+
+    may_send_again = tries.may_send_again
+    monkeypatch.setattr(tries, "may_send_again", credulous)
+
+    assert caught(TWICE, seed=1, under=["request arrives late", "clock steps back"])
 
 
 def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch, caught):
@@ -74,13 +86,13 @@ def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch,
     operation = work.operation
     monkeypatch.setattr(work, "operation", renamed)
 
-    assert caught("but the providers kept|the bank paid out", seed=1, under="reply is lost")
+    assert caught("but the providers kept|the bank paid out", seed=1, under=["reply is lost"])
 
 
 def test_without_checking_answers_a_short_debit_passes_for_whole(monkeypatch, caught):
     monkeypatch.setattr(replies, "with_terms", lambda answer, **terms: answer)
 
-    assert caught("but the providers kept", seed=1, under="provider moves less: debit")
+    assert caught("but the providers kept", seed=1, under=["provider moves less: debit"])
 
 
 def test_without_the_reservation_refunds_exceed_the_capture(monkeypatch, caught):
@@ -95,7 +107,7 @@ def test_without_the_reservation_refunds_exceed_the_capture(monkeypatch, caught)
     monkeypatch.setattr(refunds, "record", unreserved(refunds.record))
 
     assert caught(
-        "asks for more than there is", seed=1, under="provider leaves it pending", payments=30
+        "asks for more than there is", seed=1, under=["provider leaves it pending"], payments=30
     )
 
 

@@ -18,6 +18,9 @@ PAYMENTS = 80  # In one episode.
 # Past the last look at a refund, so that it too meets faults. Then the world lets things settle.
 STORM = 50 * DAY
 
+# How far a host's clock may be from the true time, either way.
+MAX_CLOCK_ERROR = 2 * HOUR
+
 
 class World:
     def __init__(self, seed):
@@ -29,6 +32,8 @@ class World:
         self.journal = []
         self.busy = 0  # How many actors have yet to finish. Those that never do are not counted.
         self.on_tick = lambda: None
+        self.host = "web"  # Whose clock the running actor reads.
+        self._clock_errors = Counter()
         self._agenda = []
         self._turns = count()
 
@@ -36,9 +41,13 @@ class World:
     def now(self):
         return self.began + self.age
 
-    def start(self, actor, *, after=0, forever=False):
+    @property
+    def clock_error(self):
+        return self._clock_errors[self.host]
+
+    def start(self, actor, *, after=0, forever=False, host="web"):
         self.busy += not forever
-        self._schedule(actor, after, forever)
+        self._schedule(actor, after, forever, host)
 
     def later(self, seconds, function, *arguments):
         def once():
@@ -48,10 +57,11 @@ class World:
         self.start(once(), after=seconds)
 
     def step(self):
-        at, _, actor, forever = heapq.heappop(self._agenda)
+        at, _, actor, forever, self.host = heapq.heappop(self._agenda)
+        self._disturb_clock()
         self.pass_time(at - self.age)
         try:
-            self._schedule(actor, next(actor), forever)
+            self._schedule(actor, next(actor), forever, self.host)
         except StopIteration:
             self.busy -= not forever
 
@@ -82,5 +92,12 @@ class World:
     def note(self, *words):
         self.journal.append((self.age, *words))
 
-    def _schedule(self, actor, seconds, forever):
-        heapq.heappush(self._agenda, (self.age + seconds, next(self._turns), actor, forever))
+    def _disturb_clock(self):
+        """Each host's clock steps by itself, and stays wrong, so hosts disagree."""
+        for way, sign in (("back", -1), ("forward", 1)):
+            if self.fault(f"clock steps {way}", 0.001 if self.host == "web" else 0.01):
+                error = self.clock_error + sign * self.span(0.5, MAX_CLOCK_ERROR)
+                self._clock_errors[self.host] = max(-MAX_CLOCK_ERROR, min(error, MAX_CLOCK_ERROR))
+
+    def _schedule(self, actor, seconds, forever, host):
+        heapq.heappush(self._agenda, (self.age + seconds, next(self._turns), actor, forever, host))
