@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from django.conf import settings
 from django.db import connection
 
-from outbox import loop
+from outbox import clock, loop
 from outbox.db import wakeups
 from outbox.handlers import Verdict
 from outbox.worker import claiming, recording
@@ -45,10 +45,11 @@ class Worker:
     def run(self, stop: loop.Stop) -> None:
         """Works until told to stop, and then finishes what it has started."""
         wakeups.listen(lambda: self._inbox.put(None))
-        try:
-            loop.repeat(self._turn, stop)
-        finally:
-            self._finish()
+        with clock.watching():
+            try:
+                loop.repeat(self._turn, stop)
+            finally:
+                self._finish()
 
     def drain(self, stop: loop.Stop | None = None) -> None:
         """Runs what is due, with the work that follows from it, and returns."""
@@ -62,6 +63,7 @@ class Worker:
             self._finish()
 
     def _turn(self) -> float:
+        clock.check()
         self._record()
         self._start()
         self._collect()

@@ -7,9 +7,7 @@ may have left, every try looks it up first. "Absent" alone is never a reason to 
 from dataclasses import replace
 from datetime import timedelta
 
-from django.utils import timezone
-
-from outbox import http
+from outbox import clock, http
 from outbox.handlers import Result, Verdict
 from outbox.models import Cause, Entry, State
 from payments.providers import results
@@ -49,8 +47,7 @@ def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
         return False  # The provider has answered about it before, so it does exist.
     if entry.first_sent_at is None or entry.last_sent_at is None:
         return True
-    # A first try that seems to lie ahead means that the clock was set back at least that far.
-    age = max(abs(timezone.now() - entry.first_sent_at), entry.last_sent_at - entry.first_sent_at)
+    age = max(clock.max_age(entry.first_sent_at), entry.last_sent_at - entry.first_sent_at)
     key_life = driver.key_lifetime(operation) * _TRUSTED_SHARE_OF_KEY_LIFE
     if age < key_life or driver.harmless_to_repeat(operation):
         return True

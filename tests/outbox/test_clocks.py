@@ -3,10 +3,14 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from outbox import dead_letters, entries
+from outbox.clock import check, max_age, min_age, watching
 from outbox.db import units
 from outbox.models import Cause, Entry
+from payments.providers.contract import Operation, Type
+from payments.providers.drivers import refusals
 from tests.support.driving import drain
 from tests.support.shop import gift
 
@@ -63,3 +67,31 @@ def test_a_replay_permits_one_send_even_if_the_clock_is_then_set_back(lost_debit
     entry = try_now(key)
 
     assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 2)
+
+
+def test_a_worker_that_saw_the_clock_set_back_knows_a_keys_true_age(lost_debit, clock):
+    key = lost_debit(key_lifetime=HOUR)
+    clock.shift(2 * HOUR)
+    with watching():
+        clock.shift(-2 * HOUR)
+        entry = try_now(key)
+
+    assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 1)
+
+
+def test_a_jump_forward_does_not_settle_a_request_that_is_still_on_its_way(clock):
+    now = timezone.now()
+    sent = Operation(
+        key="k", type=Type.DEBIT, amount=1, currency="EUR", created_at=now, last_sent_at=now
+    )
+    with watching():
+        clock.shift(HOUR)
+        assert refusals.is_settling(sent)
+
+
+def test_a_step_does_not_count_against_what_came_after_it(clock):
+    with watching():
+        clock.shift(HOUR)
+        check()
+        later = timezone.now()
+        assert timedelta(0) <= min_age(later) <= max_age(later) < timedelta(minutes=1)

@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 
-from django.utils import timezone
-
-from outbox import http
+from outbox import clock, http
 from payments.base.failures import Failure
 from payments.providers.contract import Answer, Driver, Operation, Status, Unknown
 
@@ -54,7 +52,7 @@ def settle(driver: Driver, operation: Operation, refusal: Refused) -> Answer:
 
 
 def is_settling(operation: Operation) -> bool:
-    return bool(operation.last_sent_at and timezone.now() - operation.last_sent_at < SETTLING)
+    return bool(operation.last_sent_at and clock.min_age(operation.last_sent_at) < SETTLING)
 
 
 def before_write() -> AbstractContextManager[None]:

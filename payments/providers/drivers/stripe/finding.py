@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from django.utils import timezone
-
+from outbox import clock
 from payments.providers.contract import Operation
 from payments.providers.drivers import rest
 from payments.providers.drivers.stripe import objects
@@ -20,7 +19,7 @@ def find(api: Api, operation: Operation) -> object:
     try:
         return _pick(api.listed(home, pages=_PAGES, created=since), operation)
     except rest.TooMany:
-        key_is_alive = timezone.now() - operation.created_at < V1_KEY_LIFETIME / 2
+        key_is_alive = clock.max_age(operation.created_at) < V1_KEY_LIFETIME / 2
         if key_is_alive or not operation.token:
             return None
         # A search can be an hour behind, so only what it does find is believed.
