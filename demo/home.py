@@ -13,7 +13,7 @@ from ops.errors import CannotRun
 T = TypeVar("T")
 
 # These go with the demo's database, so they win over whatever the environment says.
-BINDING = ("DATABASE_URL", "SECRET_KEY", "ENCRYPTION_KEYS")
+OVERRIDES = ("DATABASE_URL", "SECRET_KEY", "ENCRYPTION_KEYS")
 
 
 def folder() -> Path:
@@ -29,7 +29,7 @@ def join() -> None:
     if not running or not Path(running["sockets"]).exists():
         raise CannotRun(f"DATABASE_URL is not set, and no demo is running from {folder()}.")
     for name, value in running["settings"].items():
-        if name in BINDING or not os.environ.get(name):
+        if name in OVERRIDES or not os.environ.get(name):
             os.environ[name] = value
 
 

@@ -15,7 +15,7 @@ from demo.postgres.server import Postgres
 from ops import server
 from ops.errors import CannotRun
 
-USUAL_PORT = 8000
+DEFAULT_PORT = 8000
 
 
 def main(arguments: list[str]) -> None:
@@ -36,9 +36,9 @@ def main(arguments: list[str]) -> None:
         django.setup()
         home.announce(settings, sockets=postgres.sockets)
 
-        from demo import show
+        from demo import runner
 
-        show.run(running, port=port, stay=not options.exit)
+        runner.run(running, port=port, stay=not options.exit)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -48,7 +48,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--exit", action="store_true", help="Stop after the tour.")
     parser.add_argument(
-        "--port", type=int, metavar="N", help=f"Default: {USUAL_PORT} if it is free, or any other."
+        "--port",
+        type=int,
+        metavar="N",
+        help=f"Default: {DEFAULT_PORT} if it is free, or any other.",
     )
     options = parser.parse_args(arguments)
     if not 0 <= (options.port or 0) <= 65535:
@@ -60,7 +63,7 @@ def _choose_port(asked: int | None) -> int:
     if asked is not None:
         return server.claim("127.0.0.1", asked)[1]
     try:
-        return _choose_port(USUAL_PORT)
+        return _choose_port(DEFAULT_PORT)
     except CannotRun:
         return _choose_port(0)
 

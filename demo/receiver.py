@@ -53,4 +53,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The terminal is the tour's."""
+        """Logs nothing, since the tour is printing to the terminal."""

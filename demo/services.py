@@ -26,8 +26,8 @@ class Services:
     def check(self) -> None:
         for command, process in self._processes.items():
             if not process.running:
-                last_words = self.log.read_text(errors="replace").splitlines()[-1:]
-                raise CannotRun(" ".join([f"`{command}` stopped: see {self.log}.", *last_words]))
+                last_line = self.log.read_text(errors="replace").splitlines()[-1:]
+                raise CannotRun(" ".join([f"`{command}` stopped: see {self.log}.", *last_line]))
 
     def wait_for(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + 60

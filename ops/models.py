@@ -18,13 +18,16 @@ class Horizon(models.Model):
         return self.name
 
 
-class Tally(models.Model):
+class CounterValue(models.Model):
     """One series of a counter, which every process adds to."""
 
     pk = models.CompositePrimaryKey("name", "labels")
     name = KeyField()
     labels = models.TextField(help_text="Their values, as a JSON list.")
     value = models.FloatField()
+
+    class Meta:
+        db_table = "ops_tally"
 
     def __str__(self) -> str:
         return f"{self.name}{self.labels}"

@@ -7,18 +7,18 @@ from typing import IO, Any
 
 # Runs the command until standard input closes, which the kernel sees to however the parent ends.
 GUARD = """
-signal=$1 scrap=$2; shift 2
+signal=$1 temp_dir=$2; shift 2
 "$@" & child=$!
 { (read -r _ <&3; kill -s "$signal" $child) & } 3<&0
 reader=$!
 wait $child
 kill $reader 2>/dev/null; wait
-[ -z "$scrap" ] || rm -rf "$scrap"
+[ -z "$temp_dir" ] || rm -rf "$temp_dir"
 """
 
 
 class Guarded:
-    """Runs `command`, stops it with `signal`, and then deletes the folder `scrap`."""
+    """Runs `command`, stops it with `signal`, and then deletes the folder `temp_dir`."""
 
     def __init__(
         self,
@@ -26,11 +26,11 @@ class Guarded:
         *,
         log: IO[bytes],
         signal: str = "TERM",
-        scrap: str | Path = "",
+        temp_dir: str | Path = "",
         **options: Any,
     ) -> None:
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", GUARD, "guard", signal, scrap, *command],
+            ["/bin/sh", "-c", GUARD, "guard", signal, temp_dir, *command],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

@@ -62,7 +62,7 @@ class Postgres:
                 [server, "-D", self.data, *options],
                 log=log,
                 signal="INT",  # PostgreSQL's fast shutdown.
-                scrap=self.sockets,
+                temp_dir=self.sockets,
                 pass_fds=[lock.fileno()],  # The lock lasts as long as the server does.
                 **unprivileged(),
             )
@@ -139,7 +139,7 @@ class Postgres:
 
 
 def unprivileged() -> dict[str, Any]:
-    """How to run a server program: as `nobody` if we are root, and deaf to the PG* variables."""
+    """How to run a server program: as `nobody` if we are root, and without the PG* variables."""
     options: dict[str, Any] = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
     if os.geteuid() == 0:
         nobody = pwd.getpwnam("nobody")

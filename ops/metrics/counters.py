@@ -68,7 +68,7 @@ ALL = (REQUESTS, REQUEST_SECONDS, TRIES, RETRIES, PROVIDER_ERRORS, PROVIDER_SECO
 
 
 def count_request(request: HttpRequest, status: int, seconds: float) -> None:
-    """No label is the caller's to choose, so nobody can fill the table with new series."""
+    """Labels come from fixed sets, so a client cannot create series without end."""
     method = str(request.method) if request.method in _METHODS else "other"
     route = _tidy(request.resolver_match.route) if request.resolver_match else "other"
     REQUESTS.add(method, route, str(status))
@@ -89,7 +89,7 @@ def count_tries(unit: Unit, tries: list[Try]) -> None:
 
 
 @contextmanager
-def taken() -> Iterator[Counts]:
+def take_unflushed() -> Iterator[Counts]:
     """What has been counted since the last time. It is put back if the block raises."""
     with _lock:
         counts = dict(_unflushed)

@@ -36,7 +36,9 @@ def collect() -> Iterator[GaugeMetricFamily]:
         holds[stage.lower()] = count
     yield _gauge("payments_on_hold", "Payments held after a restore or failover.", "stage", holds)
     beats = {beat.loop: _age(beat.beat_at, now) for beat in Heartbeat.objects.all()}
-    yield _gauge("heartbeat_age_seconds", "Time since any process turned a loop.", "loop", beats)
+    yield _gauge(
+        "heartbeat_age_seconds", "Time since any process finished a pass of a loop.", "loop", beats
+    )
 
 
 def _outbox(now: datetime) -> Iterator[GaugeMetricFamily]:
@@ -62,7 +64,9 @@ def _outbox(now: datetime) -> Iterator[GaugeMetricFamily]:
         actions.setdefault(figures.pop("action"), Counter()).update(figures)
 
     entries = GaugeMetricFamily(
-        "paykeel_outbox_entries", "Entries that are not done with.", labels=["action", "state"]
+        "paykeel_outbox_entries",
+        "Entries that are live, watched or dead.",
+        labels=["action", "state"],
     )
     for action, counts in actions.items():
         for state in ("live", "watched", "dead"):

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.registry import Collector
 
 from ops.metrics import counters, gauges, reporting
-from ops.models import Tally
+from ops.models import CounterValue
 from outbox.db import outages
 from payments.api.authentication import bears
 
@@ -36,7 +36,7 @@ class _Everything(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from gauges.collect()
         stored: dict[str, Series] = defaultdict(dict)
-        for name, labels, value in Tally.objects.values_list("name", "labels", "value"):
+        for name, labels, value in CounterValue.objects.values_list("name", "labels", "value"):
             stored[name][tuple(orjson.loads(labels))] = value
         for counter in counters.ALL:
             family = _histogram if isinstance(counter, counters.Histogram) else _counter

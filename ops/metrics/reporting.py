@@ -43,7 +43,7 @@ def as_loop(name: str) -> Iterator[None]:
 
 
 def flush() -> None:
-    with counters.taken() as counts:
+    with counters.take_unflushed() as counts:
         if counts:
             names = [name for name, _ in counts]
             labels = [orjson.dumps(labels).decode() for _, labels in counts]
@@ -51,7 +51,7 @@ def flush() -> None:
 
 
 def beat(loop_name: str) -> None:
-    """Only if the loop has turned since the last beat: a process that hangs must fall silent."""
+    """Only if the loop has finished a pass since the last beat, so that a hung one shows."""
     if loop.turned.is_set():
         loop.turned.clear()
         Heartbeat.objects.bulk_create(

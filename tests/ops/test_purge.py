@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ops.purge import runner
+from ops import purge as purging
 from outbox import dead_letters, loop
 from outbox.db import units
 from outbox.models import Entry, Intervention, State, Try
@@ -20,7 +20,7 @@ from tests.support.shop import card, gift
 def purge_after(clock):
     def purge(days):
         clock.shift(timedelta(days))
-        deleted = runner.purge(2, loop.Stop())
+        deleted = purging.run(2, loop.Stop())
         assert breaches() == []
         return deleted
 
@@ -130,7 +130,7 @@ def test_two_purges_beside_live_traffic(shop, sandbox, clock):
         for number in range(6):
             shop.pay(gift(f"gift_3000_{batch}x{number}"), card())
 
-    race(drain, shop.events, *[lambda: runner.purge(3, loop.Stop())] * 2)
+    race(drain, shop.events, *[lambda: purging.run(3, loop.Stop())] * 2)
     assert sandbox.books.taken() == 12 * 10000
     assert (Entry.objects.count(), Event.objects.count(), breaches()) == (24, 6, [])
 

@@ -3,8 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from ops import numbers
-from ops.purge import runner
+from ops import numbers, purge
 from outbox import loop
 
 
@@ -18,5 +17,5 @@ class Command(BaseCommand):
         )
 
     def handle(self, *args: Any, batch_size: int, **options: Any) -> None:
-        deleted = runner.purge(batch_size, loop.Stop.on_signal())
+        deleted = purge.run(batch_size, loop.Stop.on_signal())
         self.stdout.write(f"Deleted {', '.join(f'{n} {what}' for what, n in deleted.items())}.")

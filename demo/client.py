@@ -1,4 +1,4 @@
-"""What a scene has to work with: the API as a merchant calls it, and the provider's own books."""
+"""What the tour works with: the API as a merchant calls it, and the provider's own books."""
 
 import sys
 import time
@@ -17,10 +17,10 @@ from payments.sandbox.server import Sandbox
 T = TypeVar("T")
 Json = dict[str, Any]
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
-class Stage:
+class Client:
     def __init__(self, *, api_key: str, sandbox: Sandbox, receiver: Receiver) -> None:
         self.api_key = api_key
         self.books = sandbox.books
@@ -72,7 +72,7 @@ class Stage:
 
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         url = settings.PUBLIC_URL + path
-        return self._http.request(method, url, timeout=PATIENCE_SECONDS, **options)
+        return self._http.request(method, url, timeout=TIMEOUT_SECONDS, **options)
 
 
 def say(text: str) -> None:
@@ -98,9 +98,9 @@ def expect(holds: object, what: str) -> None:
 
 
 def until(find: Callable[[], T | None], what: str) -> T:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while (found := find()) is None:
-        expect(time.monotonic() < deadline, f"{what} within {PATIENCE_SECONDS} s")
+        expect(time.monotonic() < deadline, f"{what} within {TIMEOUT_SECONDS} s")
         time.sleep(0.05)
     return found
 

@@ -1,57 +1,57 @@
 """A gift card and a card pay one order: paid, told by webhook, refunded, and declined."""
 
-from demo.stage import Json, Stage, euros, expect, line, title
+from demo.client import Client, Json, euros, expect, line, title
 
 GIFT, CARD = "gift_3000_0001", "card_ok_4242"
 OTHER_GIFT, POOR_CARD = "gift_3000_0002", "card_insufficient_9995"
 
 
-def play(stage: Stage) -> None:
-    session = pay(stage)
-    hear_of_it(stage, session)
-    refund(stage, session)
-    get_declined(stage)
+def run(client: Client) -> None:
+    session = pay(client)
+    hear_of_it(client, session)
+    refund(client, session)
+    get_declined(client)
 
 
-def pay(stage: Stage) -> Json:
+def pay(client: Client) -> Json:
     title("A shopper pays €100 with a €30 gift card, and the rest by card")
-    session = _checkout(stage, GIFT, CARD, "COMPLETED")
-    gift, card = stage.books.taken(GIFT), stage.books.taken(CARD)
+    session = _checkout(client, GIFT, CARD, "COMPLETED")
+    gift, card = client.books.taken(GIFT), client.books.taken(CARD)
     line("provider", f"took {euros(gift)} from the gift card and {euros(card)} from the card")
     expect((gift, card) == (3000, 7000), "the provider to take €30 and €70")
     return session
 
 
-def hear_of_it(stage: Stage, session: Json) -> None:
+def hear_of_it(client: Client, session: Json) -> None:
     title("The shop hears of it by webhook")
-    event = stage.webhook("session.completed", session)
+    event = client.webhook("session.completed", session)
     line("received", f"{event['type']} for {euros(event['data']['amount'])}  {event['id']}")
     line("signature", "verified")
 
 
-def refund(stage: Stage, session: Json) -> None:
+def refund(client: Client, session: Json) -> None:
     title("The shop refunds €50, gift card first")
-    asked = stage.post(f"/v1/sessions/{session['id']}/refunds", amount=5000)
-    done = stage.settled(f"/v1/refunds/{asked['id']}", "SUCCEEDED")
+    asked = client.post(f"/v1/sessions/{session['id']}/refunds", amount=5000)
+    done = client.settled(f"/v1/refunds/{asked['id']}", "SUCCEEDED")
     line("refund", f"{done['status']}  {done['id']}")
-    gift, card = stage.books.refunded(GIFT), stage.books.refunded(CARD)
+    gift, card = client.books.refunded(GIFT), client.books.refunded(CARD)
     line("provider", f"gave {euros(gift)} back to the gift card and {euros(card)} to the card")
     expect((gift, card) == (3000, 2000), "the provider to give back €30 and €20")
 
 
-def get_declined(stage: Stage) -> None:
+def get_declined(client: Client) -> None:
     title("Another shopper's card is declined, after their gift card was debited")
-    _checkout(stage, OTHER_GIFT, POOR_CARD, "FAILED")
-    balance, kept = stage.books.balance(OTHER_GIFT), stage.books.taken(POOR_CARD)
+    _checkout(client, OTHER_GIFT, POOR_CARD, "FAILED")
+    balance, kept = client.books.balance(OTHER_GIFT), client.books.taken(POOR_CARD)
     line("provider", f"has {euros(balance)} on the gift card again, and took {euros(kept)} by card")
-    expect(stage.books.operations("cancel", token=OTHER_GIFT), "the debit to be cancelled")
+    expect(client.books.operations("cancel", token=OTHER_GIFT), "the debit to be cancelled")
     expect((balance, kept) == (3000, 0), "the shopper to have paid nothing")
 
 
-def _checkout(stage: Stage, gift: str, card: str, outcome: str) -> Json:
+def _checkout(client: Client, gift: str, card: str, outcome: str) -> Json:
     legs = [{"type": "gift_card", "token": gift}, {"type": "card", "token": card}]
-    created = stage.post("/v1/sessions", amount=10000, currency="EUR", legs=legs, submit=True)
-    session = stage.settled(f"/v1/sessions/{created['id']}", outcome)
+    created = client.post("/v1/sessions", amount=10000, currency="EUR", legs=legs, submit=True)
+    session = client.settled(f"/v1/sessions/{created['id']}", outcome)
     for leg in session["legs"]:
         why = f" ({leg['failure_code']})" if leg["failure_code"] else ""
         line(leg["type"].replace("_", " "), f"{euros(leg['amount'])} {leg['status']}{why}")

@@ -1,21 +1,30 @@
-"""Sets the stage, plays the tour, and keeps serving."""
+"""Starts the services, creates a merchant, runs the tour, and keeps serving."""
 
 import json
+import secrets
 import sys
 import time
 from contextlib import ExitStack
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.db import connection
 
-from demo import home, shop
+from demo import home
+from demo.client import Client, say
 from demo.receiver import Receiver
-from demo.scenes import SCENES
 from demo.services import Services
-from demo.stage import Stage, say
+from demo.tour import split_tender, wallets, your_turn
+from outbox.db import units
+from payments.merchants import operations as merchants
+from payments.providers import accounts
+from payments.providers.models import Kind
 from payments.sandbox.books import Books
 from payments.sandbox.server import Sandbox
+
+STAFF = "admin"
+PROVIDERS = {"gifts": Kind.GIFT_CARD, "cards": Kind.CARD, "bank": Kind.PAYOUT}
 
 WELCOME = """
 Paykeel is running. Ctrl-C stops it, and the next run starts afresh, with a new API key.
@@ -55,23 +64,23 @@ def run(running: ExitStack, *, port: int, stay: bool) -> None:
     services = running.enter_context(Services(home.folder() / "demo.log"))
 
     services.start("serve", f"--bind=127.0.0.1:{port}", "--workers=1")
-    stage = Stage(api_key=shop.open_for_business(sandbox), sandbox=sandbox, receiver=receiver)
-    password = shop.hire_staff()
+    client = Client(api_key=_create_merchant(sandbox), sandbox=sandbox, receiver=receiver)
+    password = _create_staff()
     connection.close()
-    services.wait_for(stage.is_ready)
-    shop.subscribe(stage)
+    services.wait_for(client.is_ready)
+    receiver.secret = client.post("/v1/webhook-endpoints", url=receiver.url)["secret"]
     services.start("run_outbox")
     services.start("sweep_expired")
 
-    for scene in SCENES:
-        scene(stage)
+    for part in (split_tender, wallets, your_turn):
+        part.run(client)
     services.check()
     if not stay:
         say("\nThe tour went as it should.")
         return
 
-    facts = {"url": settings.PUBLIC_URL, "api_key": stage.api_key, "sandbox": sandbox.url}
-    staff = {"user": shop.STAFF, "password": password}
+    facts = {"url": settings.PUBLIC_URL, "api_key": client.api_key, "sandbox": sandbox.url}
+    staff = {"user": STAFF, "password": password}
     say(WELCOME.format(**facts, **staff, log=services.log, payment=json.dumps(PAYMENT)))
     try:
         while True:
@@ -79,3 +88,23 @@ def run(running: ExitStack, *, port: int, stay: bool) -> None:
             time.sleep(1)
     except KeyboardInterrupt:
         sys.stderr.write("\nStopping.\n")
+
+
+def _create_merchant(sandbox: Sandbox) -> str:
+    """Returns the API key of a merchant whose providers are all this sandbox."""
+    with units.begin("demo") as unit:
+        merchant = merchants.create(unit, "Demo shop")
+        api_key = merchants.issue_key(unit, merchant)
+    for name, kind in PROVIDERS.items():
+        with units.begin("demo") as unit:
+            accounts.add(
+                unit, merchant.id, name, kind=kind, driver="connector", settings=sandbox.settings
+            )
+    return api_key
+
+
+def _create_staff() -> str:
+    """Returns the password, which is the same on every run, for a browser that has saved it."""
+    password = home.remembered("password", lambda: secrets.token_hex(8))
+    User.objects.create_superuser(STAFF, password=password)
+    return password
