@@ -26,7 +26,7 @@ RULES = ROOT / "deploy" / "prometheus"
 @pytest.fixture(autouse=True)
 def _opened(settings):
     settings.METRICS_TOKEN = "scrape-me"
-    with counters.taken():  # What earlier tests counted.
+    with counters.take_unflushed():  # What earlier tests counted.
         pass
 
 
