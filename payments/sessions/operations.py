@@ -53,7 +53,7 @@ def add_leg(unit: Unit, session: Session, tender: Mapping[str, Any]) -> Session:
     if tender["type"] == Leg.Type.CARD and not tender.get("amount"):
         detail = "A card added to an existing session states the amount that the shopper was shown."
         raise invalid("amount", detail)
-    _add(unit, session, Roster(session.merchant_id), tender)
+    _add(unit, session, Roster(session.merchant_id, begun_at=session.created_at), tender)
     progress.advance(unit, session)
     return session
 
