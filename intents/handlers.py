@@ -37,6 +37,9 @@ class Payouts(ProviderHandler[Intent]):
         elif answer.status is contract.Status.DECLINED:
             _declined(unit, subject, answer)
 
+    def on_new_reference(self, unit: Unit, subject: Intent, entry: Entry) -> None:
+        subject.provider_reference = entry.reference or None
+
     def on_dead_letter(self, unit: Unit, subject: Intent, entry: Entry) -> None:
         if subject.status == Status.SETTLING:
             steps.request_review(unit, subject, reason=entry.get_cause_display())

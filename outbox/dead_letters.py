@@ -75,6 +75,20 @@ def discard(unit: Unit, key: str, *, reason: str) -> Entry:
     return entry
 
 
+def record_intervention(unit: Unit, entry: Entry, action: str, reason: str) -> None:
+    unit.add(
+        Intervention(
+            entry_key=entry.key,
+            merchant_id=entry.merchant_id,
+            subject=entry.subject,
+            action=action,
+            actor=unit.actor,
+            reason=reason.strip(),
+            created_at=unit.now,
+        )
+    )
+
+
 def _take(unit: Unit, key: str, action: str, reason: str) -> tuple[Entry, dict[str, Any]]:
     if not reason.strip():
         raise NotApplicable("Give a reason.")
@@ -87,17 +101,7 @@ def _take(unit: Unit, key: str, action: str, reason: str) -> tuple[Entry, dict[s
         raise NotApplicable(f"It is no longer a dead letter: it is {entry.state.lower()}.")
     entry.void_claim()
     entry.hinted = False
-    unit.add(
-        Intervention(
-            entry_key=key,
-            merchant_id=entry.merchant_id,
-            subject=entry.subject,
-            action=action,
-            actor=unit.actor,
-            reason=reason.strip(),
-            created_at=unit.now,
-        )
-    )
+    record_intervention(unit, entry, action, reason)
     return entry, subjects
 
 

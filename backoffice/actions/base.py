@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -67,6 +67,12 @@ class Action(ABC, Generic[T]):
         """Why it does not apply, if so. This hides its button, and the operation still checks."""
         return ""
 
+    def buttons(self, record: models.Model, actor: str) -> list[Button]:
+        """What it offers on a record's page."""
+        if self.model is not type(record) or self.unavailable_reason(cast("T", record), actor):
+            return []
+        return [Button(self.label, show.action_url(self.name, record.pk), self.dangerous)]
+
     def fields(self, target: T) -> dict[str, forms.Field]:
         """To edit a value, give it as the field's `initial`, and lock the target in `lock`."""
         return {}
@@ -107,11 +113,10 @@ class Action(ABC, Generic[T]):
 def offered(request: HttpRequest, target: models.Model) -> list[Button]:
     """The actions that apply to a record, of those that the viewer may take."""
     return [
-        Button(action.label, show.action_url(action.name, target.pk), action.dangerous)
+        button
         for action in ACTIONS.values()
-        if action.model is type(target)
-        and roles.allows(request, action.right)
-        and not action.unavailable_reason(target, roles.actor(request))
+        if roles.allows(request, action.right)
+        for button in action.buttons(target, roles.actor(request))
     ]
 
 

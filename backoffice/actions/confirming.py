@@ -30,6 +30,8 @@ from backoffice.models import StaffAction
 from outbox.db import units
 from payments.merchants.models import Merchant
 
+_UNVERIFIED = object()  # The action did not apply a moment ago, so `verify` was skipped.
+
 
 class Obsolete(Exception):
     """The action is already done, or no longer applies. There is nothing to correct."""
@@ -71,7 +73,7 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
     problem = ""
     try:
         applies = not action.unavailable_reason(target, roles.actor(request))
-        verified = action.verify(target, form.values) if applies else None
+        verified = action.verify(target, form.values) if applies else _UNVERIFIED
         done = _run(request, action, _id(target), seen, form, verified)
     except Obsolete as why:
         messages.warning(request, str(why))
@@ -117,7 +119,10 @@ def _run(
         if target_id and (other := since.last()):
             seen.last_action = other.id
             raise AskAgain(f"{_who(other)} did this meanwhile {_what(other)}")
-        if _digest(action.preview(target, values)) != seen.previews[target_id]:
+        if (
+            verified is _UNVERIFIED
+            or _digest(action.preview(target, values)) != seen.previews[target_id]
+        ):
             raise AskAgain("Read what will happen now, and confirm it.")
         done = action.perform(unit, target, {**values, "verified": verified})
         unit.add(

@@ -88,6 +88,14 @@ class Balance:
     currency: str
 
 
+@dataclass(frozen=True, slots=True)
+class ReferenceFormat:
+    """What staff must type as the reference of an operation that succeeded."""
+
+    description: str = "the reference that the provider gave this very operation"
+    prefixes: tuple[str, ...] = ()  # If there are any, it is one word that starts with one.
+
+
 class Unknown(Exception):
     """No answer that can be relied on. The message is for support, and holds no secret.
 
@@ -141,6 +149,7 @@ class Driver(ABC):
     smallest_refund = 1
     # Whether a refund or a payout that succeeded can fail afterwards.
     takes_back = True
+    reference_formats: ClassVar[Mapping[Type, ReferenceFormat]] = {}
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
         self.provider, self.settings = provider, settings

@@ -26,7 +26,7 @@ MAY = {
     "viewer": set(),
     "support": {"replay", "check", "discard", "redeliver", "redeliver-failed"},
     "finance": {"check", "refund", "resolve", "repay", "approve", "reject", "cancel"}
-    | {"cancel-invoice", "freeze", "unfreeze", "disable-gift-card"}
+    | {"correct-reference", "cancel-invoice", "freeze", "unfreeze", "disable-gift-card"}
     | {"refund-again", "repay-refund", "waive-refund"},
 }
 
@@ -48,6 +48,7 @@ def script(world, sandbox, wallets):
     yield "cancel", world.open, {}
     yield "check", world.silent, {}
     yield "resolve", world.silent, {"outcome": "declined", "reference": "ref_1"}
+    yield "correct-reference", world.silent, {"reference": "ref_2"}
     yield "repay", world.refused, {"reference": "voucher-7"}
     yield "discard", world.webhook, {}
     yield "redeliver", world.webhook, {}

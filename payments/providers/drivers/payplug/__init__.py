@@ -14,6 +14,7 @@ from payments.providers.contract import (
     Answer,
     Forged,
     Operation,
+    ReferenceFormat,
     Status,
     Type,
     Unknown,
@@ -34,6 +35,9 @@ class Settings(contract.Settings):
 class PayPlug(contract.Driver):
     kinds = frozenset({Kind.CARD})
     settings_shape = Settings
+    reference_formats = dict.fromkeys(
+        Type, ReferenceFormat("the payment's id (pay_…)", ("pay_",))
+    ) | {Type.REFUND: ReferenceFormat("the refund's own id (re_…), not the payment's", ("re_",))}
     partial_capture = False
     smallest_refund = 10
     takes_back = False  # Its refunds have no status that could change.

@@ -9,7 +9,15 @@ from rest_framework.exceptions import ValidationError
 from payments.api import fields
 from payments.base.failures import Failure
 from payments.providers import contract
-from payments.providers.contract import Answer, Balance, Operation, Status, Type, Unsupported
+from payments.providers.contract import (
+    Answer,
+    Balance,
+    Operation,
+    ReferenceFormat,
+    Status,
+    Type,
+    Unsupported,
+)
 from payments.providers.drivers import refusals, rest
 from payments.providers.drivers.square import activities, cards
 from payments.providers.models import Kind, Provider
@@ -30,6 +38,9 @@ class Settings(contract.Settings):
 class Square(contract.Driver):
     kinds = frozenset({Kind.GIFT_CARD})
     settings_shape = Settings
+    reference_formats = dict.fromkeys(
+        Type, ReferenceFormat("the id of this gift card activity, not the card's id or number")
+    )
     takes_back = False
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:

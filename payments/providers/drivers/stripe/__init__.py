@@ -10,7 +10,7 @@ from payments.api import fields
 from payments.base.errors import invalid
 from payments.base.failures import Failure
 from payments.providers import contract
-from payments.providers.contract import Answer, Operation, Type, Unsupported
+from payments.providers.contract import Answer, Operation, ReferenceFormat, Type, Unsupported
 from payments.providers.drivers import refusals, rest
 from payments.providers.drivers.stripe import (
     amounts,
@@ -23,6 +23,7 @@ from payments.providers.drivers.stripe import (
 )
 from payments.providers.models import Kind, Provider
 
+_INTENT = ReferenceFormat("the PaymentIntent's id (pi_…), not the charge's", ("pi_",))
 _FLOWS = {
     Type.AUTHORIZE: (authorizations.send, authorizations.look_up),
     Type.CAPTURE: (holds.capture, holds.look_up_capture),
@@ -54,6 +55,15 @@ class Settings(contract.Settings):
 class Stripe(contract.Driver):
     kinds = frozenset({Kind.CARD, Kind.PAYOUT})
     settings_shape = Settings
+    reference_formats = {
+        Type.AUTHORIZE: _INTENT,
+        Type.CAPTURE: _INTENT,
+        Type.RELEASE: ReferenceFormat(
+            "the id of the PaymentIntent (pi_…), or of the Checkout Session (cs_…)", ("pi_", "cs_")
+        ),
+        Type.REFUND: ReferenceFormat("the refund's own id (re_… or pyr_…), not the payment's"),
+        Type.PAYOUT: ReferenceFormat("the outbound payment's id (obp_…)", ("obp_",)),
+    }
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
         super().__init__(provider, settings)
