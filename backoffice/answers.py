@@ -1,15 +1,16 @@
 """What a shopper would ask about a payment, answered in plain sentences."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from django.utils import timezone
 
 from backoffice import show, wording
-from backoffice.destinations import Destinations
+from backoffice.destinations import WORRYING_LAG
 from backoffice.timeline import Timeline
 from intents.models import HOLDING_MONEY, Intent, Review, Status
-from outbox.models import Entry, State
+from outbox.models import UNFINISHED, Entry, State
 from payments.providers import restored
 from payments.providers.work import Action
 from payments.sessions import calls
@@ -36,7 +37,7 @@ def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> A
         owed = show.money(lacking, session.currency)
         returned.append(f"{owed} is still owed to the shopper, because a refund failed.")
         following.insert(0, f"The {owed} stays owed until finance or the merchant refunds it.")
-    charged = list(_charged(session, taken))
+    charged = list(_charged(session, taken, held))
     if restored.stage(session.id) != restored.Stage.CLEARED:
         charged.insert(0, _RECORDS_MAY_BE_BEHIND)
         following = [_ON_HOLD]
@@ -81,14 +82,16 @@ def of_intent(intent: Intent, timeline: Timeline) -> Answers:
     }
 
 
-def _charged(session: Session, taken: list[Leg]) -> Iterator[str]:
+def _charged(session: Session, taken: list[Leg], held: list[Leg]) -> Iterator[str]:
     def shares(legs: list[Leg]) -> str:
         return show.listed([_share(session, leg, "from the") for leg in legs])
 
     kept = [leg for leg in taken if leg.status != Leg.Status.CANCELED]
-    doubtful = [leg for leg in session.legs if leg.awaiting and leg.may_hold_money]
+    unconfirmed = [leg for leg in session.legs if leg.awaiting and leg.may_hold_money]
     if session.is_paid:
         yield f"Yes, and the order is paid: {shares([x for x in kept if not x.removed])}."
+        if uncaptured := session.amount - session.amount_captured:
+            yield f"The other {show.money(uncaptured, session.currency)} was not captured."
         if extra := [leg for leg in kept if leg.removed]:
             yield f"Also {shares(extra)}, which is not part of it."
     elif kept:
@@ -96,12 +99,14 @@ def _charged(session: Session, taken: list[Leg]) -> Iterator[str]:
     elif taken:
         yield f"Not in the end: {shares(taken)} was taken, and given back."
     else:
-        yield "Not that we know of yet." if doubtful else "No. Nothing was taken."
+        yield "Not that we know of yet." if unconfirmed else "No. Nothing was taken."
     for leg in session.legs:
-        if leg in doubtful:
+        if leg in unconfirmed:
             yield f"The provider has not confirmed {_share(session, leg, 'from the')}."
         elif leg.status == Leg.Status.HELD:
             yield f"{_share(session, leg, 'is held on the')}, and not taken."
+        elif leg.status == Leg.Status.RELEASING and leg in held:
+            yield f"{_share(session, leg, 'is still held on the')}, until it is released."
         if leg.failure_code:
             why = wording.failure(leg.failure_code)
             yield f"The {wording.tender(leg)} did not pay: {why[0].lower()}{why[1:]}."
@@ -137,24 +142,38 @@ def _returned(
 
 
 def _work(timeline: Timeline) -> Iterator[str]:
-    # One event can be on its way to several endpoints, in the same words.
-    yield from dict.fromkeys(_next_step(e, timeline.destinations) for e in timeline.unfinished())
+    """A sentence for each provider call, and one for the events that wait for each receiver."""
+    events: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in timeline.entries:
+        if entry.state in UNFINISHED and entry.action in Action.__members__:
+            yield _next_step(wording.call(entry), entry, timeline)
+        elif entry.state in UNFINISHED:
+            events[entry.destination, entry.state].append(entry)
+    for group in events.values():
+        first = min(group, key=lambda entry: entry.due_at or entry.created_at)
+        what = f"delivery of {len(group)} events" if group[1:] else wording.call(first)
+        yield _next_step(what, first, timeline)
 
 
-def _next_step(entry: Entry, destinations: Destinations) -> str:
-    call, to = wording.call(entry), destinations.name(entry.destination)
-    if entry.state == State.DEAD and not entry.due_at:
+def _next_step(call: str, entry: Entry, timeline: Timeline) -> str:
+    destinations, now = timeline.destinations, timezone.now()
+    to, last = destinations.name(entry.destination), timeline.last_tries.get(entry.key)
+    if not entry.due_at:
         return f"The {call} is stuck, and stays so until someone acts."
     if destinations.is_paused(entry.destination):
         return f"The {call} waits until {to} is resumed."
-    if entry.state == State.DEAD:
-        return f"The {call} is being looked up now."
     if state := destinations.switched_off(entry.destination):
         return f"The {call} will not be sent, since {to} is {state}."
-    if entry.claimed_at or not entry.due_at or entry.due_at <= timezone.now():
-        return f"The {call} goes to {to} now."
-    verb = "tries the {} again" if entry.failures else "asks again about the {}"
-    return f"Paykeel {verb.format(call)} on {show.moment(entry.due_at)}."
+    if last and last.outcome == "misconfigured":
+        return f"The {call} waits for the operator. {last.detail}"
+    if entry.due_at < now - WORRYING_LAG:
+        return f"The {call} has been due for {show.age(entry.due_at)}, and waits for a worker."
+    when = "now" if entry.claimed_at or entry.due_at <= now else f"on {show.moment(entry.due_at)}"
+    if entry.failures and entry.state == State.LIVE:
+        return f"{wording.sentence(to)} is failing. Paykeel tries the {call} again {when}."
+    if entry.outcome or entry.state == State.DEAD:
+        return f"Paykeel asks again about the {call} {when}."
+    return f"The {call} goes to {to} {when}."
 
 
 def _awaited(session: Session) -> Iterator[str]:

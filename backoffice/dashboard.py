@@ -16,7 +16,6 @@ from outbox.models import Cause, Entry, Heartbeat, Pause, RestoredSubject
 from payments.providers import restored
 from payments.sessions.models import Session
 
-_WORRYING_LAG = timedelta(seconds=30)
 _WORRYING_SILENCE = timedelta(minutes=2)  # Cron can run a loop only once a minute.
 _MAX_LINES = 8
 
@@ -104,7 +103,7 @@ def _outbox() -> list[Card]:
     late = [
         (wording.sentence(each.name), show.span(each.lag), show.list_url(Pause))
         for each in health
-        if each.lag > _WORRYING_LAG
+        if each.lag > destinations.WORRYING_LAG
     ]
     return [
         Card(

@@ -7,35 +7,41 @@ from typing import Any
 
 from django.utils import timezone
 
-from backoffice import queue, show
+from backoffice import queue, show, wording
 from outbox.models import Entry, Pause
 from payments.events.models import Event
+from payments.providers import notifications
 from payments.providers.models import Provider
 from webhooks.models import Endpoint, Status
+
+WORRYING_LAG = timedelta(seconds=30)
 
 
 class Destinations:
     """Reads what is needed to describe these destinations, in three queries."""
 
     def __init__(self, ids: Iterable[str]) -> None:
-        wanted = set(ids)
-        self._providers = dict(Provider.objects.filter(id__in=wanted).values_list("id", "name"))
-        self._endpoints = Endpoint.objects.only("url", "status").in_bulk(wanted)
+        wanted = {each.removeprefix(notifications.QUEUE_PREFIX) for each in ids}
+        self._providers = Provider.objects.only("name", "merchant").in_bulk(wanted)
+        self._endpoints = Endpoint.objects.only("url", "status", "merchant").in_bulk(wanted)
         self._paused = set(Pause.objects.values_list("destination", flat=True))
 
+    def record(self, destination: str) -> Provider | Endpoint | None:
+        """A provider's notifications have a queue of their own, which leads to that provider."""
+        provider = self._providers.get(destination.removeprefix(notifications.QUEUE_PREFIX))
+        return provider or self._endpoints.get(destination)
+
     def name(self, destination: str) -> str:
-        if destination in self._providers:
-            return f"provider “{self._providers[destination]}”"
-        if destination in self._endpoints:
-            return f"endpoint {show.address(self._endpoints[destination].url)}"
-        return "everything" if destination == Pause.EVERYTHING else destination
+        match self.record(destination):
+            case Provider(id=own, name=name):
+                return f"provider “{name}”" + ("" if own == destination else " (notifications)")
+            case Endpoint(url=url):
+                return f"endpoint {show.address(url)}"
+        return "everything" if destination == Pause.EVERYTHING else show.words(destination)
 
     def link(self, destination: str) -> str:
-        if destination in self._providers:
-            return show.link(Provider, destination, self._providers[destination])
-        if endpoint := self._endpoints.get(destination):
-            return show.link(Endpoint, destination, show.address(endpoint.url))
-        return self.name(destination)
+        record, name = self.record(destination), wording.sentence(self.name(destination))
+        return show.link(type(record), record.id, name) if record else name
 
     def is_paused(self, destination: str) -> bool:
         return bool(self._paused & {destination, Pause.EVERYTHING})
@@ -46,9 +52,10 @@ class Destinations:
         return endpoint.status.lower() if endpoint and endpoint.status != Status.ACTIVE else ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Health:
     id: str
+    merchant_id: str
     name: str
     link: str
     paused: bool
@@ -69,7 +76,8 @@ def health() -> list[Health]:
         if each in paused or not known.switched_off(each):
             backlog = backlogs.get(each, queue.Backlog())
             due_since = now if known.is_paused(each) else backlog.due_since or now
-            named = each, known.name(each), known.link(each)
+            merchant_id = getattr(known.record(each), "merchant_id", "")
+            named = each, merchant_id, known.name(each), known.link(each)
             found.append(
                 Health(*named, each in paused, backlog.waiting, backlog.failing, now - due_since)
             )

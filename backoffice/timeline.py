@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 
 from django.http import HttpRequest
 
 from backoffice import destinations, show, wording
 from backoffice.actions import base as actions
 from backoffice.models import StaffAction
-from outbox.models import UNFINISHED, Entry, Intervention, State, Try
+from outbox.models import Entry, Intervention, State, Try
 from payments.base.failures import Failure
 from payments.events.models import Transition
 from payments.providers.work import Action
 
-# Of each kind, the newest. A shopper who keeps reloading a page causes a try every time.
+# The newest are read, of each kind of row. An outage or a reloading shopper causes many tries.
 MAX_ROWS = 300
 
 _MINOR_UNITS = re.compile(r"([0-9]{1,15}) \(([A-Z]{3}) minor units\)")  # As the API words a limit.
@@ -25,7 +26,10 @@ _OUTCOMES = {
     "lost": "the worker stopped",
     "requires_action": "waiting for the shopper",
 }
-_GOOD, _UNDECIDED = ("succeeded", "delivered"), ("pending", "requires_action", "skipped")
+_TONES = {
+    **dict.fromkeys(["succeeded", "delivered", "confirmed"], "good"),
+    **dict.fromkeys(["pending", "requires_action", "skipped"], "plain"),
+}
 
 
 @dataclass(frozen=True)
@@ -66,16 +70,12 @@ class Timeline:
         self._interventions = list(acts.order_by("-id")[:MAX_ROWS])
         tries = Try.objects.filter(entry_id__in=[entry.key for entry in self.entries])
         self._tries = list(tries.order_by("-id")[:MAX_ROWS])[::-1]
+        self.last_tries = {each.entry_id: each for each in self._tries}
 
     def moments(self) -> list[Moment]:
         # The sort is stable, so at one instant a staff action comes before what it caused.
         merged = [*self._by_staff(), *self._statuses(), *self._calls()]
         return sorted(merged, key=lambda moment: moment.at)
-
-    def unfinished(self) -> list[Entry]:
-        """Dead letters first, and provider calls before webhooks."""
-        found = [entry for entry in self.entries if entry.state in UNFINISHED]
-        return sorted(found, key=lambda e: (e.action not in Action.__members__, e.state))
 
     def repaid_by_hand(self, key: str) -> bool:
         """Whether staff made good this operation, or a later attempt at it (`<key>:2`)."""
@@ -83,12 +83,10 @@ class Timeline:
         return any(f"{each}:".startswith(f"{key}:") for each in repaid)
 
     def stuck(self, request: HttpRequest) -> list[Stuck]:
-        last = {each.entry_id: each for each in self._tries}
+        last = self.last_tries
         return [
             Stuck(
-                wording.sentence(
-                    wording.why_stuck(entry, self.destinations.name(entry.destination))
-                ),
+                wording.why_stuck(entry, self.destinations.name(entry.destination)),
                 wording.explanation(entry),
                 describe(last[entry.key]) if entry.key in last else "",
                 show.page_url(Entry, entry.key),
@@ -108,18 +106,15 @@ class Timeline:
             yield Moment(row.created_at, "flag", text, note, show.tone(row.target))
 
     def _calls(self) -> Iterator[Moment]:
-        entries = {entry.key: entry for entry in self.entries}
-        for each in self._tries:
-            entry = entries[each.entry_id]
-            tone = (
-                "good"
-                if each.outcome in _GOOD
-                else "plain"
-                if each.outcome in _UNDECIDED
-                else "bad"
-            )
-            yield self._call(entry, each.started_at, describe(each), tone)
+        """An outage causes hundreds of tries, so a run with one result is shown once."""
         for entry in self.entries:
+            tries = [each for each in self._tries if each.entry_id == entry.key]
+            for result, run in groupby(tries, key=describe):
+                first, *rest = run
+                text = result
+                if rest:
+                    text += f", {len(rest) + 1} times until {show.moment(rest[-1].started_at)}"
+                yield self._call(entry, first.started_at, text, _TONES.get(first.outcome, "bad"))
             if entry.state == State.LIVE and not entry.claims:
                 yield self._call(entry, entry.created_at, "queued", "busy")
 

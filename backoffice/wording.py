@@ -6,6 +6,7 @@ from outbox import handlers
 from outbox.models import Cause, Entry, State
 from payments.base.failures import Failure
 from payments.ledger.models import Account, Kind, Limit
+from payments.providers import notifications
 from payments.providers.work import Action
 from payments.sessions.models import Leg, Session
 
@@ -84,6 +85,8 @@ def call(entry: Entry) -> str:
     if entry.action in _CALLS:
         amount = show.money(entry.payload.get("amount"), entry.payload.get("currency", ""))
         return _CALLS[entry.action].format(amount)
+    if entry.action == notifications.ACTION:
+        return "reading of a notification"
     kind = "webhook" if entry.action == "MERCHANT_WEBHOOK" else show.words(entry.action)
     return f"{kind} {entry.reason}"
 

@@ -79,7 +79,12 @@ def withdraw_failing(unit: Unit, endpoint: Endpoint) -> None:
     under_way = Q(due_at__isnull=False, claimed_at__isnull=False)
     failing = Q(state=State.DEAD) | _RETRYING | under_way
     _locked(Entry.objects.filter(failing, destination=endpoint.id)).update(
-        state=State.WITHDRAWN, cause="", ended_at=unit.now, due_at=None, claimed_at=None
+        state=State.WITHDRAWN,
+        cause="",
+        ended_at=unit.now,
+        failing_since=None,
+        due_at=None,
+        claimed_at=None,
     )
 
 
@@ -120,6 +125,7 @@ def _send_again(unit: Unit, entries: QuerySet[Entry]) -> int:
         cause="",
         ended_at=None,
         failures=0,
+        failing_since=None,
         replayed_at=unit.now,
         due_at=Case(When(under_way, then=F("due_at")), default=Value(unit.now)),
         claimed_at=Case(When(under_way, then=F("claimed_at"))),

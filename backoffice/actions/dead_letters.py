@@ -41,8 +41,13 @@ class InBulk(OnDeadLetter):
         """Those that are ticked, or else the whole group as it is filtered."""
         if "id" in query or query.get("cause") not in Cause.values:
             return super().choose(query)
-        group = queue.ranked(query["cause"], queue.DeadLetterFilters(query).dead_letters())
+        group = queue.ranked(str(query["cause"]), queue.DeadLetterFilters(query).dead_letters())
         return list(group.values_list("key", flat=True)[: self.max_targets + 1])
+
+    def load(self, ids: list[str]) -> list[Entry]:
+        entries = super().load(ids)
+        describe(entries)
+        return entries
 
 
 class Replay(InBulk):
@@ -55,9 +60,8 @@ class Replay(InBulk):
         return str(described(entry).undeliverable)
 
     def load(self, ids: list[str]) -> list[Entry]:
-        """Notes on each entry what its preview needs, in a few queries for all of them."""
+        """Notes on each operation whether it may be sent, for its preview."""
         entries: list[Any] = super().load(ids)
-        describe(entries)
         known = [e for e in entries if e.action in work.TYPES and handlers.knows(e)]
         for handler, group in handlers.grouped(known).items():
             if isinstance(handler, ProviderHandler):
@@ -74,8 +78,7 @@ class Replay(InBulk):
             how = "will be looked up, and may be sent: only if the provider has no trace of it"
         else:
             how = "will only be looked up. Nothing is sent, since that could move the money twice"
-        waits = " It waits until the pause is lifted." if described(target).paused else ""
-        return [f"The {wording.call(target)} for {target.subject} {how}.{waits}"]
+        return [f"The {wording.call(target)} for {target.subject} {how}.{_if_paused(target)}"]
 
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         dead_letters.replay(unit, target.key, reason=values["reason"])
@@ -89,7 +92,10 @@ class Check(InBulk):
         return "" if entry.action in work.TYPES else "There is nothing to look up: replay it."
 
     def preview(self, target: Entry, values: Values) -> list[str]:
-        return [f"The {wording.call(target)} for {target.subject} is looked up. Nothing is sent."]
+        looked_up = f"The {wording.call(target)} for {target.subject} is looked up"
+        if target.not_before and target.not_before > timezone.now():
+            looked_up += f" on {show.moment(target.not_before)}, as the provider asked"
+        return [f"{looked_up}. Nothing is sent.{_if_paused(target)}"]
 
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         dead_letters.check(unit, target.key, reason=values["reason"])
@@ -112,6 +118,10 @@ class Discard(InBulk):
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         dead_letters.discard(unit, target.key, reason=values["reason"])
         return Done(f"Discarded the {wording.call(target)}.")
+
+
+def _if_paused(entry: Entry) -> str:
+    return " It waits until the pause is lifted." if described(entry).paused else ""
 
 
 def _note_may_send(handler: ProviderHandler[Any], entries: list[Any]) -> None:

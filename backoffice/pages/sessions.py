@@ -10,6 +10,7 @@ from backoffice import answers, filters, layout, owed, show, wording
 from backoffice.layout import Columns
 from backoffice.records import Records, merchant
 from backoffice.timeline import Timeline
+from outbox.models import Intervention
 from payments.base.money import to_major
 from payments.providers.models import Provider
 from payments.sessions import loading
@@ -38,6 +39,22 @@ def _parts(refund: Refund, status: str) -> int:
     return sum(part.amount for part in refund.parts if part.status == status)
 
 
+def _refunded(refund: Any) -> str:
+    amount = show.amount(_parts(refund, RefundPart.Status.SUCCEEDED), refund.currency)
+    return show.noted(amount, "by hand" if refund.by_hand else "")
+
+
+def _attach_parts(refunds: list[Any]) -> None:
+    """Also gives each `by_hand`: how much of what succeeded went by no provider."""
+    loading.attach_parts(refunds)
+    repaid = Intervention.objects.filter(
+        subject__in={r.session_id for r in refunds}, action="repay"
+    )
+    keys = set(repaid.values_list("entry_key", flat=True))
+    for refund in refunds:
+        refund.by_hand = sum(part.amount for part in refund.parts if part.key in keys)
+
+
 def _amount(session: Session) -> str:
     """What was paid, if a capture took less than the amount."""
     if session.is_paid and session.amount_captured != session.amount:
@@ -60,7 +77,7 @@ class Refunds(Records):
         "Refund": lambda r: show.link(Refund, r.id),
         "Status": lambda r: show.badge(r.status),
         "Amount": lambda r: show.amount(r.amount, r.currency),
-        "Refunded": lambda r: show.amount(_parts(r, RefundPart.Status.SUCCEEDED), r.currency),
+        "Refunded": _refunded,
         "Session": lambda r: show.link(Session, r.session_id, r.session.reference),
         "Reason": lambda r: r.reason,
         "Created": lambda r: show.time(r.created_at),
@@ -75,6 +92,7 @@ class Refunds(Records):
         "currency": lambda r: r.currency,
         "amount": lambda r: to_major(r.amount, r.currency),
         "amount_succeeded": lambda r: to_major(_parts(r, RefundPart.Status.SUCCEEDED), r.currency),
+        "amount_by_hand": lambda r: to_major(r.by_hand, r.currency),
         "amount_pending": lambda r: to_major(_parts(r, RefundPart.Status.PENDING), r.currency),
         "amount_failed": lambda r: to_major(_parts(r, RefundPart.Status.FAILED), r.currency),
         "reason": lambda r: r.reason,
@@ -85,7 +103,7 @@ class Refunds(Records):
 
     def prepare(self, objects: list[Refund]) -> None:
         super().prepare(objects)
-        loading.attach_parts(objects)
+        _attach_parts(objects)
 
     def details(self, request: HttpRequest, obj: Refund) -> dict[str, Any]:
         columns: Columns[RefundPart] = {
@@ -153,7 +171,7 @@ class Sessions(Records):
 
     def details(self, request: HttpRequest, obj: Session) -> dict[str, Any]:
         refunds = list(Refund.objects.filter(session=obj).order_by("created_at"))
-        loading.attach_parts(refunds)
+        _attach_parts(refunds)
         names = {obj.id: "Payment"}
         names |= {leg.id: wording.sentence(wording.tender(leg)) for leg in obj.legs}
         names |= {r.id: f"Refund of {show.money(r.amount, r.currency)}" for r in refunds}

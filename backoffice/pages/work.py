@@ -44,7 +44,9 @@ class Outbox(Records):
     filters = WorkFilters
     columns = {
         "Work": lambda e: show.link(Entry, e.key, wording.sentence(wording.call(e))),
-        "Status": lambda e: show.badge(wording.standing(e)),
+        "Status": lambda e: show.noted(
+            show.badge(wording.standing(e)), getattr(e, "last_failure", "")
+        ),
         "To": lambda e: e.to,
         "For": lambda e: subjects.link(e.subject),
         "Queued": lambda e: show.time(e.created_at),
@@ -57,6 +59,9 @@ class Outbox(Records):
     def prepare(self, objects: list[Any]) -> None:
         super().prepare(objects)
         destinations.describe(objects)
+        _note_tries(objects)
+        for entry in objects:
+            entry.last_failure = entry.last_try if entry.failures else ""
 
     def heading(self, obj: Entry) -> str:
         return wording.sentence(wording.call(obj))
@@ -81,6 +86,15 @@ class Outbox(Records):
         }
 
 
+_DEAD_LETTER_COLUMNS: Columns[Any] = {
+    "": lambda e: show.checkbox(e.key),
+    **{name: Outbox.columns[name] for name in ("Work", "To", "For")},
+    "Stuck for": lambda e: show.age(e.ended_at),
+    "Tries": lambda e: e.try_count,
+    "Last try": lambda e: show.noted(e.last_try, e.undeliverable),
+}
+
+
 class DeadLetters(Records):
     shows, title, icon = DeadLetter, "Dead letters", "report"
 
@@ -96,7 +110,7 @@ class DeadLetters(Records):
         }
         entries = [entry for group in ranked.values() for entry in group]
         destinations.describe(entries)
-        columns = _columns(entries)
+        _note_tries(entries)
         bulk = [a for a in ACTIONS.values() if a.max_targets > 1 and roles.allows(request, a.right)]
         actor = roles.actor(request)
         groups = [
@@ -106,7 +120,7 @@ class DeadLetters(Records):
                 "count": counts[cause],
                 "first": skip + 1,
                 "last": skip + len(group),
-                "table": layout.table("", columns, group),
+                "table": layout.table("", _DEAD_LETTER_COLUMNS, group),
                 "actions": [
                     a for a in bulk if not all(a.unavailable_reason(e, actor) for e in group)
                 ],
@@ -138,6 +152,7 @@ class DestinationHealth(Records):
             show.list_url(Entry, destination=d.id, show="retrying"), f"{d.retrying:,}"
         ),
         "Lag": lambda d: show.span(d.lag),
+        "Merchant": merchant,
     }
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
@@ -146,6 +161,7 @@ class DestinationHealth(Records):
         found = destinations.health() if form.is_valid() else []
         if form.cleaned_data.get("show"):
             found = [each for each in found if each.is_unhealthy]
+        self.prepare(found)
         table = layout.table("", self.columns, found)
         return layout.page(request, "list", self.title, form=form, table=table)
 
@@ -161,15 +177,12 @@ def _asked_for(request: HttpRequest, counts: dict[str, int]) -> tuple[list[str],
     return [cause for cause in wording.EXPLANATIONS if cause in counts], 0
 
 
-def _columns(entries: list[Entry]) -> Columns[Any]:
+def _note_tries(entries: list[Any]) -> None:
+    """Gives each a `try_count`, and its `last_try` in words."""
     tried = Try.objects.filter(entry__in=entries).values_list("entry")
     figures = {key: rest for key, *rest in tried.annotate(Count("id"), Max("id"))}
     last = Try.objects.filter(id__in=[latest for _, latest in figures.values()])
     results = {each.entry_id: wording.sentence(timeline.describe(each)) for each in last}
-    return {
-        "": lambda e: show.checkbox(e.key),
-        **{name: Outbox.columns[name] for name in ("Work", "To", "For")},
-        "Stuck for": lambda e: show.age(e.ended_at),
-        "Tries": lambda e: figures[e.key][0] if e.key in figures else 0,
-        "Last try": lambda e: show.noted(results.get(e.key, ""), e.undeliverable),
-    }
+    for entry in entries:
+        entry.try_count = figures[entry.key][0] if entry.key in figures else 0
+        entry.last_try = results.get(entry.key, "")

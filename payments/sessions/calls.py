@@ -58,7 +58,7 @@ def cancel(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
 
 def refund(unit: Unit, session: Session, leg: Leg, part: RefundPart) -> None:
     own: dict[str, Any] = {
-        "named": f"refund:{part.id}",
+        "named": part.key,
         "amount": part.amount,
         "refund": part.refund_id,
     }

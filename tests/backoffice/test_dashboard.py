@@ -131,4 +131,6 @@ def test_a_pause_with_no_work_is_in_its_list(shop, admin):
     admin.do("pause-provider", shop.providers["cards"].id)
     url = re.search(r'Failing or paused</h3>\s*<a [^>]*href="(.*?)">1<', admin.get("/admin/").text)
 
-    assert [(r["To"], r["Status"]) for r in rows_behind(admin, url[1])] == [("cards", "Paused")]
+    assert [(r["To"], r["Status"]) for r in rows_behind(admin, url[1])] == [
+        ("Provider “cards”", "Paused")
+    ]

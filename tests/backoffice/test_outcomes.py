@@ -7,8 +7,9 @@ import pytest
 from backoffice import show
 from intents.models import Intent
 from outbox.models import Entry, State
+from payments.base.encryption import Secret
 from payments.sandbox.tokens import Card
-from payments.sessions.models import Refund, Session
+from payments.sessions.models import Leg, Refund, Session
 from tests.backoffice.test_export import download
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches
@@ -146,6 +147,8 @@ def test_finance_takes_a_failed_refund_out_of_the_queue(
     assert FINISHED in page
     assert "Order-7" not in queue(finance)
     assert ("/do/refund/" in finance.search(unrefunded).text) == refundable
+    by_hand = [row["amount_by_hand"] for row in download(finance, Refund)]
+    assert ("70.00" in by_hand) != refundable
     drain_with_retries(clock)
     assert (sandbox.books.refunded(), breaches()) == (3000, [])
 
@@ -180,3 +183,46 @@ def test_a_providers_rule_for_refunds_is_shown_as_money(shop, admin, monkeypatch
 
     page = admin.do("refund", session["id"], amount="0,05")
     assert "refunds at least €0.10, and would get €0.05." in page
+
+
+def test_an_outage_is_told_once_and_not_for_every_try(shop, endpoint, admin, clock):
+    session = shop.pay(card(), capture="manual")
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/capture", {"amount": 8000})
+    for _ in range(3):
+        drain()
+        clock.shift(5)
+
+    page = admin.find(session["id"])
+    assert "€80.00 from the card. The other €20.00 was not captured." in page
+    assert "/hooks is failing. Paykeel tries the delivery of 2 events again on" in page
+    assert page.count("Webhook session.completed: answered 500") == 1
+    assert "answered 500, 3 times until" in page
+    assert "Retrying Answered 500" in admin.read(show.list_url(Entry))
+
+
+def test_work_that_no_worker_takes_is_not_said_to_go_now(shop, admin, clock):
+    session = shop.pay(card())
+    clock.shift(300)
+
+    assert "has been due for 5 min, and waits for a worker" in admin.find(session["id"])
+
+
+def test_a_hold_that_was_not_released_is_still_shown_as_held(shop, admin, sandbox):
+    session = shop.pay(card("card_undo_declined"), capture="manual")
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    drain()
+    assert "€100.00 is still held on the card" in admin.find(session["id"])
+
+    page = admin.do("repay", f"release:{session['legs'][0]['id']}", reference="voucher-7")
+    assert "The provider did not release the hold of €100.00" in page
+    assert sandbox.books.held() == 10000
+
+
+def test_work_whose_secret_cannot_be_opened_waits_for_the_operator(shop, admin):
+    session = shop.pay(card())
+    Leg.objects.update(token=Secret("damaged"))
+    drain()
+
+    assert "waits for the operator. No key in ENCRYPTION_KEYS" in admin.find(session["id"])
