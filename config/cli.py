@@ -40,11 +40,15 @@ Usage: paykeel COMMAND [--help]        (in a checkout, ./run COMMAND)
   recover              Catch up with the providers after restoring a backup
 
   create_merchant      Add a merchant, and print its API key
+  change_merchant      Change a merchant's name or time zone
   add_provider         Give a merchant an account with a provider
   change_provider      Replace some of a provider's settings
+  default_provider     Choose the provider for requests that name none
+  retire_provider      Stop new payments at a provider
   check_connector      Test a connector against the protocol
   createsuperuser      Add a member of staff
   reset_second_factor  Have a member of staff enrol an authenticator again
+  unlock_login         Let a member of staff try their password or code again
 
 `paykeel help --commands` lists every command.
 """

@@ -28,10 +28,10 @@ def admin(transactional_db):
 
 def test_the_default_is_chosen_and_chosen_back(shop, spare):
     for name in ("spare", "cards"):
-        assert run("set_default_provider", shop.id, f" {name.upper()}")["default"] == name
+        assert run("default_provider", shop.id, f" {name.upper()}")["default"] == name
         assert provider_of(shop, card()) == name
     with pytest.raises(CommandError, match="no such provider"):
-        run("set_default_provider", shop.id, "nobody")
+        run("default_provider", shop.id, "nobody")
 
 
 def test_a_retired_provider_takes_nothing_new_and_finishes_what_it_has(shop, spare, sandbox):
@@ -57,7 +57,7 @@ def test_a_retired_provider_takes_nothing_new_and_finishes_what_it_has(shop, spa
 def test_a_reinstated_provider_does_not_take_the_default_back(shop, spare):
     run("retire_provider", shop.id, "cards")
     with pytest.raises(CommandError, match="Reinstate it first"):
-        run("set_default_provider", shop.id, "cards")
+        run("default_provider", shop.id, "cards")
 
     assert run("retire_provider", shop.id, "cards", "--undo")["default"] == "spare"
     assert provider_of(shop, card(provider="cards")) == "cards"
