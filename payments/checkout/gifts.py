@@ -8,7 +8,7 @@ from payments.checkout.notices import Notice, Setback
 from payments.providers.accounts import Roster
 from payments.providers.contract import Balance
 from payments.providers.models import Kind
-from payments.sessions import operations, tenders
+from payments.sessions import operations, returns, tenders
 from payments.sessions.models import Leg, Session
 
 
@@ -24,10 +24,15 @@ def add(request: HttpRequest, session: Session, typed: str, *, legs: int) -> Non
     debited = [leg for leg in _legs_of(session, number) if leg.may_hold_money]
     known_spelling = next((leg.token.reveal() for leg in debited if leg.token), number)
     token, balance = numbers.look_up(provider, known_spelling)
+    # A card that looks empty is added even so, if it is about to get money back.
+    refilling = balance.amount <= 0 and (
+        any(leg.removed for leg in debited)
+        or returns.awaiting_repayment([tenders.gift_card(provider, token)])
+    )
     with changes.to(session, refused=Notice.GIFT_UNKNOWN) as (unit, session):
         # Again, and before the balance is judged: a double click's twin may just have spent it.
         _check(session, number, legs)
-        if not any(leg.removed for leg in debited):  # Or that balance lacks what is coming back.
+        if not refilling:
             _check_balance(session, number, balance)
         tender = {"type": Leg.Type.GIFT_CARD, "token": token, "provider": provider.name}
         operations.add_leg(unit, session, tender)

@@ -17,6 +17,7 @@ from payments.providers.models import Provider
 
 # Recovery makes the entries due as soon as it has finished, so this is only a fallback.
 _ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)
+_NOT_READY = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=1)
 
 
 class Tender(NamedTuple):
@@ -24,6 +25,7 @@ class Tender(NamedTuple):
 
     token: str | None
     options: Mapping[str, Any]
+    ready: bool = True  # If not, the call is put off, and uses up no retry.
 
 
 class ProviderHandler(Handler[S]):
@@ -34,7 +36,7 @@ class ProviderHandler(Handler[S]):
         """One for each entry, in order."""
 
     def prepare(self, entries: list[Entry]) -> list[Call]:
-        return [(lambda: _ON_HOLD) if job.is_on_hold else job.call() for job in self._jobs(entries)]
+        return [job.postponement or job.call() for job in self._jobs(entries)]
 
     def calls(self, entries: list[Entry]) -> list[Call]:
         """As `prepare`, for recovery, whose own hold does not apply to it."""
@@ -65,9 +67,11 @@ class _Job(NamedTuple):
     restored: RestoredSubject | None
 
     @property
-    def is_on_hold(self) -> bool:
-        """After the database went back in time, nothing is called until recovery has looked."""
-        return self.restored is not None and self.restored.stage == RestoredSubject.Stage.CHECKING
+    def postponement(self) -> Call | None:
+        # After the database went back in time, nothing is called until recovery has looked.
+        if self.restored is not None and self.restored.stage == RestoredSubject.Stage.CHECKING:
+            return lambda: _ON_HOLD
+        return None if self.tender.ready else lambda: _NOT_READY
 
     def call(self) -> Call:
         entry, provider, tender, restored = self
@@ -83,7 +87,7 @@ class _Job(NamedTuple):
         return partial(tries.attempt, driver, self.operation(), entry, in_doubt=bool(restored))
 
     def operation(self) -> Operation:
-        operation = work.operation(self.entry, *self.tender)
+        operation = work.operation(self.entry, self.tender.token, self.tender.options)
         if self.restored:  # Drivers search from this time on, and the first copy is older.
             return replace(operation, created_at=min(operation.created_at, self.restored.since))
         return operation

@@ -11,7 +11,7 @@ from payments.events import history
 from payments.providers.contract import Status
 from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
-from payments.sessions import answers, events, loading, progress, refunds
+from payments.sessions import answers, events, loading, progress, refunds, returns
 from payments.sessions.calls import LegPayload
 from payments.sessions.models import Leg, Session
 
@@ -30,7 +30,10 @@ class SessionHandler(ProviderHandler[Session]):
     def tenders(self, entries: list[Entry]) -> list[Tender]:
         leg_ids = [LegPayload.of(entry).leg for entry in entries]
         legs = rows.by_id(Leg, leg_ids)
-        return [_tender(legs[leg_id]) for leg_id in leg_ids]
+        # A balance that is read while another session gives money back to the card is too low.
+        unsized = [leg for leg in legs.values() if leg.awaiting == Action.CHECK_BALANCE]
+        waiting = {leg.id for leg in returns.awaiting_repayment(unsized)}
+        return [_tender(legs[leg_id], ready=leg_id not in waiting) for leg_id in leg_ids]
 
     def lock(self, unit: Unit, entries: list[Entry]) -> Mapping[str, Session]:
         sessions = loading.lock(unit, id=[entry.subject for entry in entries])
@@ -71,5 +74,5 @@ def _leg_of(session: Session, payload: LegPayload) -> Leg:
     return leg
 
 
-def _tender(leg: Leg) -> Tender:
-    return Tender(leg.token.reveal() if leg.token else None, leg.driver_options)
+def _tender(leg: Leg, *, ready: bool) -> Tender:
+    return Tender(leg.token.reveal() if leg.token else None, leg.driver_options, ready)

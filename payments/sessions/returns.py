@@ -1,7 +1,11 @@
 """Gives back whatever removed legs have taken, and keeps count of what is still owed."""
 
+from django.db.models import Q
+
 from outbox import entries
+from outbox.db import rows
 from outbox.db.units import Unit
+from outbox.models import Entry, State
 from payments.events import history
 from payments.providers.work import Action
 from payments.sessions import calls, events
@@ -30,6 +34,32 @@ def undo_removed_legs(unit: Unit, session: Session) -> None:
     session.owed_since = (session.owed_since or unit.now) if owed else None
     if was_owed and not owed:
         history.announce(unit, events.FUNDS_RETURNED, session)
+
+
+def awaiting_repayment(legs: list[Leg]) -> list[Leg]:
+    """Those whose gift card or wallet any session is giving money back to. It takes no lock.
+
+    A dead letter does not count, or one refused return would stop the card from ever paying.
+    """
+    if not legs:
+        return []
+    last4 = [leg.last4 for leg in legs]
+    alike = Q(type=Leg.Type.GIFT_CARD, last4__in=last4)
+    if None in last4:
+        alike |= Q(last4=None)
+    owed = Leg.objects.filter(
+        alike,
+        session__owed_since__isnull=False,
+        provider_id__in={leg.provider_id for leg in legs},
+        removed=True,
+    )
+    waits = {
+        calls.key(other.awaiting or Action.CANCEL_GIFT, other): same
+        for other in owed
+        if other.may_hold_money and (same := [leg for leg in legs if leg.is_same_tender(other)])
+    }
+    live = rows.select(Entry, key=list(waits), state=State.LIVE) if waits else []
+    return [leg for entry in live for leg in waits[entry.key]]
 
 
 def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:

@@ -52,6 +52,17 @@ def add(
     return leg
 
 
+def gift_card(provider: Provider, token: str) -> Leg:
+    """A leg that is never saved, to compare others with."""
+    return Leg(
+        type=Leg.Type.GIFT_CARD,
+        provider_id=provider.id,
+        provider_name=provider.name,
+        token=Secret.seal(token),
+        last4=_last4(token),
+    )
+
+
 def add_again(unit: Unit, session: Session, earlier: Leg) -> None:
     """Adds a leg with no amount for the same gift card or wallet."""
     copied = ("merchant_id", "session_id", "type", "provider_id", "provider_name", "token", "last4")

@@ -4,7 +4,7 @@ import pytest
 
 from outbox.models import Entry
 from tests.checkout.shopper import Shopper
-from tests.support.driving import drain
+from tests.support.driving import drain, drain_with_retries
 from tests.support.shop import card, gift
 
 
@@ -101,3 +101,30 @@ def test_a_gift_card_does_not_wait_for_a_debit_that_was_withdrawn(shop, sandbox)
     shop.ok("DELETE", f"/v1/sessions/{session['id']}/legs/{session['legs'][0]['id']}")
     drain()
     assert paid(shop.reload(session)) == [5000]
+
+
+@pytest.mark.parametrize("typed", [False, True], ids=["API", "checkout"])
+def test_a_gift_card_waits_for_what_another_session_is_giving_back(shop, sandbox, clock, typed):
+    first = shop.session(gift("gift_5000"))
+    drain()
+    sandbox.faults.add("error", on="cancel")
+    shop.post(f"/v1/sessions/{first['id']}/cancel")
+    second = shop.session(*[] if typed else [gift("gift_5000")], checkout={})
+    if typed:
+        Shopper(second).add("gift_5000")
+    stranger = shop.session(gift("gift_700_5000"))
+    drain()
+    assert paid(shop.reload(stranger)) == [700]
+
+    drain_with_retries(clock)
+    assert (paid(shop.reload(second)), sandbox.books.taken("gift_5000")) == ([5000], 5000)
+
+
+def test_a_return_that_was_refused_does_not_block_the_card_in_other_sessions(shop):
+    first = shop.session(gift("gift_undo_declined_5000", amount=3000))
+    drain()
+    shop.post(f"/v1/sessions/{first['id']}/cancel")
+    drain()
+    second = shop.session(gift("gift_undo_declined_5000"))
+    drain()
+    assert paid(shop.reload(second)) == [2000]
