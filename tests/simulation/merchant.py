@@ -3,7 +3,7 @@
 from functools import cache
 from io import BytesIO
 from itertools import count
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import orjson
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
@@ -98,15 +98,17 @@ class Merchant:
             self.world.later(delay, visit, "POST", operation.notify_url, hint, _SECRET)
 
 
-def visit(method, url, body=None, secret="", key=None):
+def visit(method, url, body=None, secret="", key=None, form=None):
     """One request through the whole of Django, without the cost of its test client."""
     address, content = urlsplit(url), b"" if body is None else orjson.dumps(body)
+    if form:
+        content = urlencode(form).encode()
     request = WSGIRequest(
         {
             "REQUEST_METHOD": method,
             "PATH_INFO": address.path,
             "QUERY_STRING": address.query,
-            "CONTENT_TYPE": "application/json",
+            "CONTENT_TYPE": "application/x-www-form-urlencoded" if form else "application/json",
             "CONTENT_LENGTH": str(len(content)),
             "HTTP_HOST": "localhost",
             "HTTP_AUTHORIZATION": f"Bearer {secret}",

@@ -14,6 +14,7 @@ class Purchase:
         self.merchant, self.stranger, self.reference = merchant, stranger, reference
         self.world, self.random = merchant.world, merchant.world.random
         self.amount = self.random.randint(100, 10_000)
+        self.attempts = 0
         # For the auditor: the amount agreed to, each leg's tender, and the accepted refunds.
         self.order = {"amount": self.amount, "tenders": [], "refunds": []}
         merchant.orders[reference] = self.order
@@ -32,12 +33,15 @@ class Purchase:
             "expires_in": int(world.span(1, HOUR)) if world.chance(0.2) else 6 * DAY,
             "return_url": "https://shop.invalid/thanks",
         }
+        if world.chance(0.4):
+            terms["checkout"] = {}
         session = yield from self.merchant.ask("POST", "/v1/sessions", terms)
         if session is None:
             del self.merchant.orders[self.reference]
             return
         self.id, self.path = session["id"], f"/v1/sessions/{session['id']}"
         self.order["tenders"] += terms["legs"]
+        self.attempts += at_once
         if world.chance(0.1):
             world.start(self._post("cancel"), after=world.span(0.01, 10 * MINUTE))
         if world.chance(0.04):
@@ -66,6 +70,8 @@ class Purchase:
     def _react(self, session):
         if session["next_action"]:
             self.world.later(self.world.span(0.5, MINUTE), self._face, session["next_action"])
+            if session["checkout_url"] and self.world.chance(0.5):
+                yield from self._leave_card_page()
         elif session["status"] == "COLLECTING" and session["failure_code"]:
             yield from self._collect([self._gift()] if self.world.chance(0.3) else [])
         elif session["status"] == "AUTHORIZED" and self.world.chance(0.9):
@@ -74,6 +80,17 @@ class Purchase:
             if (yield from self._post("capture", {"amount": amount})):
                 self.order["amount"] = amount
 
+    def _leave_card_page(self):
+        """In one tab, while another may be finishing that page."""
+        yield self.world.span(0.5, MINUTE)
+        form = {"do": "change", "attempt": self.attempts}
+        status, _ = visit("POST", self._session["checkout_url"], form=form)
+        self.world.note(self.reference, "leaves the card page", status)
+        yield from self.merchant.ask("GET", self.path)
+        if self._session["status"] == "COLLECTING" and not self._session["failure_code"]:
+            self.world.faults["shopper leaves the card page"] += 1
+            yield from self._collect([self._gift()] if self.world.chance(0.3) else [])
+
     def _collect(self, tenders):
         for tender in tenders:
             yield from self._add(tender)
@@ -81,12 +98,14 @@ class Purchase:
         if self._session["legs"] and self.world.chance(0.25):
             leg = self.random.choice(self._session["legs"])
             yield from self.merchant.ask("DELETE", f"{self.path}/legs/{leg['id']}")
+            if tenders and self.world.chance(0.5):
+                yield from self._add(tenders[0])  # Perhaps the card whose money is on its way back.
         if self.world.chance(0.1):
             return  # The shopper walks away.
         yield from self.merchant.ask("GET", self.path)
         if self._session["amount_remaining"] >= 50:
             yield from self._add(self._card(amount=self._session["amount_remaining"]))
-        yield from self._post("submit")
+        self.attempts += bool((yield from self._post("submit")))
 
     def _add(self, tender):
         if (yield from self._post("legs", tender)):
@@ -124,6 +143,9 @@ class Purchase:
 
     def _tenders(self):
         tenders = [self._gift() for _ in range(self.random.choice([0, 1, 1, 1, 2]))]
+        if self.world.chance(0.08):  # They cover it, but the first leaves a card too little.
+            rest = self.random.randint(1, 49)
+            tenders = [self._gift_of(self.amount - rest), self._gift_of(rest)]
         if tenders and self.world.chance(0.05):
             tenders.append(tenders[0])  # The same card, typed in twice.
         if self.world.chance(0.12):
@@ -133,12 +155,15 @@ class Purchase:
     def _gift(self):
         kind = "gift" if self.world.chance(0.98) else "unknown"
         balance = self.random.randint(0, self.amount * 5 // 4)
-        tender = {"type": "gift_card", "token": f"{kind}/{self.reference}/{balance}"}
+        tender = self._gift_of(balance, kind)
         if self.world.chance(0.2):
             tender = self.house.tender()
         if self.world.chance(0.4):
             tender["amount"] = self.random.randint(1, self.amount // 3)
         return tender
+
+    def _gift_of(self, balance, kind="gift"):
+        return {"type": "gift_card", "token": f"{kind}/{self.reference}/{balance}"}
 
     def _card(self, **terms):
         token = {"token": f"card/{self.reference}"}

@@ -2,6 +2,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from payments.events.models import Transition
+
 _ROUNDING = 0.001  # The API shows times to the millisecond.
 
 
@@ -31,6 +33,11 @@ class Evidence:
         if by is None:
             return sum(it.amount for it in its if it.status == "succeeded")
         return sum(it.amount for it in its if it.succeeded_at < by + _ROUNDING)
+
+    @cached_property
+    def top_ups(self):
+        """The legs that Paykeel added itself, which the merchant finds in a session's history."""
+        return set(Transition.objects.filter(reason="top_up").values_list("object_id", flat=True))
 
     @cached_property
     def _by_order(self):

@@ -48,9 +48,10 @@ def _money(evidence, session, order):
     kept -= evidence.performed(name, "cancel", "refund")
     if kept != shown:
         yield f"shows {shown} kept, but the providers kept {kept}"
-    if len(session["legs"]) != len(order["tenders"]):
-        yield f"has {len(session['legs'])} legs for {len(order['tenders'])} tenders"
-    for leg, tender in zip(session["legs"], order["tenders"], strict=False):
+    offered = [leg for leg in session["legs"] if leg["id"] not in evidence.top_ups]
+    if len(offered) != len(order["tenders"]):
+        yield f"has {len(offered)} legs for {len(order['tenders'])} tenders"
+    for leg, tender in zip(offered, order["tenders"], strict=False):
         if "amount" in tender and leg["amount"] > tender["amount"]:
             yield f"asked {leg['amount']} of a tender that offered {tender['amount']}"
     for leg in legs:
