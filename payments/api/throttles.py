@@ -6,9 +6,11 @@ import time
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import F
 from django.utils import timezone
 
 from outbox.db import rows
+from payments.api.models import Allowance
 from payments.base.errors import Code, Refusal
 
 # A window that ends too far ahead was opened before the clock was set back, and is over too.
@@ -38,6 +40,11 @@ def count_request(merchant_id: str) -> None:
         if left < 1:
             raise Refusal(Code.RATE_LIMITED, f"The limit is {rate} requests a second.")
         _buckets[merchant_id] = left - 1, now
+
+
+def give_back(name: str) -> None:
+    """Uncounts a use that came to nothing."""
+    Allowance.objects.filter(name=name, spent__gt=0).update(spent=F("spent") - 1)
 
 
 def spend(name: str, *, limit: int, per: timedelta) -> None:

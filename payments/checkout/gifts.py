@@ -19,11 +19,11 @@ def add(request: HttpRequest, session: Session, typed: str, *, legs: int) -> Non
     """
     number = numbers.clean(typed)
     _check(session, number, legs)
-    guessing.count(request, session)
     provider = Roster(session.merchant_id).choose(Kind.GIFT_CARD, None)
     debited = [leg for leg in _legs_of(session, number) if leg.may_hold_money]
     known_spelling = next((leg.token.reveal() for leg in debited if leg.token), number)
-    token, balance = numbers.look_up(provider, known_spelling)
+    with guessing.counted(request, session):
+        token, balance = numbers.look_up(provider, known_spelling)
     # A card that looks empty is added even so, if it is about to get money back.
     refilling = balance.amount <= 0 and (
         any(leg.removed for leg in debited)

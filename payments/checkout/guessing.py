@@ -1,5 +1,7 @@
 """Limits how many gift card numbers can be tried, without one guesser shutting out the rest."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
@@ -9,6 +11,7 @@ from django.http import HttpRequest
 from payments.api import throttles
 from payments.base import signing
 from payments.base.errors import Refusal
+from payments.checkout import numbers
 from payments.checkout.notices import Notice, Setback
 from payments.sessions.models import Session
 
@@ -20,15 +23,24 @@ PER_ADDRESS = 40  # At one shop. A household or an office shares an address.
 SPARED = 3
 
 
-def count(request: HttpRequest, session: Session) -> None:
-    if not _has_left(f"session:{session.id}", PER_SESSION):
+@contextmanager
+def counted(request: HttpRequest, session: Session) -> Iterator[None]:
+    """Counts the look-up inside it as one guess, unless the provider told nothing."""
+    per_session = f"checkout:session:{session.id}"
+    if not _has_left(per_session, PER_SESSION):
         raise Setback(Notice.GIFT_THROTTLED)
-    client = client_network(request)
-    if client is None and _has_left(f"spared:{session.id}", SPARED):
-        return
-    who = signing.sign("checkout.client", f"{session.merchant_id} {client}").hex()
-    if not _has_left(f"client:{who}", PER_ADDRESS):
-        raise Setback(Notice.GIFT_THROTTLED)
+    client, per_client = client_network(request), f"checkout:spared:{session.id}"
+    if client is not None or not _has_left(per_client, SPARED):
+        who = signing.sign("checkout.client", f"{session.merchant_id} {client}").hex()
+        per_client = f"checkout:client:{who}"
+        if not _has_left(per_client, PER_ADDRESS):
+            raise Setback(Notice.GIFT_THROTTLED)
+    try:
+        yield
+    except numbers.NoAnswer:
+        throttles.give_back(per_session)
+        throttles.give_back(per_client)
+        raise
 
 
 def client_network(request: HttpRequest) -> str | None:
@@ -65,7 +77,7 @@ def _is_proxy(address: IPv4Address | IPv6Address) -> bool:
 
 def _has_left(name: str, limit: int) -> bool:
     try:
-        throttles.spend(f"checkout:{name}", limit=limit, per=WINDOW)
+        throttles.spend(name, limit=limit, per=WINDOW)
     except Refusal:
         return False
     return True

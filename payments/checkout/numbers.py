@@ -24,6 +24,10 @@ _DASH = re.compile(r"[\u2010-\u2015\u2212]")
 _SEPARATORS = re.compile(r"[\s-]+")
 
 
+class NoAnswer(Setback):
+    """The provider answered about no spelling at all, so the shopper has learned nothing."""
+
+
 def clean(typed: str) -> str:
     """Undoes what keyboards and mail programs do: wide digits, long dashes, invisible marks."""
     if len(typed) > LONGEST:
@@ -39,7 +43,7 @@ def look_up(provider: Provider, number: str) -> tuple[str, Balance]:
     """The spelling that the provider knows, and that card's balance."""
     exact, *others = spellings(number)
     with http.deadline(time.monotonic() + _PATIENCE_SECONDS):
-        if balance := _balance(provider, exact):
+        if balance := _balance(provider, exact, unavailable=NoAnswer):
             return exact, balance
         found = [(token, balance) for token in others if (balance := _balance(provider, token))]
     if not found:
@@ -57,7 +61,9 @@ def spellings(number: str) -> list[str]:
     return list(dict.fromkeys(["".join(number.split()), *cased]))
 
 
-def _balance(provider: Provider, token: str) -> Balance | None:
+def _balance(
+    provider: Provider, token: str, *, unavailable: type[Setback] = Setback
+) -> Balance | None:
     try:
         return balances.check(provider, token)
     except Refusal as refusal:
@@ -65,4 +71,4 @@ def _balance(provider: Provider, token: str) -> Balance | None:
             raise Setback(Notice.GIFT_EXPIRED) from None
         if refusal.code is Code.NOT_FOUND:
             return None
-        raise Setback(Notice.GIFT_UNAVAILABLE) from None
+        raise unavailable(Notice.GIFT_UNAVAILABLE) from None

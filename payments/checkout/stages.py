@@ -61,7 +61,7 @@ def of(session: Session, now: datetime) -> tuple[Stage, Delay | None]:
     awaited = _awaited_entries(session, stage)
     if stage is Stage.AT_PROVIDER:
         # The provider's last word is out of date while a look-up is due, running or failing.
-        if not any(e.hinted or e.claimed_at or e.failures for e in awaited):
+        if not any(e.hinted or e.claimed_at or e.failing_since for e in awaited):
             return stage, None
         stage = Stage.CHECKING
     delays = {_delay(entry, now) for entry in awaited}
@@ -102,7 +102,7 @@ def _holds_up(session: Session, leg: Leg, stage: Stage) -> bool:
 def _delay(entry: Entry, now: datetime) -> Delay | None:
     if entry.state == State.DEAD:
         return Delay.SLOW
-    if entry.failures > 1 and now - entry.created_at >= _UNREACHABLE_AFTER:
+    if entry.failing_since and now - entry.failing_since >= _UNREACHABLE_AFTER:
         return Delay.UNREACHABLE
     since = entry.created_at
     if entry.outcome == "requires_action":  # The time on the provider's page was no delay.

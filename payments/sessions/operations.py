@@ -86,15 +86,16 @@ def may_leave_card_page(session: Session) -> bool:
 
 
 def leave_card_page(unit: Unit, session: Session) -> None:
-    """Gives up an attempt that waits for the shopper, as a decline would, but at no cost to them.
+    """Gives up the attempt as a decline would, but at no cost to the shopper.
 
     A removed leg is never captured. If the shopper finishes that page after all, the release that
     is queued here ends the hold.
     """
-    _require(unit, session, may_leave_card_page(session), "waiting for the shopper")
+    processing = session.status == Session.Status.PROCESSING and session.is_stoppable
+    _require(unit, session, processing, "waiting for its cards")
     _require_no_hold(unit, session)
     session.max_attempts += 1  # `attempts` only grows, since it tells one Pay form from the next.
-    history.transition(unit, session.collect, reason="left the card page")
+    history.transition(unit, session.reopen, reason="left the card page")
     kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
     returns.remove(session, [leg for leg in session.live_legs if leg.status not in kept])
     progress.advance(unit, session)

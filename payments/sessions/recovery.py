@@ -132,7 +132,8 @@ def _must_not_expire(session: Session, found: Evidence) -> bool:
     """Expiry gives the gift cards back, which is wrong if a card has paid the rest."""
     took_another_card = found.declined and session.attempts < session.max_attempts
     open_to_cards = session.is_collecting and any(leg.may_hold_money for leg in session.live_legs)
-    return any([found.ahead, found.capturing, found.undone, took_another_card, open_to_cards])
+    went_on = found.ahead or found.capturing or found.undone or took_another_card
+    return bool(went_on or open_to_cards or _may_have_left_card_page(session, found))
 
 
 def _repeat_lost_request(inquiry: Inquiry, unit: Unit, session: Session, found: Evidence) -> None:
@@ -143,12 +144,22 @@ def _repeat_lost_request(inquiry: Inquiry, unit: Unit, session: Session, found: 
     elif found.capturing:
         if session.status == Session.Status.AUTHORIZED:
             _repeat_capture(inquiry, unit, session, found)
+    elif _may_have_left_card_page(session, found):
+        operations.leave_card_page(unit, session)
     elif not (found.ahead or found.declined):
         if session.is_collecting:  # The shopper may only have chosen another tender.
             for leg in found.undone:
                 operations.remove_leg(unit, session, leg.id)
         elif found.undone:
             operations.cancel(unit, session, reason="undone in the lost time")
+
+
+def _may_have_left_card_page(session: Session, found: Evidence) -> bool:
+    """On the checkout, a released card need not mean the end: another may have paid instead."""
+    on_checkout = session.checkout is not None and session.status == Session.Status.PROCESSING
+    # Some providers show a page that was closed as declined. With attempts left, that reopens it.
+    ended = found.undone + (found.declined if session.attempts >= session.max_attempts else [])
+    return on_checkout and not found.ahead and any(leg.is_card for leg in ended)
 
 
 def _repeat_capture(inquiry: Inquiry, unit: Unit, session: Session, found: Evidence) -> None:

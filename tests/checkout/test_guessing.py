@@ -59,3 +59,9 @@ def test_behind_a_silent_proxy_every_shopper_keeps_a_few_tries(visit):
 def test_only_our_own_proxies_are_believed(peer, forwarded, client):
     request = RequestFactory().get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)
     assert guessing.client_network(request) == client
+
+
+def test_trying_again_while_the_provider_is_down_uses_up_no_guess(shopper, sandbox):
+    sandbox.faults.add("error", on="balance", times=7)
+    assert guess(shopper, 7) == 7
+    assert guess(shopper, 5) == 4

@@ -1,7 +1,9 @@
 """A shopper who reaches the card provider's page, and wants to pay another way."""
 
+import pytest
+
 from tests.support.driving import drain
-from tests.support.operating import breaches
+from tests.support.operating import breaches, run
 
 
 def at_card_page(shopper):
@@ -73,3 +75,27 @@ def test_it_cannot_be_done_for_ever(shopper, sandbox):
     assert not shopper.look().forms("change")
     assert shopper.press("change", {"do": "change", "attempt": 8}).link("continue") == card_page
     assert len(sandbox.books.operations("authorize")) == 8
+
+
+@pytest.mark.parametrize("case", ["before the page", "on the page", "shown as declined"])
+def test_a_restored_backup_keeps_the_gift_card_of_a_shopper_who_may_have_paid_another_way(
+    shop, visit, sandbox, back_up, case
+):
+    shopper = visit(max_attempts=1)
+    shopper.send(shopper.add("gift_3000").form("pay"))
+    if case != "before the page":
+        drain()
+    restore = back_up()
+    drain()
+    if case == "shown as declined":
+        sandbox.books.choose_card(shopper.look().link("continue"), "card_decline")
+    shopper.press("change")
+    assert "Payment complete" in shopper.pay(sandbox).text
+    restore()
+
+    recovered = run("recover", "--rate", "10000")
+    run("recover", "--resume")
+    drain()
+
+    assert "may have been paid with tenders that were added" in recovered.output
+    assert (shop.reload(shopper.session)["status"], sandbox.books.taken()) == ("COLLECTING", 10000)

@@ -226,6 +226,10 @@ class Session(Versioned):
     )
     def collect(self) -> None: ...
 
+    @transition(status, Status.PROCESSING, Status.COLLECTING, conditions=[_is_not_capturing])
+    def reopen(self) -> None:
+        """The shopper left the card page. Nothing failed, so there is no event."""
+
     @transition(status, [Status.COLLECTING, Status.AUTHORIZED], Status.PROCESSING)
     def process(self) -> None: ...
 
