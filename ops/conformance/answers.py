@@ -12,17 +12,17 @@ TERMS = ("key", "amount", "currency")
 Answer = dict[str, Any]
 
 
-class Broken(Exception):
+class Violation(Exception):
     """The connector broke the contract. The message says what to fix."""
 
 
-class Unreachable(Broken):
+class Unreachable(Violation):
     """Calls do not get through, so there is no point in further checks."""
 
 
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
-        raise Broken(otherwise)
+        raise Violation(otherwise)
 
 
 def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
@@ -36,7 +36,7 @@ def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
     try:
         answer: Answer = json.loads(reply.body)
     except (ValueError, RecursionError):
-        raise Broken(f"{call} did not answer with JSON.") from None
+        raise Violation(f"{call} did not answer with JSON.") from None
     expect(isinstance(answer, dict), f"{call} must answer with a JSON object.")
     expect(
         answer.get("status") in statuses,

@@ -1,4 +1,4 @@
-"""The contract. A check's docstring is its line in the report, and it raises `Broken` to fail."""
+"""The checks. Each docstring is a line of the report, and raising `Violation` fails the check."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

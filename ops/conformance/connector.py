@@ -8,13 +8,51 @@ from typing import Any
 from urllib.parse import quote
 
 from ops.conformance import answers
-from ops.conformance.answers import STATUSES, Answer, Broken, Unreachable, expect
-from ops.conformance.plan import Plan, Target
+from ops.conformance.answers import STATUSES, Answer, Unreachable, Violation, expect
 from outbox import http
 
 # A reserved name, so that a connector's notifications reach nobody.
 NOWHERE = "https://paykeel.invalid"
 POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Target:
+    base_url: str
+    secret: str
+    deduplicates: bool
+
+    @classmethod
+    def read(cls, text: str) -> "Target":
+        """Read the settings that `add_provider` takes, or raise a ValueError that names one."""
+        try:
+            settings = json.loads(text)
+        except (ValueError, RecursionError):
+            settings = None
+        if not isinstance(settings, dict):
+            raise ValueError('Give {"base_url": "...", "secret": "..."} as JSON on standard input.')
+        base_url, secret = settings.get("base_url"), settings.get("secret")
+        lifetime = settings.get("key_lifetime_seconds", 86_400)
+        if not isinstance(base_url, str) or not base_url.startswith(("http://", "https://")):
+            raise ValueError("base_url must be an http(s) URL.")
+        if not isinstance(secret, str) or not secret:
+            raise ValueError("secret must be a string that is not empty.")
+        if type(lifetime) not in (int, float) or lifetime < 0:
+            raise ValueError("key_lifetime_seconds must be a number, 0 or more.")
+        return cls(base_url.rstrip("/"), secret, deduplicates=lifetime > 0)
+
+
+@dataclass(frozen=True)
+class Plan:
+    amount: int
+    currency: str
+    wait: float
+    gift_token: str | None = None
+    card_token: str | None = None
+    declined_card_token: str | None = None
+    challenge_card_token: str | None = None
+    hosted_page: bool = False
+    payout_token: str | None = None
 
 
 @dataclass
@@ -142,5 +180,5 @@ class Connector:
         try:
             return http.request(method, self.target.base_url + path, headers=headers, body=encoded)
         except http.Failure as failure:
-            problem = Broken if failure.sent else Unreachable
+            problem = Violation if failure.sent else Unreachable
             raise problem(f"{method} {path} got no answer: {failure}.") from None

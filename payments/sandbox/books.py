@@ -57,7 +57,7 @@ class Books:
 
     def perform(self, body: Mapping[str, Any]) -> dict[str, Any]:
         order = Order.read(body)
-        with self._open():
+        with self._locked():
             self.requests.append(Request("POST", order.key, order.type))
             known = self._by_key.get(order.key)
             if known and known.order != order:
@@ -70,7 +70,7 @@ class Books:
             return self._answer(operation)
 
     def look_up(self, key: str) -> dict[str, Any]:
-        with self._open():
+        with self._locked():
             self.requests.append(Request("GET", key, "look_up"))
             operation = self._by_key.get(key)
             if operation is None:
@@ -125,27 +125,27 @@ class Books:
 
     def forget_keys(self) -> None:
         """Let every key expire: sending one again performs it again. Look-ups still answer."""
-        with self._open():
+        with self._locked():
             self._live_keys.clear()
 
     def decline_next(self, type: str, *, times: int = 1) -> None:
-        with self._open():
+        with self._locked():
             self._forced[type].extend([DECLINED] * times)
 
     def leave_next_pending(self, type: str, *, times: int = 1) -> None:
-        with self._open():
+        with self._locked():
             self._forced[type].extend([PENDING] * times)
 
     def catch_up(self) -> None:
         """Do what has fallen due. Every other method does this first."""
-        with self._open():
+        with self._locked():
             pass
 
     # What happened.
 
     def totals(self, token: str | None = None, *, currency: str | None = None) -> Totals:
         """One token's totals, or everyone's. Name a currency if several are in use."""
-        with self._open():
+        with self._locked():
             return sum(
                 (
                     totals
@@ -169,17 +169,17 @@ class Books:
 
     def balance(self, token: str) -> int:
         card = tokens.read(token)
-        with self._open():
+        with self._locked():
             totals = self._processor.totals.get((token, card.currency), Totals())
             return card.opening_balance - totals.taken
 
     def find(self, which: str) -> Operation | None:
-        with self._open():
+        with self._locked():
             return self._by_key.get(which) or self._by_reference.get(which.rpartition("/")[2])
 
     def operations(self, type: str | None = None, *, token: str | None = None) -> list[Operation]:
         """What was performed or declined, oldest first."""
-        with self._open():
+        with self._locked():
             everything = self._by_reference.values()
             return [
                 it for it in everything if type in (None, it.type) and token in (None, it.token)
@@ -194,7 +194,7 @@ class Books:
         return sum(it.method == "POST" and key_or_type in (it.key, it.type) for it in self.requests)
 
     def as_json(self) -> dict[str, Any]:
-        with self._open():
+        with self._locked():
             totals = self._processor.totals
             currencies = sorted({currency for _, currency in totals})
             return {
@@ -242,7 +242,7 @@ class Books:
         return operation.answer(self.public_url)
 
     @contextmanager
-    def _open(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with self._lock:
             self._processor.catch_up()
             try:
@@ -255,7 +255,7 @@ class Books:
     def _changing(
         self, which: str, expected: str, fits: Callable[[Operation], bool]
     ) -> Iterator[Operation]:
-        with self._open():
+        with self._locked():
             operation = self.find(which)
             if operation is None or not fits(operation):
                 raise BadRequest(f"{which} is not {expected}")

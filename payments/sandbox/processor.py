@@ -1,4 +1,4 @@
-"""Carries each operation from its arrival to its end, now or later, as its token directs."""
+"""Approves, declines or delays each operation, as its test token says."""
 
 import heapq
 from collections import defaultdict
@@ -42,7 +42,7 @@ class Processor:
         self.totals: defaultdict[tuple[str | None, str], Totals] = defaultdict(Totals)
         self.violations: list[str] = []
         self.changed: list[Operation] = []
-        self._agenda: list[tuple[float, int, Step, Operation]] = []
+        self._timers: list[tuple[float, int, Step, Operation]] = []
         self._tiebreak = count()
 
     def begin(self, operation: Operation, *, forced: str | None = None) -> None:
@@ -90,8 +90,8 @@ class Processor:
             self.changed.append(operation)
 
     def catch_up(self) -> None:
-        while self._agenda and self._agenda[0][0] <= self.clock():
-            _, _, step, operation = heapq.heappop(self._agenda)
+        while self._timers and self._timers[0][0] <= self.clock():
+            _, _, step, operation = heapq.heappop(self._timers)
             step(operation)
 
     def _reason_to_decline(self, operation: Operation) -> str | None:
@@ -122,7 +122,7 @@ class Processor:
 
     def _later(self, seconds: float, step: Step, operation: Operation) -> float:
         due = self.clock() + seconds
-        heapq.heappush(self._agenda, (due, next(self._tiebreak), step, operation))
+        heapq.heappush(self._timers, (due, next(self._tiebreak), step, operation))
         return due
 
     def _totals_of(self, operation: Operation) -> Totals:

@@ -9,8 +9,8 @@ from django.core.management import CommandError, call_command
 
 from payments.sandbox import replies, routes, rules
 from payments.sandbox.books import Books
-from payments.sandbox.handler import Handler
 from payments.sandbox.records import Operation
+from payments.sandbox.server import Handler
 
 TENDERS = {"gift_token": "gift_3000", "card_token": "card_ok"}
 EVERYTHING = TENDERS | {

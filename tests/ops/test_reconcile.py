@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 
-from ops.reconcile import runner
 from outbox.models import Entry
 from payments.providers import lookups
 from payments.providers.contract import Unknown
@@ -30,7 +29,7 @@ def debit_behind_our_back(sandbox, session):
 
 
 def test_real_payments_agree_and_nothing_is_sent_or_changed(shop, sandbox, clock, monkeypatch):
-    monkeypatch.setattr(runner, "_BATCH", 2)
+    monkeypatch.setattr("ops.reconcile._BATCH", 2)
     for name in ("ok", "decline", "3ds", "capture_declined", "pending"):
         shop.pay(gift(f"gift_3000_{name}", amount=100), card(f"card_{name}"))
     drain()
@@ -104,7 +103,7 @@ def test_work_that_a_worker_does_during_the_look_up_is_no_difference(shop, monke
 
 
 def test_a_provider_that_is_down_is_not_hammered_and_fails_the_run(shop, sandbox, monkeypatch):
-    monkeypatch.setattr(runner, "_THREADS", 1)
+    monkeypatch.setattr("ops.reconcile._THREADS", 1)
     monkeypatch.setattr(lookups, "_MAX_FAILURES", 4)
     for _ in range(3):
         shop.session(gift(amount=500))
@@ -127,7 +126,7 @@ def test_it_keeps_to_the_rate_and_heeds_retry_after(shop, monkeypatch):
         return look_up(driver, operation)
 
     monkeypatch.setattr(lookups, "time", fake)
-    monkeypatch.setattr(runner, "_THREADS", 1)
+    monkeypatch.setattr("ops.reconcile._THREADS", 1)
     monkeypatch.setattr(Connector, "look_up", limited)
     for _ in range(3):
         shop.session(gift(amount=500))

@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from ops.conformance import runner
-from ops.conformance.plan import Plan, Target
+from ops.conformance.connector import Plan, Target
 
 
 class Command(BaseCommand):
@@ -39,10 +39,10 @@ class Command(BaseCommand):
             target = Target.read((options.get("stdin") or sys.stdin).read())
         except ValueError as error:
             raise CommandError(error) from error
-        tally = runner.run(target, plan, self.stdout.write)
-        summary = ", ".join(f"{tally[word]} {word}" for word in ("passed", "failed", "skipped"))
-        if tally["left"]:
+        counts = runner.run(target, plan, self.stdout.write)
+        summary = ", ".join(f"{counts[word]} {word}" for word in ("passed", "failed", "skipped"))
+        if counts["left"]:
             summary += ". Put right by hand the operations marked LEFT"
-        if tally["failed"] or tally["left"]:
+        if counts["failed"] or counts["left"]:
             raise CommandError(f"{summary}.")
         self.stdout.write(f"{summary}.")

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from ops import numbers
-from ops.reconcile.runner import Reconciliation
+from ops.reconcile import Reconciliation
 from payments.merchants.models import Merchant
 from payments.providers import lookups
 from payments.providers.models import Provider

@@ -12,7 +12,7 @@ from outbox import clock, http
 from payments.base.failures import Failure
 from payments.providers.contract import Answer, Driver, Operation, Status, Unknown
 
-# Several times longer than a provider's gateway keeps a request, so it has landed or never will.
+# Several times a provider's own request timeout: after this, an earlier try has run or never will.
 SETTLING = timedelta(minutes=5)
 
 
@@ -56,12 +56,12 @@ def is_settling(operation: Operation) -> bool:
 
 
 def before_write() -> AbstractContextManager[None]:
-    """Around the reads that prepare a write: whatever goes wrong there, nothing was done."""
+    """Wraps the reads before a write, so that any error there counts as not sent."""
     return _unknown(sent=False)
 
 
 def after_write() -> AbstractContextManager[None]:
-    """Around what follows a write: even a call that never left does not undo that write."""
+    """Wraps the calls after a write, so that any error there counts as sent."""
     return _unknown(sent=True)
 
 

@@ -37,7 +37,7 @@ class TooMany(Unknown):
 
 
 class Origin(fields.Url):
-    """A `base_url` whose paths are the driver's."""
+    """A `base_url` with no path, since the driver adds its own."""
 
     def to_internal_value(self, data: Any) -> str:
         url = super().to_internal_value(data).rstrip("/")
@@ -131,7 +131,7 @@ def key_of(document: object) -> str:
 
 
 def keys_of(document: object) -> list[str]:
-    """What a notification about this record hints at: nothing, if it is not one of ours."""
+    """The keys to look up after a notification about this record: none, unless it is ours."""
     return [key] if (key := key_of(document)) else []
 
 

@@ -63,7 +63,7 @@ class PayPlug(contract.Driver):
     def look_up(self, operation: Operation) -> Answer:
         read = refunds.look_up if operation.type is Type.REFUND else payments.look_up
         answer = read(self._api, operation)
-        # "Absent" would call a person at once, for what may only be slow to show.
+        # ABSENT would make a dead letter at once, and PayPlug's lists may only be lagging.
         unsure = refusals.is_settling(operation) and not self.harmless_to_repeat(operation)
         if answer.status is Status.ABSENT and unsure:
             raise Unknown("PayPlug shows no trace of it yet.")
@@ -74,7 +74,8 @@ class PayPlug(contract.Driver):
 
     def harmless_to_repeat(self, operation: Operation) -> bool:
         if operation.type is Type.AUTHORIZE:
-            return not operation.token  # Nobody can pay on a page whose address was lost.
+            # If a hosted page's reply was lost, no shopper has its URL, so it cannot be paid.
+            return not operation.token
         return operation.type in (Type.CAPTURE, Type.RELEASE)
 
     def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:

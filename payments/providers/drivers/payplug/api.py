@@ -44,7 +44,7 @@ def refund_path(payment_id: object, refund_id: object) -> str:
 
 
 def _ends_before(records: list[Document], since: datetime) -> bool:
-    """PayPlug does not promise an order, so the page must itself show that it runs backward."""
+    """Whether later pages are all older. PayPlug promises no order, so the page must show it."""
     times = [time for record in records if (time := rest.moment(record.get("created_at")))]
     if not times or len(times) < len(records):
         return False

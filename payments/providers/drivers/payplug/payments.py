@@ -112,7 +112,7 @@ def _authorization(payment: Document) -> Answer:
 
 
 def _authorization_outcome(payment: Document) -> Answer:
-    """Once authorized, always authorized: what became of the hold is another operation's story."""
+    """An authorization still reads as succeeded after its hold was captured or released."""
     reference, last4 = payment["id"], replies.text(dig(payment, "card", "last4"))
     expires_at = rest.moment(dig(payment, "authorization", "expires_at"))
 

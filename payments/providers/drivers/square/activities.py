@@ -44,7 +44,7 @@ def refund(api: Client, location_id: str, card: Card, operation: Operation) -> A
 
 
 def look_up(api: Client, card: Card, operation: Operation) -> Answer:
-    # A replayed cancel is newer than the earlier tries that it has to recognize.
+    # A replayed cancel is a new entry, and must also find the older entries that it replaces.
     since = _ALL_TIME if operation.type is Type.CANCEL else rest.rfc3339(rest.earliest(operation))
     kind = "REDEEM" if operation.type is Type.DEBIT else "REFUND"
     for activity in _history(api, card, begin_time=since, type=kind):
@@ -85,7 +85,7 @@ def _history(api: Client, card: Card, **filters: str) -> Iterator[Document]:
     """Newest first."""
     for _ in range(_MAX_PAGES):
         page = api.get(_PATH, gift_card_id=card.id, sort_order="DESC", limit=100, **filters)
-        # An empty list is left out of the reply, so only an empty reply can stand for one.
+        # Square omits an empty list. A reply with other fields but no list is not understood.
         if "gift_card_activities" in page or any(page.values()):
             activities = rest.records(page.get("gift_card_activities"))
             if any(it.get("gift_card_id", card.id) != card.id for it in activities):

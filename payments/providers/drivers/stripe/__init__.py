@@ -5,25 +5,27 @@ from datetime import timedelta
 from typing import Any
 
 from rest_framework.exceptions import ValidationError
+from stripe import SignatureVerificationError, WebhookSignature
 
 from payments.api import fields
 from payments.base.errors import invalid
 from payments.base.failures import Failure
-from payments.providers import contract
-from payments.providers.contract import Answer, Operation, ReferenceFormat, Type, Unsupported
-from payments.providers.drivers import refusals, rest
-from payments.providers.drivers.stripe import (
-    amounts,
-    api,
-    authorizations,
-    holds,
-    notifications,
-    payouts,
-    refunds,
+from payments.providers import contract, replies
+from payments.providers.contract import (
+    Answer,
+    Forged,
+    Operation,
+    ReferenceFormat,
+    Type,
+    Unsupported,
 )
+from payments.providers.drivers import refusals, rest
+from payments.providers.drivers.stripe import amounts, api, authorizations, holds, payouts, refunds
 from payments.providers.models import Kind, Provider
 
 _INTENT = ReferenceFormat("the PaymentIntent's id (pi_…), not the charge's", ("pi_",))
+# Stripe signs each delivery afresh. The SDK checks no age unless it is given one.
+_MAX_EVENT_AGE_SECONDS = 300
 _FLOWS = {
     Type.AUTHORIZE: (authorizations.send, authorizations.look_up),
     Type.CAPTURE: (holds.capture, holds.look_up_capture),
@@ -88,11 +90,26 @@ class Stripe(contract.Driver):
 
     def harmless_to_repeat(self, operation: Operation) -> bool:
         if operation.type is Type.AUTHORIZE:
-            return not operation.token  # Nobody can pay on a page whose address was lost.
+            # If a hosted page's reply was lost, no shopper has its URL, so it cannot be paid.
+            return not operation.token
         return operation.type in (Type.CAPTURE, Type.RELEASE)  # An intent ends only once.
 
     def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
-        return notifications.read(self._api, headers, body)
+        signature, secret = headers.get("Stripe-Signature"), self.settings.get("webhook_secret")
+        try:
+            WebhookSignature.verify_header(body, signature, secret, _MAX_EVENT_AGE_SECONDS)
+        except (SignatureVerificationError, ValueError, TypeError):
+            # The SDK raises the last two for a body that is not UTF-8, or a non-ASCII signature.
+            raise Forged from None
+        if (event := replies.json_object(body)) is None:
+            raise Forged
+        related = rest.dig(event, "related_object", "id")
+        if not rest.is_id(related, "obp_"):
+            return rest.keys_of(rest.dig(event, "data", "object"))
+        try:
+            return rest.keys_of(payouts.read(self._api, related))  # A v2 event has only the id.
+        except rest.Missing:
+            return []
 
     def published_minimum(self, currency: str) -> int:
         return amounts.minimum(currency)
@@ -113,8 +130,8 @@ class Stripe(contract.Driver):
                 detail = f"{name} pays to a recipient (acct_...), or to acct_.../PAYOUT_METHOD."
                 raise Unsupported("destination", detail, Failure.INVALID_TOKEN)
             return
-        if amount is not None and amount > (most := amounts.maximum(currency)):
-            detail = f"{name} takes at most {most} in {currency} minor units."
+        if amount is not None and amount > (limit := amounts.maximum(currency)):
+            detail = f"{name} takes at most {limit} in {currency} minor units."
             raise Unsupported("amount", detail, Failure.AMOUNT_TOO_LARGE)
         self.check_option_names(options, ("customer",))
         if "customer" in options and not rest.is_id(options["customer"], "cus_"):

@@ -74,8 +74,8 @@ def minimum(currency: str) -> int:
 
 
 def maximum(currency: str) -> int:
-    most: int = _MAXIMUM * 10 ** money.exponent(currency) // 10 ** _exponent(currency)
-    return most - most % step(currency)
+    limit: int = _MAXIMUM * 10 ** money.exponent(currency) // 10 ** _exponent(currency)
+    return limit - limit % step(currency)
 
 
 def _exponent(currency: str) -> int:

@@ -24,7 +24,7 @@ stripe.enable_telemetry = False
 
 
 class StoredError(Unknown):
-    """Stripe repeats the 500 that this key once met, and always will."""
+    """Stripe replayed the 500 that it first gave this idempotency key."""
 
 
 class Api:
@@ -45,17 +45,19 @@ class Api:
         return rest.same_record(self.get(f"{collection}/{rest.identifier(id)}", **params), id)
 
     def create(self, path: str, key: str, params: Mapping[str, Any]) -> Document:
-        """Makes something that moves money, under this key and no other."""
-        return self._post(path, key, params, home=None)
+        """Creates a refund or a payout. A second key could pay twice, so none is ever used."""
+        return self._post(path, key, params, object_path=None)
 
-    def create_inert(self, path: str, key: str, params: Mapping[str, Any]) -> Document:
-        """Makes something that does nothing until its id is used."""
-        return self._post_past_errors(path, key, params, home=None)
+    def create_draft(self, path: str, key: str, params: Mapping[str, Any]) -> Document:
+        """Creates an unconfirmed intent or an unpaid page, of which a spare one is harmless."""
+        return self._post_with_spare_keys(path, key, params, object_path=None)
 
-    def act(self, home: str, action: str, key: str, **params: Any) -> Document:
-        """Asks for a change that the object's own state allows only once."""
-        changed = self._post_past_errors(f"{home}/{action}", key, params, home=home)
-        return rest.same_record(changed, home.rpartition("/")[2])
+    def act(self, object_path: str, action: str, key: str, **params: Any) -> Document:
+        """Confirms, captures, cancels or expires. The object's state allows each only once."""
+        changed = self._post_with_spare_keys(
+            f"{object_path}/{action}", key, params, object_path=object_path
+        )
+        return rest.same_record(changed, object_path.rpartition("/")[2])
 
     def listed(self, path: str, *, pages: int, **params: Any) -> Iterator[Document]:
         """A v1 list, newest first. Unlike a search, it shows a write at once."""
@@ -68,33 +70,35 @@ class Api:
             params["starting_after"] = rest.word(records[-1].get("id"))
         raise rest.TooMany
 
-    def _post_past_errors(
-        self, path: str, key: str, params: Mapping[str, Any], *, home: str | None
+    def _post_with_spare_keys(
+        self, path: str, key: str, params: Mapping[str, Any], *, object_path: str | None
     ) -> Document:
-        """Steps over keys that are stuck on a stored error.
+        """Stripe replays a key's first error for a day, so this moves on to KEY#2, KEY#3 and so on.
 
-        Every try walks the same keys in the same order, so all of them end at the same one.
+        Every try uses the same keys in the same order, so all of them stop at the same one.
         """
         for number in range(1, _MAX_KEYS):
             try:
-                return self._post(path, f"{key}#{number}" if number > 1 else key, params, home=home)
+                return self._post(
+                    path, f"{key}#{number}" if number > 1 else key, params, object_path=object_path
+                )
             except StoredError:
                 continue
             except Refused as refusal:
                 if not (refusal.stored and refusal.code == "payment_intent_unexpected_state"):
                     raise
-        return self._post(path, f"{key}#{_MAX_KEYS}", params, home=home)
+        return self._post(path, f"{key}#{_MAX_KEYS}", params, object_path=object_path)
 
     def _post(
-        self, path: str, key: str, params: Mapping[str, Any], *, home: str | None
+        self, path: str, key: str, params: Mapping[str, Any], *, object_path: str | None
     ) -> Document:
         document, replayed = self._call("post", path, {**params, "idempotency_key": key})
         if not replayed:
             return document
-        # A replay shows the object as it was then.
+        # A replayed reply shows the object as it was at the first request, so read it again.
         with refusals.after_write():
-            home = home or f"{path}/{rest.identifier(document.get('id'))}"
-            return self.get(home, expand=params.get("expand"))
+            object_path = object_path or f"{path}/{rest.identifier(document.get('id'))}"
+            return self.get(object_path, expand=params.get("expand"))
 
     def _call(self, method: str, path: str, params: Mapping[str, Any]) -> tuple[Document, bool]:
         response = self._client.raw_request(method, path, **params)
@@ -124,7 +128,7 @@ class _Transport(stripe.HTTPClient):
         replayed = _is_replay(reply.headers)
         if replayed and reply.status >= 500:
             raise StoredError(f"Stripe repeats the {reply.status} that it first answered.")
-        # A v2 key is not bound to its failure: sent again, the work is run again.
+        # Unlike v1, v2 runs a failed request again when its key is reused.
         stored = replayed and "/v2/" not in url
         rest.accept(method.upper(), reply, partial(declines.read_refusal, stored=stored))
         return reply.body.decode(), reply.status, reply.headers

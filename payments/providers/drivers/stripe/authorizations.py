@@ -4,23 +4,28 @@ An intent is made first and confirmed second. Making one moves nothing, and a co
 read back from it, so neither a lost reply nor a stored 500 leaves a hold in doubt.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from outbox import clock
 from payments.providers import replies
 from payments.providers.contract import Answer, Operation, Status, Unknown
 from payments.providers.drivers import refusals, rest
 from payments.providers.drivers.refusals import Refused
 from payments.providers.drivers.rest import Document, dig
-from payments.providers.drivers.stripe import amounts, declines, finding, objects, params
-from payments.providers.drivers.stripe.api import Api
+from payments.providers.drivers.stripe import amounts, declines, objects, params
+from payments.providers.drivers.stripe.api import V1_KEY_LIFETIME, Api
+
+# A prompt retry finds its record among the newest. Reading further would use up the rate limit.
+_MAX_PAGES = 3
 
 
 def send(api: Api, operation: Operation) -> Answer:
     if not operation.token:
-        page = api.create_inert(objects.PAGES, operation.key, params.for_page(operation))
+        page = api.create_draft(objects.PAGES, operation.key, params.for_page(operation))
         with refusals.after_write():
             return _of_page(api, operation, objects.checked(page))
-    made = api.create_inert(objects.INTENTS, operation.key, params.for_intent(operation))
+    made = api.create_draft(objects.INTENTS, operation.key, params.for_intent(operation))
     with refusals.after_write():
         # Confirming another operation's intent would charge another shopper's card.
         if rest.key_of(made) not in ("", operation.key):
@@ -29,7 +34,7 @@ def send(api: Api, operation: Operation) -> Answer:
 
 
 def look_up(api: Api, operation: Operation) -> Answer:
-    reference = operation.reference or finding.find(api, operation)
+    reference = operation.reference or _find(api, operation)
     if not reference:
         return Answer(Status.ABSENT)
     found = objects.read(api, reference)
@@ -37,10 +42,10 @@ def look_up(api: Api, operation: Operation) -> Answer:
 
 
 def _confirm(api: Api, operation: Operation, intent_id: str) -> Answer:
-    home, key = objects.path(intent_id), f"{operation.key}/confirm"
+    path, key = objects.path(intent_id), f"{operation.key}/confirm"
     try:
         intent = api.act(
-            home,
+            path,
             "confirm",
             key,
             return_url=params.return_url(operation),
@@ -83,7 +88,7 @@ def _of_page(api: Api, operation: Operation, page: Document) -> Answer:
 
 
 def _outcome(operation: Operation, intent: Document) -> Answer:
-    """Once authorized, always authorized: what became of the hold is another operation's story."""
+    """An authorization still reads as succeeded after its hold was captured or released."""
     status, charge = intent["status"], intent.get("latest_charge")
     was_held = status == "canceled" and dig(charge, "status") == "succeeded"
     if was_held or status in ("requires_capture", "succeeded"):
@@ -121,3 +126,29 @@ def _make_final(api: Api, operation: Operation, decline: Answer) -> Answer:
     if intent.get("status") != "canceled":
         raise Unknown("The card was declined, but Stripe did not cancel the PaymentIntent.")
     return decline
+
+
+def _find(api: Api, operation: Operation) -> object:
+    """The id of what an unanswered try made. Stripe cannot filter a list by our key.
+
+    None if nothing that can hold money was found, or if the idempotency key still guards a resend.
+    """
+    collection = objects.INTENTS if operation.token else objects.PAGES
+    since = {"gte": int(rest.earliest(operation).timestamp())}
+    try:
+        return _pick(api.listed(collection, pages=_MAX_PAGES, created=since), operation)
+    except rest.TooMany:
+        key_is_alive = clock.max_age(operation.created_at) < V1_KEY_LIFETIME / 2
+        if key_is_alive or not operation.token:
+            return None
+        # A search can be an hour behind, so only what it does find is believed.
+        query = f"metadata['{rest.KEY}']:'{rest.word(operation.key)}'"
+        results = rest.records(api.get(f"{collection}/search", query=query).get("data"))
+        if found := _pick(results, operation):
+            return found
+        raise
+
+
+def _pick(records: Iterable[rest.Document], operation: Operation) -> object:
+    ours = (record for record in records if rest.key_of(record) == operation.key)
+    return next((it.get("id") for it in ours if it.get("status") != objects.UNCONFIRMED), None)

@@ -1,4 +1,4 @@
-"""Stripe's reasons, in our words."""
+"""Maps Stripe's decline and error codes to failure codes."""
 
 from payments.base.failures import Failure
 from payments.providers.contract import Answer, Status
@@ -38,7 +38,7 @@ def answer(reference: str, *codes: object) -> Answer:
 
 def read_refusal(body: Document, *, stored: bool) -> Refused | None:
     codes = [rest.word(dig(body, "error", name)) for name in ("decline_code", "code", "type")]
-    # A clash of keys says that another request was made, and nothing of how that one ended.
+    # An idempotency error means that another request used this key, and it may have succeeded.
     if not any(codes) or any(code.startswith("idempotency") for code in codes):
         return None
     return Refused(*_read(*codes), stored=stored, param=rest.param(dig(body, "error", "param")))

@@ -11,8 +11,8 @@ from payments.providers.drivers.stripe.api import Api
 
 def capture(api: Api, operation: Operation) -> Answer:
     amount = amounts.to_wire(operation.amount, operation.currency)
-    home = objects.path(operation.original_reference)
-    intent = api.act(home, "capture", operation.key, amount_to_capture=amount)
+    object_path = objects.path(operation.original_reference)
+    intent = api.act(object_path, "capture", operation.key, amount_to_capture=amount)
     return _capture(operation, objects.checked(intent))
 
 

@@ -16,8 +16,8 @@ def is_page(reference: object) -> bool:
 
 
 def path(reference: object) -> str:
-    home = PAGES if is_page(reference) else INTENTS
-    return f"{home}/{rest.identifier(reference, ('pi_', 'cs_'))}"
+    collection = PAGES if is_page(reference) else INTENTS
+    return f"{collection}/{rest.identifier(reference, ('pi_', 'cs_'))}"
 
 
 def read(api: Api, reference: object) -> Document:
