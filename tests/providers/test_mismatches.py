@@ -14,6 +14,7 @@ from payments.providers import resolutions
 from tests.support.driving import drain, drain_with_retries, step
 from tests.support.operating import breaches, run
 from tests.support.shop import card, gift
+from tests.support.staff import Staff
 from tests.support.wallets import payout
 
 
@@ -232,3 +233,21 @@ def test_a_late_copy_of_another_reply_is_never_believed(
     for amount in (10, 20, 30, 40):
         balance = bare_shop.post("/v1/gift-cards/balance", {"token": f"gift_{amount}"})
         assert balance["amount"] == amount
+
+
+@pytest.mark.parametrize(
+    ("outcome", "status"), [("succeeded", "COMPLETED"), ("declined", "FAILED")]
+)
+def test_finance_can_resolve_a_mismatch_that_the_provider_still_reports(
+    shop, alter_answers, outcome, status
+):
+    alter_answers(amount=4000)
+    session = shop.pay(gift(amount=3000), amount=3000)
+    drain()
+    entry, _ = the_dead_letter()
+
+    finance = Staff("fin", is_superuser=True)
+    assert "Resolved" in finance.do(
+        "resolve", entry.key, outcome=outcome, reference=entry.reference
+    )
+    assert (shop.reload(session)["status"], breaches()) == (status, [])
