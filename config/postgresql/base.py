@@ -26,6 +26,8 @@ _CHECK_SECONDS = 2
 class _Errors(DatabaseErrorWrapper):
     """Makes an OperationalError of two more kinds of outage."""
 
+    wrapper: Any
+
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if kind is psycopg.DatabaseError and not error.sqlstate:
             kind = psycopg.OperationalError  # libpq's report of a connection broken under a write.

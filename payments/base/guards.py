@@ -14,11 +14,12 @@ M = TypeVar("M", bound=type[models.Model])
 
 # A unit of work may make several transitions before it writes, and write more than once. So this
 # runs at the commit, and follows the history back from the row's last status to its old one.
+# Given `id DESC`, the planner might read the whole table along its primary key.
 _HISTORY_LEADS_HERE = """
 SELECT status INTO reached FROM {table} WHERE id = NEW.id;
 FOR step IN
     SELECT source, target FROM events_transition
-    WHERE subject = NEW.{subject} AND object_id = NEW.id ORDER BY id DESC
+    WHERE subject = NEW.{subject} AND object_id = NEW.id ORDER BY -id
 LOOP
     EXIT WHEN (step.target = reached AND (step.source, step.target) IN ({steps})) IS NOT TRUE;
     IF step.source = OLD.status THEN RETURN NULL; END IF;
@@ -64,7 +65,8 @@ def guarded_by(check: str, variables: list[tuple[str, str]] | None = None) -> Ca
                 timing=pgtrigger.Deferred,
                 condition=pgtrigger.Condition("OLD.status <> NEW.status"),
                 declare=variables,
-                func=check,
+                # A connection keeps the plan that it made while the tables were small.
+                func=f"SET LOCAL enable_seqscan = off;{check}",
             ),
             pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),
         )(model)
@@ -97,13 +99,13 @@ def events(model: type[models.Model]) -> dict[tuple[str, str], str]:
     return {(t.name, t.source): t.custom["event"] for t in _transitions(model) if t.custom}
 
 
-class _Status(FSMFieldDescriptor):  # type: ignore[misc]
+class _Status(FSMFieldDescriptor):
     """django-fsm's own `protected` is switched off for all threads while one refreshes a row."""
 
     def __get__(self, obj: Any, cls: Any = None) -> Any:
         return (obj is not None and obj.__dict__.get("status")) or super().__get__(obj, cls)
 
-    def __set__(self, obj: Any, status: str) -> None:
+    def __set__(self, obj: Any, status: Any) -> None:
         if obj.__dict__.get("status", status) != status:
             _require_record(instance=obj)
         obj.__dict__["status"] = status

@@ -42,7 +42,7 @@ def transition(
         raise guards.UnrecordedChange(f"The unit would not save {obj.pk}: lock or track it first.")
     source = obj.status
     guards.change(obj, method)
-    if declared := guards.events(type(obj)).get((method.__name__, source)):
+    if declared := guards.events(obj._meta.model).get((method.__name__, source)):
         unit.owed.add(f"the event {declared} of {obj.pk}")
     _note(unit, obj, within or obj, source, reason)
     if event:

@@ -16,13 +16,14 @@ from payments.base.guards import UnrecordedChange
 from payments.events import catalog, history
 from payments.events.models import Transition
 from payments.ledger.models import Transfer
-from payments.sessions import loading
+from payments.sessions import loading, operations
 from payments.sessions.models import Leg, Session
 from tests.support.commands import eventually
 from tests.support.driving import drain, race, step
 from tests.support.shop import card, gift
 from tests.support.wallets import invoice, payout
 
+ROWS_READ = rows.Statement("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables")
 MACHINES = [m for m in apps.get_models() if any(isinstance(f, FSMField) for f in m._meta.fields)]
 
 
@@ -167,3 +168,23 @@ def test_a_migration_that_waits_for_a_reader_lets_payments_through(shop, postgre
         shop.session()
         assert not migrating.done()
     assert migrating.result()
+
+
+def test_the_check_reads_few_rows_though_it_was_planned_for_empty_tables(shop):
+    def rows_read_to_check(count):
+        with units.begin("test") as unit:
+            pks = [
+                operations.create(unit, shop.id, amount=1, currency="EUR").id for _ in range(count)
+            ]
+        with units.begin("test") as unit:
+            for session in unit.lock(Session, id=pks):
+                history.transition(unit, session.collect)
+            unit.write()
+            ((before,),) = rows.execute(ROWS_READ)
+            ((after,),) = rows.execute(rows.Statement("SET CONSTRAINTS ALL IMMEDIATE"), ROWS_READ)
+        return after - before
+
+    shop.session()
+    rows.execute(rows.Statement("VACUUM ANALYZE events_transition, payment_sessions_session"))
+    rows_read_to_check(10)
+    assert rows_read_to_check(100) < 100 * 10

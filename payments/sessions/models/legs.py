@@ -55,8 +55,8 @@ def is_refunded(paid: Any) -> bool:
     return bool(0 < paid.amount_refunded == paid.amount_captured)
 
 
-def _is_removed(leg: "Leg") -> bool:
-    return leg.removed
+def _is_removed(leg: Any) -> bool:
+    return bool(leg.removed)
 
 
 @guards.guarded

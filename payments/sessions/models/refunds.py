@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.db.models import F, Q
@@ -32,7 +33,7 @@ class PartStatus(models.TextChoices):
 OWED = Q(status=PartStatus.FAILED, amount_made_good__lt=F("amount"))
 
 
-def _parts_are(*statuses: PartStatus) -> Callable[["Refund"], bool]:
+def _parts_are(*statuses: PartStatus) -> Callable[[Any], bool]:
     return lambda refund: {part.status for part in refund.parts} == set(statuses)
 
 
