@@ -2,8 +2,10 @@
 
 from django.db import migrations, models
 
+from outbox.db.migrating import OnlineMigration
 
-class Migration(migrations.Migration):
+
+class Migration(OnlineMigration):
     dependencies = [
         ("backoffice", "0001_initial"),
     ]

@@ -1,9 +1,10 @@
 from django.db import migrations, models
 
 import outbox.fields
+from outbox.db.migrating import OnlineMigration
 
 
-class Migration(migrations.Migration):
+class Migration(OnlineMigration):
     dependencies = [("outbox", "0001_initial"), ("ops", "0002_move_heartbeat")]
 
     operations = [

@@ -1,7 +1,9 @@
 from django.db import migrations, models
 
+from outbox.db.migrating import OnlineMigration
 
-class Migration(migrations.Migration):
+
+class Migration(OnlineMigration):
     dependencies = [("payment_sessions", "0001_initial")]
 
     operations = [
