@@ -19,7 +19,7 @@ def replay(unit: Unit, key: str, *, reason: str) -> Entry:
 
     A refusal is tried again under a new key, since the old one would only fetch it again.
     """
-    entry, _ = _take(unit, key, "replay", reason)
+    entry, _ = _intervene(unit, key, "replay", reason)
     if entry.cause == Cause.REFUSED:
         entry.end(State.REPLACED, unit.now)
         return entries.enqueue(
@@ -40,14 +40,14 @@ def replay(unit: Unit, key: str, *, reason: str) -> Entry:
 
 def check(unit: Unit, key: str, *, reason: str) -> Entry:
     """Has the work looked up, and sends nothing."""
-    entry, _ = _take(unit, key, "check", reason)
+    entry, _ = _intervene(unit, key, "check", reason)
     entries.hint(unit, key=key)
     return entry
 
 
 def resolve(unit: Unit, key: str, result: Result, *, reason: str) -> Entry:
     """Enters the final answer that a person got from the other side."""
-    entry, subjects = _take(unit, key, "resolve", reason)
+    entry, subjects = _intervene(unit, key, "resolve", reason)
     if entry.cause == Cause.REFUSED:
         raise NotApplicable("Its answer is known: it was refused. Replay it, or repay it by hand.")
     recording.apply(unit, subjects, entry, result)
@@ -56,7 +56,7 @@ def resolve(unit: Unit, key: str, result: Result, *, reason: str) -> Entry:
 
 def repay(unit: Unit, key: str, result: Result, *, reason: str) -> Entry:
     """Enters that refused work was made good by hand, with the result it should have had."""
-    entry, subjects = _take(unit, key, "repay", reason)
+    entry, subjects = _intervene(unit, key, "repay", reason)
     if entry.cause != Cause.REFUSED:
         raise NotApplicable("It may still go through, and the money would then be returned twice.")
     recording.apply(unit, subjects, entry, result)
@@ -65,7 +65,7 @@ def repay(unit: Unit, key: str, result: Result, *, reason: str) -> Entry:
 
 
 def discard(unit: Unit, key: str, *, reason: str) -> Entry:
-    entry, subjects = _take(unit, key, "discard", reason)
+    entry, subjects = _intervene(unit, key, "discard", reason)
     handler = handlers.of(entry)
     if handler.moves_money(entry):
         raise NotApplicable("It moves money, so it has to be replayed or resolved.")
@@ -89,7 +89,7 @@ def record_intervention(unit: Unit, entry: Entry, action: str, reason: str) -> N
     )
 
 
-def _take(unit: Unit, key: str, action: str, reason: str) -> tuple[Entry, dict[str, Any]]:
+def _intervene(unit: Unit, key: str, action: str, reason: str) -> tuple[Entry, dict[str, Any]]:
     if not reason.strip():
         raise NotApplicable("Give a reason.")
     found = rows.select(Entry, key=key)

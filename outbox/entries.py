@@ -1,4 +1,4 @@
-"""Queues work, takes it back, hurries it and pauses it."""
+"""Enqueues, withdraws, hints at and pauses work."""
 
 from typing import Any
 

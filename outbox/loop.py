@@ -1,5 +1,6 @@
 """The one loop that every background process runs. It outlives the database."""
 
+import gc
 import signal
 import threading
 import time
@@ -20,7 +21,7 @@ log = structlog.get_logger(__name__)
 _RECONNECT_SECONDS = 0.5
 
 # Set whenever a step ends well. Whoever reports this process's heartbeat clears it.
-turned = threading.Event()
+made_progress = threading.Event()
 
 
 class Stop:
@@ -47,30 +48,37 @@ class Stop:
                 self._alarm.get(timeout=seconds)
 
 
+def tune_garbage_collector() -> None:
+    """Call once a long-running process has loaded its code, which is then never scanned again."""
+    gc.freeze()
+    # A batch or a request frees its own objects when it ends, so collect less often than that.
+    gc.set_threshold(20_000)
+
+
 def repeat(step: Callable[[], float], stop: Stop) -> None:
-    """Calls `step` until told to stop, resting for as many seconds as it returns."""
+    """Calls `step` until told to stop, sleeping for as many seconds as it returns."""
     log.info("started")
-    next_sign = 0.0
+    next_touch = 0.0
     while not stop.requested:
-        if settings.LIVENESS_FILE and time.monotonic() >= next_sign:
-            _show_life(Path(settings.LIVENESS_FILE))
-            next_sign = time.monotonic() + 1
+        if settings.LIVENESS_FILE and time.monotonic() >= next_touch:
+            _touch_liveness_file(Path(settings.LIVENESS_FILE))
+            next_touch = time.monotonic() + 1
         stop.sleep(attempt(step))
 
 
 def attempt(step: Callable[[], float]) -> float:
     """Calls `step` once. If the database fails it, returns how long to wait for a new try."""
     try:
-        rest = step()
+        pause = step()
     except (DatabaseError, InterfaceError) as error:
         log.warning("waiting for the database", error=outages.cause(error))
         connection.close()
         return _RECONNECT_SECONDS
-    turned.set()
-    return rest
+    made_progress.set()
+    return pause
 
 
-def _show_life(file: Path) -> None:
+def _touch_liveness_file(file: Path) -> None:
     """Even while the database is down: a restart mends a loop that hangs, but not an outage."""
     try:
         file.touch()

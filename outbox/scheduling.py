@@ -118,15 +118,17 @@ def _changes_nothing(dead: Entry, result: Result) -> bool:
 
 
 def _reverses(entry: Entry, result: Result) -> bool:
+    """Whether finished work has changed its outcome, as when a bank returns a refund."""
     return result.verdict in (Verdict.DONE, Verdict.DEAD) and result.outcome != entry.outcome
 
 
 def _keep_watching(entry: Entry, result: Result, now: datetime) -> None:
+    """Schedules the next look-up of a success that can still fail."""
     entry.failures = 0 if result.verdict is Verdict.DONE else entry.failures + 1
-    looks = [(entry.ended_at or now) + age for age in WATCH]
+    look_ups = [(entry.ended_at or now) + age for age in WATCH]
     if entry.failures and (retry := _next_retry(entry, result, now)):
-        looks.append(retry)
-    elif entry.failures and now < looks[-1] + WATCH[-1]:
+        look_ups.append(retry)
+    elif entry.failures and now < look_ups[-1] + WATCH[-1]:
         # An outage longer than the retries must not hide that the money came back.
-        looks.append(now + WATCH[0])
-    entry.due_at = min((look for look in looks if look > now), default=None)
+        look_ups.append(now + WATCH[0])
+    entry.due_at = min((at for at in look_ups if at > now), default=None)

@@ -6,16 +6,22 @@ the same bytes.
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from outbox import entries
 from outbox.db import rows
 from outbox.db.units import Unit
-from outbox.handlers import Call, Handler, Result, Verdict
+from outbox.handlers import Call, Handler, Payload, Result, Verdict
 from outbox.models import Entry, State
 from payments.events.models import Event
 
 Send = Callable[[Entry, Event], Result]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventPayload(Payload):
+    event: str
 
 
 def enqueue(unit: Unit, action: str, event: Event, *, key: str, destination: str) -> None:
@@ -27,7 +33,7 @@ def enqueue(unit: Unit, action: str, event: Event, *, key: str, destination: str
         destination=destination,
         subject=event.subject,
         reason=event.type,
-        payload={"event": event.id},
+        payload=EventPayload(event=event.id).as_json(),
     )
 
 
@@ -39,9 +45,10 @@ class EventHandler(Handler[object]):
         """Reads what a batch needs, and returns the function that sends one of its events."""
 
     def prepare(self, entries: list[Entry]) -> list[Call]:
-        found = rows.select(Event, id=[entry.payload["event"] for entry in entries])
+        ids = {entry.key: EventPayload.of(entry).event for entry in entries}
+        found = rows.select(Event, id=list(ids.values()))
         events, send = {event.id: event for event in found}, self.sender(entries)
-        return [partial(_try, send, entry, events.get(entry.payload["event"])) for entry in entries]
+        return [partial(_try, send, entry, events.get(ids[entry.key])) for entry in entries]
 
     def moves_money(self, entry: Entry) -> bool:
         return False

@@ -35,9 +35,9 @@ def _stale_batches(
 ) -> Iterator[dict[Any, Secret]]:
     """Each batch, and then whatever is still stale in it."""
     everything = field.model._base_manager.order_by("pk").values_list("pk", field.name)
-    rest = everything
-    while batch := dict(rest[:size]):
-        rest = everything.filter(pk__gt=next(reversed(batch)))
+    remaining = everything
+    while batch := dict(remaining[:size]):
+        remaining = everything.filter(pk__gt=next(reversed(batch)))
         stale = {pk: secret for pk, secret in batch.items() if secret and not secret.is_current}
         readable = {pk: secret for pk, secret in stale.items() if _opens(secret)}
         counts[UNREADABLE] += len(stale) - len(readable)

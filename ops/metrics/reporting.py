@@ -38,7 +38,7 @@ def as_loop(name: str) -> Iterator[None]:
     """Reports while a loop runs and when it ends, so that a run from cron counts too."""
     start(name)
     yield
-    loop.turned.set()
+    loop.made_progress.set()
     _report(name)
 
 
@@ -52,8 +52,8 @@ def flush() -> None:
 
 def beat(loop_name: str) -> None:
     """Only if the loop has finished a pass since the last beat, so that a hung one shows."""
-    if loop.turned.is_set():
-        loop.turned.clear()
+    if loop.made_progress.is_set():
+        loop.made_progress.clear()
         Heartbeat.objects.bulk_create(
             [Heartbeat(loop=loop_name, beat_at=timezone.now())],
             update_conflicts=True,

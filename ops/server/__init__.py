@@ -15,7 +15,7 @@ from django.conf import settings
 
 from ops.errors import CannotRun
 from ops.server import connections
-from outbox import memory
+from outbox import loop
 
 log = structlog.get_logger(__name__)
 
@@ -70,7 +70,7 @@ def load() -> Any:
     gateway.expire_queued()
     import_module(settings.ROOT_URLCONF)  # Or the first request would pay for it.
     import_module("ops.metrics.reporting").start()
-    memory.settle()
+    loop.tune_garbage_collector()
     return gateway.application
 
 

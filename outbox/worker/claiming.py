@@ -8,51 +8,18 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import structlog
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
-from django.db import transaction
-from django.utils import timezone
 
 from outbox import handlers
-from outbox.db import outages, rows, units
+from outbox.db import rows, units
 from outbox.db.units import Unit
-from outbox.handlers import Call, Handler, Result, Verdict
-from outbox.models import Entry, Pause, State, Try
+from outbox.handlers import Call, Handler
+from outbox.models import Entry, State, Try
+from outbox.worker import preparing
 from outbox.worker.capacity import Capacity, Queue
-from outbox.worker.scans import ScanBudget
-
-log = structlog.get_logger(__name__)
-
-# How often an entry that waits for the operator, to put back a key for instance, is tried again.
-_MISCONFIGURED_RETRY_SECONDS = 60
-
-# Hops along the index from one destination to the next, reading the first entry of each.
-_EVERY_HEAD = """
-WITH RECURSIVE head AS (
-    (SELECT destination, merchant_id, action, subject, due_at FROM outbox_entry
-     WHERE due_at IS NOT NULL AND action = ANY(%s) ORDER BY destination, due_at LIMIT 1)
-    UNION ALL
-    SELECT next.* FROM head, LATERAL (
-        SELECT destination, merchant_id, action, subject, due_at FROM outbox_entry
-        WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination > head.destination
-        ORDER BY destination, due_at LIMIT 1) next)
-"""
-_NAMED_HEADS = """
-WITH head AS (
-    SELECT first.* FROM unnest(%s::text[]) name, LATERAL (
-        SELECT destination, merchant_id, action, subject, due_at FROM outbox_entry
-        WHERE due_at IS NOT NULL AND action = ANY(%s) AND destination = name
-        ORDER BY due_at LIMIT 1) first)
-"""
-_DUE_HEADS = """
-SELECT due_at, destination, merchant_id, action, subject FROM head
-WHERE due_at <= %s
-  AND NOT EXISTS (SELECT FROM outbox_pause WHERE destination IN (head.destination, %s))
-"""
+from outbox.worker.scans import Room, ScanBudget, find_room
 
 # Starts at the head that the scan found, so as not to step over the dead rows before it again.
 _DUE = """
@@ -73,16 +40,6 @@ class Claim:
     deadline: float  # On the monotonic clock.
 
 
-class _NotPrepared(Exception):
-    pass
-
-
-class _Room(NamedTuple):
-    destination: str
-    calls: int
-    since: datetime
-
-
 def claim(
     capacity: Capacity, scans: ScanBudget | None = None, *, held: Iterable[Claim] = ()
 ) -> list[Claim]:
@@ -90,14 +47,14 @@ def claim(
 
     `held` are this worker's unrecorded claims. It never takes one of them for lost.
     """
-    room = _find_room(capacity, scans or ScanBudget())
+    room = find_room(capacity, scans or ScanBudget())
     if not room:
         return []
     ours = {(claim.entry.key, claim.entry.claims) for claim in held}
     try:
-        return _claim(room, ours, _prepare_together)
-    except _NotPrepared:  # The failure may have aborted the transaction, so start a new one.
-        return _claim(room, ours, _prepare_each)
+        return _claim(room, ours, preparing.together)
+    except preparing.Failed:  # The failure may have aborted the transaction, so start a new one.
+        return _claim(room, ours, preparing.one_by_one)
 
 
 def extend_lease(entry: Entry, now: datetime) -> None:
@@ -105,7 +62,7 @@ def extend_lease(entry: Entry, now: datetime) -> None:
 
 
 def _claim(
-    room: list[_Room],
+    room: list[Room],
     ours: set[tuple[str, int]],
     prepare: Callable[[Handler[Any], list[Entry]], list[Call]],
 ) -> list[Claim]:
@@ -129,68 +86,6 @@ def _claim(
             for handler, entries in handlers.grouped(leased).items()
             for entry, call in zip(entries, prepare(handler, entries), strict=True)
         ]
-
-
-def _prepare_together(handler: Handler[Any], entries: list[Entry]) -> list[Call]:
-    try:
-        return handler.prepare(entries)
-    except outages.ERRORS:
-        raise
-    except Exception as error:
-        raise _NotPrepared from error
-
-
-def _prepare_each(handler: Handler[Any], entries: list[Entry]) -> list[Call]:
-    """An entry that cannot be prepared gets a call that only reports why."""
-    calls = []
-    for entry in entries:
-        try:
-            with transaction.atomic():
-                calls += handler.prepare([entry])
-        except outages.ERRORS:
-            raise
-        except Exception as error:
-            calls.append(_not_prepared(entry, error))
-    return calls
-
-
-def _not_prepared(entry: Entry, error: Exception) -> Call:
-    if isinstance(error, ImproperlyConfigured):
-        for check in handlers.configuration_checks:
-            check()
-        log.error("entry waits for the operator", entry=entry.key, detail=str(error))
-        wait: dict[str, Any] = {"uses_retry": False, "retry_after": _MISCONFIGURED_RETRY_SECONDS}
-        return partial(Result, Verdict.RETRY, "misconfigured", str(error), sent=False, **wait)
-    log.error("preparing failed", entry=entry.key, object=entry.subject, exc_info=error)
-    why = type(error).__name__ if handlers.knows(entry) else "it has no handler in this version"
-    detail = f"The call could not be prepared: {why}."
-    return partial(Result, Verdict.RETRY, "error", detail, sent=False)
-
-
-def _find_room(capacity: Capacity, scans: ScanBudget) -> list[_Room]:
-    actions = list(handlers.registry)
-    if not scans.allows_full_scan:
-        room = _scan(capacity, scans, _NAMED_HEADS, [scans.recently_due, actions])
-        # A worker with nothing else to do looks everywhere, so `--once` leaves no work behind.
-        if room or capacity.in_flight:
-            return room
-    with scans.full_scan():
-        return _scan(capacity, scans, _EVERY_HEAD, [actions, actions])
-
-
-def _scan(
-    capacity: Capacity, scans: ScanBudget, heads: str, params: list[list[str]]
-) -> list[_Room]:
-    """Shares the free threads between the destinations with work due, longest waiting first."""
-    scan = rows.Statement(heads + _DUE_HEADS, [*params, timezone.now(), Pause.EVERYTHING])
-    found = sorted(rows.execute(rows.NO_SORTING, scan))  # One round trip is one transaction.
-    due = {
-        Queue(destination, merchant_id, handlers.find(action, subject).background): since
-        for since, destination, merchant_id, action, subject in found
-    }
-    scans.note_due(queue.destination for queue in due)
-    calls = capacity.share(list(due))
-    return [_Room(name, calls[name], since) for (name, *_), since in due.items() if name in calls]
 
 
 def _lease(unit: Unit, entry: Entry) -> Entry:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tests.simulation.world import PAYMENTS
 
 _HEADINGS = ("sessions", "refunds", "intents", "support", "faults")
-_MOST_BREACHES = 10
+_MAX_BREACHES = 10
 
 
 @dataclass
@@ -31,7 +31,7 @@ def journal(outcome):
 def failure(outcome):
     replay = f"./run simulate --payments {PAYMENTS} --seed {outcome.seed} --journal"
     lines = [f"Seed {outcome.seed} failed. To replay it: {replay}"]
-    return "\n  ".join(lines + outcome.breaches[:_MOST_BREACHES])
+    return "\n  ".join(lines + outcome.breaches[:_MAX_BREACHES])
 
 
 def progress(done, episodes, failed, seconds):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from outbox import loop, memory
+from outbox import loop
 from outbox.worker.runner import Worker
 
 
@@ -18,7 +18,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, once: bool, **options: Any) -> None:
         worker, stop = Worker(), loop.Stop.on_signal()
-        memory.settle()
+        loop.tune_garbage_collector()
         if once:
             worker.drain(stop)
         else:
