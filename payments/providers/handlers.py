@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from outbox.db import rows
+from outbox.db.units import Unit
 from outbox.handlers import Call, Handler, Result, S, Verdict
 from outbox.models import Entry, RestoredSubject
 from payments.base.encryption import WrongKey
@@ -48,6 +49,9 @@ class ProviderHandler(Handler[S]):
 
     def moves_money(self, entry: Entry) -> bool:
         return entry.action != work.Action.CHECK_BALANCE
+
+    def on_new_reference(self, unit: Unit, subject: S, entry: Entry) -> None:
+        """Hears that a person has corrected `entry.reference`, to update any copy of it."""
 
     def _jobs(self, entries: list[Entry]) -> list["_Job"]:
         providers = rows.by_id(Provider, (entry.destination for entry in entries))

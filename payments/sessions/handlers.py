@@ -13,7 +13,7 @@ from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
 from payments.sessions import answers, events, loading, progress, refunds, returns
 from payments.sessions.calls import LegPayload
-from payments.sessions.models import Leg, Session
+from payments.sessions.models import Leg, Refund, Session
 
 _ANSWERS = {
     Action.DEBIT_GIFT: answers.of_debit,
@@ -63,6 +63,19 @@ class SessionHandler(ProviderHandler[Session]):
         manual = subject.capturing and subject.capture == Session.Capture.MANUAL
         going_on = subject.is_collecting or subject.status == Session.Status.PROCESSING
         return subject.expires_at if going_on and not manual else None
+
+    def on_new_reference(self, unit: Unit, subject: Session, entry: Entry) -> None:
+        payload, reference = LegPayload.of(entry), entry.reference or None
+        leg = _leg_of(subject, payload)
+        if payload.refund:
+            parts = unit.lock_one(Refund, payload.refund).parts
+            (part,) = [unit.track(part) for part in parts if part.leg_id == leg.id]
+            part.provider_reference = reference
+        elif entry.action == Action.CAPTURE_PSP:
+            leg.capture_reference = reference
+        elif entry.action in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP):
+            leg.provider_reference = reference
+            subject.version += 1
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
         answers.of_no_balance(unit, subject, _leg_of(subject, LegPayload.of(entry)))
