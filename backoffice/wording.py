@@ -77,6 +77,8 @@ def limit(rule: Limit) -> str:
 
 
 def failure(code: str | None) -> str:
+    if code == Failure.AMOUNT_MISMATCH:  # Its label leaves out a provider that took too little.
+        return "The amount paid is not the amount asked"
     return Failure(code).label if code in Failure.values else show.words(code).capitalize()
 
 

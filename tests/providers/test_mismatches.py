@@ -53,6 +53,8 @@ def test_a_short_leg_is_not_kept_for_the_next_attempt(shop, sandbox, short):
     assert shop.reload(session)["amount_to_return"] == 1500
     assert breaches() == []
     drain()
+    page = Staff("ana", is_superuser=True).find(session["id"])
+    assert "did not pay: the amount paid is not the amount asked" in page
 
     path = f"/v1/sessions/{session['id']}"
     shop.post(f"{path}/legs", card(amount=3000))
