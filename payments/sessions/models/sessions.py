@@ -1,6 +1,7 @@
 import secrets
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -44,6 +45,30 @@ STOPPABLE = Q(status__in=OPEN, capturing=False)
 
 def new_shopper_token() -> str:
     return secrets.token_urlsafe(18)
+
+
+# The conditions of its transitions.
+
+
+def _is_not_capturing(session: Any) -> bool:
+    return not session.capturing
+
+
+def _is_past_deadline(session: Any) -> bool:
+    return bool(session.expires_at <= timezone.now())
+
+
+def _has_holds_to_keep(session: Any) -> bool:
+    secured = all(leg.is_taken or leg.status == Leg.Status.HELD for leg in session.live_legs)
+    return secured and session.capture == Capture.MANUAL and not session.capturing
+
+
+def _is_all_taken(session: Any) -> bool:
+    return session.capturing and all(leg.is_taken for leg in session.live_legs)
+
+
+def _owes_nothing(session: Any) -> bool:
+    return not session.amount_to_return
 
 
 @guards.guarded
@@ -199,22 +224,6 @@ class Session(Versioned):
 
     def _shopper_url(self, page: str) -> str:
         return f"{settings.PUBLIC_URL}/{page}/{self.id}/{self.shopper_token}"
-
-    def _is_not_capturing(self) -> bool:
-        return not self.capturing
-
-    def _is_past_deadline(self) -> bool:
-        return self.expires_at <= timezone.now()
-
-    def _has_holds_to_keep(self) -> bool:
-        secured = all(leg.is_taken or leg.status == Leg.Status.HELD for leg in self.live_legs)
-        return secured and self.capture == Capture.MANUAL and not self.capturing
-
-    def _is_all_taken(self) -> bool:
-        return self.capturing and all(leg.is_taken for leg in self.live_legs)
-
-    def _owes_nothing(self) -> bool:
-        return not self.amount_to_return
 
     @transition(status, Status.CREATED, Status.COLLECTING)
     @transition(
