@@ -14,6 +14,8 @@ from webhooks.models import Endpoint, Status
 
 ACTION = "MERCHANT_WEBHOOK"
 DELIVERED = "delivered"
+# One request restarts this many in a second or two, during which they are locked.
+MAX_REDELIVERED = 20_000
 
 _GIVEN_UP = [State.DEAD, State.DISCARDED]
 
@@ -55,7 +57,8 @@ def redeliver(unit: Unit, endpoint: Endpoint, *, event_id: str | None = None) ->
     if endpoint.status != Status.ACTIVE:
         raise Refusal(Code.INVALID_STATE, "The endpoint is disabled. Set its status to ACTIVE.")
     if event_id is None:
-        endpoint.redelivered = _send_again(unit, not_arrived(endpoint))
+        oldest = not_arrived(endpoint).order_by("created_at").values("key")[:MAX_REDELIVERED]
+        endpoint.redelivered = _send_again(unit, not_arrived(endpoint).filter(key__in=oldest))
     else:
         _send_event(unit, endpoint, event_id)
         endpoint.redelivered = 1
@@ -134,5 +137,5 @@ def _send_again(unit: Unit, entries: QuerySet[Entry]) -> int:
 
 def _locked(entries: QuerySet[Entry]) -> QuerySet[Entry]:
     """Locks them in key order, as the worker does. A bare UPDATE could deadlock with it."""
-    keys = entries.order_by("key").select_for_update().values_list("key", flat=True)
-    return Entry.objects.filter(key__in=list(keys))
+    keys = entries.order_by("key").select_for_update().values("key")
+    return Entry.objects.filter(key__in=keys)

@@ -54,7 +54,11 @@ class RedeliverFailed(OnEndpoint):
         ]
 
     def estimate(self, target: Endpoint) -> list[str]:
-        return [f"That is {show.count(deliveries.not_arrived(target).count(), 'webhook')}."]
+        limit = deliveries.MAX_REDELIVERED
+        count = deliveries.not_arrived(target)[: limit + 1].count()
+        if count > limit:
+            return [f"The oldest {limit:,} go now. Do this again for the rest."]
+        return [f"That is {show.count(count, 'webhook')}."]
 
     def perform(self, unit: Unit, target: Endpoint, values: Values) -> Done:
         sent = deliveries.redeliver(unit, target).redelivered or 0

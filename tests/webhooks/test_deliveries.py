@@ -186,6 +186,23 @@ def test_redelivery_sends_all_that_have_not_arrived_and_says_how_many(
     assert bare_shop.post(f"{endpoint.path}/redeliver")["redelivered"] == 0
 
 
+def test_redelivery_past_its_limit_goes_on_where_it_stopped(
+    bare_shop, endpoint, receiver, announce, monkeypatch
+):
+    monkeypatch.setattr("webhooks.deliveries.MAX_REDELIVERED", 2)
+    receiver.answer(500)
+    announce(*["note.written"] * 3)
+    drain()
+
+    with CaptureQueriesContext(connection) as queries:
+        counts = [bare_shop.post(f"{endpoint.path}/redeliver")["redelivered"] for _ in range(3)]
+
+    assert counts == [2, 1, 0]
+    assert any(
+        '"key" ASC FOR UPDATE' in q["sql"] or "1 ASC FOR UPDATE" in q["sql"] for q in queries
+    )
+
+
 def test_redelivery_leaves_a_try_that_is_under_way_its_lease(
     bare_shop, endpoint, receiver, announce, clock
 ):
