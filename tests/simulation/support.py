@@ -16,10 +16,14 @@ from outbox.dead_letters import NotApplicable
 from outbox.models import Cause, Entry, State
 from payments.base.errors import Refusal
 from payments.providers import resolutions
+from payments.sessions import failed_refunds, loading
+from payments.sessions.models import RefundPart
+from payments.sessions.models.refunds import OWED
 from tests.simulation.provider import WAITING
 from tests.simulation.world import HOUR, MINUTE
 
 _REASON = "Asked the provider."
+SETTLING = "A refund had failed."  # The reason of the refunds that finance makes.
 _OPENING = ("DEBIT_GIFT", "AUTHORIZE_PSP")
 _UNDOING = {"CANCEL_GIFT": "cancel", "RELEASE_HOLD": "release", "REFUND": "refund"}
 
@@ -44,6 +48,27 @@ class Support:
                         break
             for intent in rows.select(Intent, status="MANUAL_REVIEW"):
                 self._review(intent)
+            for part in RefundPart.objects.filter(OWED).select_related("refund").order_by("id"):
+                self._settle(part)
+
+    def _settle(self, part):
+        """Refunds it again, repays it by hand or waives it."""
+        way = self.world.random.choice(["refund again", "refund by hand", "waive"])
+        session_id, made = part.refund.session_id, None
+        with suppress(Refusal, OperationalError), units.begin("staff") as unit:
+            session = loading.lock_one(unit, session_id, merchant_id=part.merchant_id)
+            owed = failed_refunds.owed(session)
+            if not owed or any(leg.provider_id not in self.providers for leg, _ in owed):
+                return
+            if way == "waive":
+                failed_refunds.waive(unit, session)
+            elif way == "refund again":
+                failed_refunds.refund_again(unit, session, reason=SETTLING)
+            else:
+                made = failed_refunds.repay(unit, session, reference="by hand", reason=SETTLING)
+            self._count(way, session_id)
+        for entry in rows.select(Entry, key=[it.key for it in made.parts] if made else []):
+            self._hand_over(entry)
 
     def _review(self, intent):
         decide = self.world.random.choice([operations.approve] * 2 + [operations.reject])

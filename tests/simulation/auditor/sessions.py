@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from tests.simulation.support import SETTLING
+
 PAID = ("COMPLETED", "PARTIALLY_REFUNDED", "FULLY_REFUNDED")
 ENDED = ("FAILED", "EXPIRED", "CANCELED")
 TAKEN = ("CAPTURED", "PARTIALLY_REFUNDED", "REFUNDED")
@@ -69,7 +71,7 @@ def _kept_of(evidence, leg):
 
 
 def _refunds(session, order, refunds):
-    asked = dict(order["refunds"])
+    asked = dict(order["refunds"]) | {it["id"]: None for it in refunds if it["reason"] == SETTLING}
     if sorted(asked) != sorted(refund["id"] for refund in refunds):
         yield f"has {len(refunds)} refunds, but {len(asked)} were accepted"
     given = 0
