@@ -8,6 +8,7 @@ A direct connection never changes servers, so it is checked once. A pooler may h
 server at any time, so there each unit asks which one it has.
 """
 
+import threading
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -36,8 +37,10 @@ _BACKUP_LABEL = "(pg_stat_file('backup_label.old', true)).modification"
 # empties it too, and then has to be taken for a restore.
 _CANARY_IS_GONE = "NOT EXISTS (SELECT FROM ops_canary)"
 
+_lock = threading.Lock()
 _checked_connections: WeakSet[Any] = WeakSet()
 _checked_servers: set[str] = set()
+_fingerprints: list[str] = []  # Those that this process has worked under, oldest first.
 
 
 class _Server(NamedTuple):
@@ -90,7 +93,18 @@ def _change(server: _Server) -> str | None:
         return f"it was {before}, and is now {now}"
     if was_copied:
         return "it was started from a base backup" + ("" if server.shows_files else ", or crashed")
-    return ""
+    return _remember(now)
+
+
+def _remember(fingerprint: str) -> str:
+    """A former primary that takes over again still matches its own fingerprint."""
+    with _lock:
+        if fingerprint not in _fingerprints:
+            _fingerprints.append(fingerprint)
+            _checked_connections.clear()  # Some may still lead to the former primary.
+            _checked_servers.clear()
+        is_latest = fingerprint == _fingerprints[-1]
+    return "" if is_latest else f"it is {fingerprint} again, which another had replaced"
 
 
 def _accept(server: _Server) -> None:

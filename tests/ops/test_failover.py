@@ -32,7 +32,8 @@ QUEUE = "/admin/outbox/restoredsubject/"
 @pytest.fixture(autouse=True)
 def _in_service(shop, monkeypatch):
     monkeypatch.setattr(lookups, "USUAL_RATE", 10_000)
-    sweeps.sweep(1)  # Takes the fingerprint, which the last test's clean-up deleted.
+    for _ in range(2):  # Writes a fingerprint, since each test's is deleted, and reads it.
+        detection.check_again()
 
 
 @pytest.fixture
@@ -190,6 +191,22 @@ def test_a_dump_is_noticed_by_the_first_request_even_through_pgbouncer(
     assert sandbox.books.taken() == ORDER
 
 
+def test_a_former_primary_that_takes_over_again_is_noticed(shop, sandbox, clock, other):
+    session = shop.pay(gift(amount=3000), card())
+    step()
+    other.copy()
+    other.server.start()
+    with connected_to(HOST=str(other.server.sockets)):
+        work()
+        clock.shift(timedelta(seconds=10))
+        work()
+        assert shop.reload(session)["status"] == "COMPLETED"
+
+    clock.shift(timedelta(hours=2))
+    work()
+    assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COMPLETED", ORDER)
+
+
 def test_a_restart_of_the_same_server_holds_nothing(shop, other):
     other.copy()
     other.server.start()
@@ -204,8 +221,6 @@ def test_a_restart_of_the_same_server_holds_nothing(shop, other):
 
 
 def test_a_checked_connection_costs_a_unit_nothing(monkeypatch):
-    with units.begin("test"):
-        pass
     monkeypatch.setattr(detection, "_fetch", None)
     with units.begin("test"):
         assert not held()
