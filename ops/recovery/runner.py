@@ -65,7 +65,7 @@ def look_up_all(
     progress: Callable[[str], object],
 ) -> Iterator[str]:
     """For `recover`. Yields a sentence for each thing that a person has to look into."""
-    held = rows.select(RestoredSubject, stage=_CHECKING)
+    held = list(RestoredSubject.objects.filter(stage=_CHECKING).order_by("subject"))
     for number, payment in enumerate(held, 1):
         payment.findings = ""  # The operator has seen the last run's, and may have mended them.
         inquiry = _look_up(payment, Inquiry(payment, client, hold=hold, debited=debited))

@@ -8,6 +8,7 @@ from django.test import Client
 from backoffice.actions import amounts
 from backoffice.actions.base import ACTIONS
 from backoffice.models import StaffAction
+from ops.recovery import runner
 from outbox import entries
 from outbox.db import units
 from outbox.db.units import Unit
@@ -27,7 +28,7 @@ MAY = {
     "support": {"replay", "check", "discard", "redeliver", "redeliver-failed"},
     "finance": {"check", "refund", "resolve", "repay", "approve", "reject", "cancel"}
     | {"correct-reference", "cancel-invoice", "freeze", "unfreeze", "disable-gift-card"}
-    | {"refund-again", "repay-refund", "waive-refund"},
+    | {"refund-again", "repay-refund", "waive-refund", "clear-hold", "nothing-was-lost"},
 }
 
 
@@ -45,6 +46,9 @@ def script(world, sandbox, wallets):
         world.shop.post(f"/v1/sessions/{failed}/refunds", {"amount": 1000})
         drain()
         yield name, failed, {"reference": "transfer-7"}
+    for name, target in (("clear-hold", world.open), ("nothing-was-lost", "")):
+        runner.hold_unfinished()
+        yield name, target, {}
     yield "cancel", world.open, {}
     yield "check", world.silent, {}
     yield "resolve", world.silent, {"outcome": "declined", "reference": "ref_1"}

@@ -7,10 +7,10 @@ from django.db import OperationalError
 from django.db.models import Q
 
 from intents.models import Intent
-from ops.audit import runner as audit
+from ops import audit
 from outbox.models import Entry, State
 from payments.sessions.models.sessions import OPEN, Session
-from tests.simulation import auditor, stage, workers
+from tests.simulation import auditor, failovers, stage, workers
 from tests.simulation.auditor.evidence import Evidence
 from tests.simulation.merchant import Merchant
 from tests.simulation.network import Network
@@ -55,6 +55,9 @@ def _play(world, network, payments, outcome, errors):
 
     if world.chance(0.5):
         world.later(world.span(2, 20 * DAY), _audit_midway, world, outcome)
+
+    if outcome.seed % 4 == 3:
+        world.start(failovers.fail_over(world), host="host-0")
 
     world.roughness = world.random.choice([0.25, 0.5, 0.5, 2])
     if not _run_to_rest(world, errors) and not errors:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from ops.audit import runner
+from ops import audit
 
 
 class Ran(NamedTuple):
@@ -26,7 +26,7 @@ def run(*arguments):
 
 def breaches():
     lines = []
-    runner.run(lines.append)
+    audit.run(lines.append)
     return [line for line in lines if line.startswith("BREACH")]
 
 
@@ -43,7 +43,7 @@ def found_after(damage):
         try:
             return {
                 check: [check.problem.format(*row[1:]) for row in cursor.execute(check.sql)]
-                for check in runner.gather("CHECKS")
+                for check in audit.gather("CHECKS")
             }
         finally:
             cursor.execute("ROLLBACK")

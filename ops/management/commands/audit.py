@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from ops.audit import runner
+from ops import audit
 
 
 class Command(BaseCommand):
@@ -10,6 +10,6 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if breaches := runner.run(self.stdout.write):
+        if breaches := audit.run(self.stdout.write):
             raise CommandError(f"Breaches found: {breaches}.")
         self.stdout.write("No breach found.")
