@@ -5,9 +5,10 @@ Every query goes through a partial index of what is unfinished, so finished work
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Count, Exists, Min, OuterRef, Q, Sum
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
@@ -43,11 +44,14 @@ def collect() -> Iterator[GaugeMetricFamily]:
 
 def _outbox(now: datetime) -> Iterator[GaugeMetricFamily]:
     paused = Pause.objects.filter(destination__in=[OuterRef("destination"), Pause.EVERYTHING])
+    # Work that a shopper waits for uses up no retries, so it is judged by how long it has failed.
+    long_ago = now - timedelta(seconds=sum(settings.OUTBOX_RETRY_SCHEDULE[:MANY_RETRIES]))
+    keeps_failing = Q(failures__gt=MANY_RETRIES) | Q(failing_since__lte=long_ago)
     queued = Entry.objects.filter(due_at__isnull=False).values("action")
     live = queued.annotate(
         live=Count("action", filter=_LIVE),
         watched=Count("action", filter=Q(state=State.DONE)),
-        retrying=Count("action", filter=_LIVE & Q(failures__gt=MANY_RETRIES)),
+        retrying=Count("action", filter=_LIVE & keeps_failing),
         unknown=Count("action", filter=_LIVE & _UNANSWERED),
     )
     late = queued.filter(~Exists(paused), due_at__lte=now).annotate(
@@ -75,7 +79,7 @@ def _outbox(now: datetime) -> Iterator[GaugeMetricFamily]:
     for name, figure, help_text in (
         ("lag_seconds", "lag", "How long the oldest due entry has waited, unless it is paused."),
         ("due_entries", "due", "Entries that wait only for a worker."),
-        ("retrying_entries", "retrying", f"Live entries past {MANY_RETRIES} retries."),
+        ("retrying_entries", "retrying", f"Live entries failing for {MANY_RETRIES} retries' time."),
         ("unknown_outcomes", "unknown", "Operations that may have been sent, with no answer."),
     ):
         values = {action: counts[figure] for action, counts in actions.items()}

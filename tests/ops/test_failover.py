@@ -1,7 +1,8 @@
 """The database goes back in time, and nobody runs `recover`."""
 
 import subprocess
-from contextlib import ExitStack, contextmanager
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -305,17 +306,27 @@ def test_finance_lifts_one_hold_or_all_of_them(shop, sandbox, clock, back_up):
     assert run("recover", "--nothing-lost").output == "Holds lifted: 0.\n"
 
 
-def test_processes_that_notice_together_hold_the_payments_once(shop, back_up, monkeypatch):
+@pytest.mark.parametrize("locked", [True, False])
+def test_processes_that_notice_together_hold_the_payments_once(shop, back_up, monkeypatch, locked):
     shop.pay(card())
     back_up()()
     connection.close()
     connection.close_pool()
-    holds, hold = [], runner.hold_unfinished
-    monkeypatch.setattr(runner, "hold_unfinished", lambda: holds.append(hold()))
+    holds, both_inside = [], threading.Barrier(2)
+    hold, fetch = runner.hold_unfinished, detection._fetch
+
+    def slowly():
+        with suppress(threading.BrokenBarrierError):
+            both_inside.wait(0.3 if locked else 10)
+        holds.append(hold())
+
+    monkeypatch.setattr(runner, "hold_unfinished", slowly)
+    if not locked:
+        monkeypatch.setattr(detection, "_fetch", lambda sql: fetch(sql.replace("FOR UPDATE", "")))
 
     def any_work():
         with units.begin("test"):
             return held()
 
-    assert all(race(*[any_work] * 6))
-    assert holds == [1]
+    assert all(race(any_work, any_work))
+    assert holds == [1] * (1 if locked else 2)
