@@ -1,6 +1,6 @@
 """Lifting the hold that a failover or a restore put on a payment."""
 
-from django.db.models import Max
+from django.db.models import Max, Min
 
 from backoffice import show
 from backoffice.actions.base import Action, Done, Values
@@ -50,13 +50,14 @@ class ClearAllHolds(Action[None]):
         return "" if restored.on_hold().exists() else "No payment is on hold."
 
     def preview(self, target: None, values: Values) -> list[str]:
-        # Another failover changes this time, and so asks for a new confirmation.
-        since = restored.on_hold().aggregate(last=Max("since"))["last"]
+        # Another failover changes these times, and so asks for a new confirmation.
+        span = restored.on_hold().aggregate(first=Min("since"), last=Max("since"))
+        first, last = show.moment(span["first"]), show.moment(span["last"])
+        several = f"These holds come from several failovers, the latest after {last}."
         return [
-            (
-                f"Confirm that the database lost no change after {show.moment(since)}, as after a "
-                "failover to a synchronous standby. Every payment on hold then goes on."
-            ),
+            f"Confirm that the database has lost no change since {first}.",
+            *([several] if first != last else []),
+            "That is so if each failover was to a synchronous standby. Every hold is then lifted.",
             _WHAT_FOLLOWS,
         ]
 

@@ -22,13 +22,13 @@ class OnHold(Records):
     filters = StageFilter
     columns = {
         "Hold": lambda r: show.link(RestoredSubject, r.subject, r.get_stage_display()),
-        "Payment": lambda r: subjects.link(r.subject),
         "Merchant": lambda r: r.payment and merchant(r),
-        "Reference": lambda r: r.payment and r.payment.reference,
+        "Payment": lambda r: (
+            r.payment and show.anchor(subjects.url(r.subject), r.payment.reference or r.subject)
+        ),
         "Amount": lambda r: r.payment and show.amount(r.payment.amount, r.payment.currency),
         "Status": lambda r: r.payment and show.badge(r.payment.status),
         "Why": lambda r: " ".join(reasons(r)),
-        "Records end at": lambda r: show.time(r.since),
     }
 
     def listed(self) -> QuerySet[RestoredSubject]:
@@ -41,6 +41,9 @@ class OnHold(Records):
             row.payment = payments.get(row.subject)
             row.merchant_id = row.payment.merchant_id if row.payment else ""
         super().prepare(objects)
+
+    def facts(self, obj: RestoredSubject) -> dict[str, object]:
+        return super().facts(obj) | {"Last change before the gap": show.time(obj.since)}
 
     def heading(self, obj: RestoredSubject) -> str:
         return f"Hold on {obj.subject}"
