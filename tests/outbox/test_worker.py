@@ -51,8 +51,8 @@ def errands(transactional_db):
         yield handler
 
 
-def enqueue(*keys, destination="shop", action="ERRAND"):
-    details = {"merchant_id": "m", "subject": "s", "reason": "test", "payload": {}}
+def enqueue(*keys, destination="shop", action="ERRAND", merchant="m"):
+    details = {"merchant_id": merchant, "subject": "s", "reason": "test", "payload": {}}
     with units.begin("test") as unit:
         for key in keys:
             entries.enqueue(unit, action, key=key, destination=destination, **details)
@@ -211,6 +211,23 @@ def test_a_destination_that_hangs_holds_up_no_other(errands):
     enqueue(*(f"free-{n}" for n in range(200)), destination="free")
     drain()
     assert Counter(Try.objects.values_list("outcome", flat=True)) == {"ok": 400}
+
+
+def test_a_merchant_whose_calls_fill_every_thread_holds_up_no_other(errands, settings):
+    settings.OUTBOX_CONCURRENCY = 4
+    served = threading.Event()
+
+    def answer(entry):
+        if entry.merchant_id == "quiet":
+            served.set()
+        return DONE if served.wait(5) else RETRY
+
+    errands.answer = answer
+    for n in range(8):
+        enqueue(f"slow-{n}", destination=f"provider-{n}", merchant="busy")
+    enqueue("last", destination="own", merchant="quiet")
+    drain()
+    assert Counter(Try.objects.values_list("outcome", flat=True)) == {"ok": 9}
 
 
 def test_an_answer_does_not_wait_for_another_destinations_call(errands):
