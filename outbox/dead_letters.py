@@ -90,6 +90,7 @@ def record_intervention(unit: Unit, entry: Entry, action: str, reason: str) -> N
 
 
 def _intervene(unit: Unit, key: str, action: str, reason: str) -> tuple[Entry, dict[str, Any]]:
+    """Locks a dead letter and its subject, and records who acts on it."""
     if not reason.strip():
         raise NotApplicable("Give a reason.")
     found = rows.select(Entry, key=key)

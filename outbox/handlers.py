@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import Enum, auto
-from typing import Any, Generic, Self, TypeVar, cast
+from functools import cache
+from typing import Any, Generic, Self, TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -50,15 +51,22 @@ class Payload:
     @classmethod
     def of(cls, entry: Entry) -> Self:
         """Raises `TypeError` for a payload that lacks a field, or has one of the wrong type."""
-        stored = {f.name: entry.payload.get(f.name, f.default) for f in fields(cls)}
-        for field in fields(cls):
-            if not isinstance(stored[field.name], cast("type", field.type)):
-                raise TypeError(f"The payload of {entry.key} has no valid `{field.name}`.")
+        stored = {}
+        for name, kind, default in _fields(cls):
+            stored[name] = entry.payload.get(name, default)
+            if not isinstance(stored[name], kind):
+                raise TypeError(f"The payload of {entry.key} has no valid `{name}`.")
         return cls(**stored)
 
     def as_json(self) -> dict[str, Any]:
         """Without the fields that have their default."""
-        return {f.name: it for f in fields(self) if (it := getattr(self, f.name)) != f.default}
+        values = vars(self)
+        return {key: values[key] for key, _, usual in _fields(type(self)) if values[key] != usual}
+
+
+@cache
+def _fields(payload: type) -> list[tuple[str, Any, Any]]:
+    return [(field.name, field.type, field.default) for field in fields(payload)]
 
 
 class Handler(ABC, Generic[S]):

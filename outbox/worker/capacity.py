@@ -86,7 +86,7 @@ class Capacity:
 
     def _in_fair_order(self, ready: list[Queue], *, limit: int) -> list[tuple[int, int, Queue]]:
         """Each call that could start, with how many its merchant would have in flight before it."""
-        by_owner = defaultdict(list)
+        by_owner: dict[tuple[str, bool], list[tuple[int, int, Queue]]] = defaultdict(list)
         for place, queue in enumerate(ready):
             calls = self._by_destination[queue.destination]
             room = min(self._room(queue.destination), limit)

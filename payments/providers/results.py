@@ -14,7 +14,7 @@ from payments.api.fields import is_web_address
 from payments.base import money
 from payments.base.text import storable
 from payments.providers.contract import Answer, Status, Unknown
-from payments.providers.work import Action
+from payments.providers.work import Action, Payload
 
 # Providers write "never" as the year 1 or 9999, which dates cannot be reckoned or stored with.
 _PLAUSIBLE_HOLD = timedelta(days=366)
@@ -27,7 +27,7 @@ def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Resul
     answer = _checked(answer, entry)
     if answer.status in (Status.PENDING, Status.REQUIRES_ACTION):
         verdict = Verdict.WAIT
-    elif answer.status is Status.DECLINED and entry.payload.get("undo"):
+    elif answer.status is Status.DECLINED and Payload.of(entry).undo:
         verdict = Verdict.DEAD  # The shopper is still owed that money.
     else:
         verdict = Verdict.DONE
@@ -56,7 +56,7 @@ def mismatch(answer: Answer, entry: Entry) -> str:
         return problem
     if answer.status not in (Status.SUCCEEDED, Status.REQUIRES_ACTION):
         return ""
-    same_amount = answer.amount in (None, entry.payload["amount"]) or is_short(answer, entry)
+    same_amount = answer.amount in (None, Payload.of(entry).amount) or is_short(answer, entry)
     return "" if same_amount and _same_currency(answer, entry) else other_amount(answer, entry)
 
 
@@ -70,13 +70,14 @@ def is_short(answer: Answer, entry: Entry) -> bool:
     """Whether it is a debit or a hold for less than was asked."""
     return (
         entry.action in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP)
-        and 0 < (answer.amount or 0) < entry.payload["amount"]
+        and 0 < (answer.amount or 0) < (Payload.of(entry).amount or 0)
         and _same_currency(answer, entry)
     )
 
 
 def other_amount(answer: Answer, entry: Entry) -> str:
-    amount, currency = entry.payload["amount"], entry.payload["currency"]
+    asked = Payload.of(entry)
+    amount, currency = asked.amount or 0, asked.currency
     given = amount if answer.amount is None else answer.amount
     code = storable(answer.currency, 10).strip().upper() or currency
     theirs = money.display(given, code) if money.is_currency(code) else f"{given} {code}"
@@ -84,7 +85,7 @@ def other_amount(answer: Answer, entry: Entry) -> str:
 
 
 def _same_currency(answer: Answer, entry: Entry) -> bool:
-    return answer.currency.strip().upper() in ("", entry.payload["currency"])
+    return answer.currency.strip().upper() in ("", Payload.of(entry).currency)
 
 
 def _mismatched(problem: str, answer: Answer, entry: Entry, *, sent: bool) -> Result:
