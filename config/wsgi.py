@@ -27,4 +27,7 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
         return response
     # Closing it now gives its database connection back before a slow client has read a byte.
     response.close()
-    return [response.content]
+    content = response.content
+    # The response is in a reference cycle, and would keep a large page until the next collection.
+    response.content, response.data = b"", None  # type: ignore[attr-defined]
+    return [content]

@@ -110,6 +110,8 @@ class PayerOrPayeeQuery:
     side reads one page from its own index, and only those are merged.
     """
 
+    model = Intent
+
     def __init__(self, *sides: QuerySet[Intent]) -> None:
         self._sides = sides
 
@@ -121,6 +123,12 @@ class PayerOrPayeeQuery:
             (both,) = sides
             sides = [both.filter(from_account=account), both.filter(to_account=account)]
         return PayerOrPayeeQuery(*sides)
+
+    def defer(self, *fields: str) -> "PayerOrPayeeQuery":
+        return PayerOrPayeeQuery(*(side.defer(*fields) for side in self._sides))
+
+    def annotate(self, **values: Any) -> "PayerOrPayeeQuery":
+        return PayerOrPayeeQuery(*(side.annotate(**values) for side in self._sides))
 
     def order_by(self, *ordering: str) -> "PayerOrPayeeQuery":
         return PayerOrPayeeQuery(*(side.order_by(*ordering) for side in self._sides))

@@ -21,6 +21,7 @@ from django.http import HttpRequest, HttpResponse
 
 from config import wsgi
 from config.web import errors, middleware, parties
+from ops.server import heap
 from payments.api import fairness
 
 T = TypeVar("T")
@@ -59,7 +60,9 @@ async def application(scope: Message, receive: Receive, send: Send) -> None:
 
     try:
         size = await _read_body(environ, receive) + len(scope["raw_path"] + scope["query_string"])
-        size = max(_MIN_REQUEST_BYTES, size + sum(len(value) for _, value in scope["headers"]))
+        size += sum(len(value) for _, value in scope["headers"])
+        heap.count_garbage(size)
+        size = max(_MIN_REQUEST_BYTES, size)
         party = await _identify(environ, size)
         with _in_progress.take(party, size) as granted:
             if not granted:

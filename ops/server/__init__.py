@@ -14,7 +14,7 @@ import uvicorn
 from django.conf import settings
 
 from ops.errors import CannotRun
-from ops.server import connections
+from ops.server import connections, heap
 from outbox import loop
 
 log = structlog.get_logger(__name__)
@@ -64,6 +64,7 @@ def claim(host: str, port: int) -> tuple[str, int]:
 def load() -> Any:
     """Prepares one of the server's processes, and returns its ASGI application."""
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    heap.configure()
     _allow_open_files(2 * connections.MAX_CONNECTIONS)
     import_module("config.wsgi")  # It sets Django up, which all that follows needs.
     gateway = import_module("config.web.gateway")

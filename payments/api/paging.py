@@ -4,12 +4,14 @@ A cursor names one row, by its time and its key. DRF's own names a time and an o
 that share it, which repeats or skips rows when the list changes between two pages.
 """
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import orjson
-from django.db.models import Q
+from django.db.models import JSONField, Q, TextField
+from django.db.models.functions import Cast
 from rest_framework import pagination
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
@@ -30,10 +32,19 @@ class Pages(pagination.CursorPagination):
     page_size_query_param = "limit"
 
     def read(
-        self, queryset: Any, request: Request, render: Callable[[list[Any]], Iterable[bytes]]
+        self,
+        queryset: Any,
+        request: Request,
+        *,
+        prefetch: Callable[[list[Any]], object] | None,
+        show: Callable[[Any], Any],
     ) -> list[orjson.Fragment]:
-        """The page's rows as JSON. `render` is given a few at a time, and gives one for each."""
+        """The page's rows as JSON, loaded a batch at a time and rendered one at a time."""
         size = self.get_page_size(request) or 0
+        # JSON may be twenty times larger once parsed, so it stays text until its row is rendered.
+        documents = [f.name for f in queryset.model._meta.fields if isinstance(f, JSONField)]
+        as_text = {f"{name}_text": Cast(name, TextField()) for name in documents}
+        queryset = queryset.defer(*documents).annotate(**as_text)
         self.base_url = request.build_absolute_uri()
         try:
             cursor = self.decode_cursor(request)
@@ -49,7 +60,10 @@ class Pages(pagination.CursorPagination):
         while more and room > 0 and (wanted := min(_BATCH, size - len(page))):
             found = list(rest.order_by(*ordering)[: wanted + 1])
             more, found = len(found) > wanted, found[:wanted]
-            for row, rendered in zip(found, render(found), strict=True):
+            if prefetch:
+                prefetch(found)
+            for row in found:
+                rendered = _render(row, documents, show)
                 room -= len(rendered) + 1
                 if room < 0 and page:
                     more = True
@@ -81,6 +95,15 @@ class Pages(pagination.CursorPagination):
 
 
 _OLDEST, _NEWEST = "1970-01-01T00:00:00Z -", "9999-01-01T00:00:00Z -"
+
+
+def _render(row: Any, documents: list[str], show: Callable[[Any], Any]) -> bytes:
+    for name in documents:
+        setattr(row, name, json.loads(getattr(row, f"{name}_text") or "null"))
+    rendered = orjson.dumps(show(row))
+    for name in documents:
+        delattr(row, name)
+    return rendered
 
 
 def _beyond(cursor: pagination.Cursor) -> Q:

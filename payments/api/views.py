@@ -1,11 +1,10 @@
 """What every viewset shares. A view only turns a request into one operation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
-import orjson
 import structlog
 from django.db import models
 from django.db.models import QuerySet
@@ -110,16 +109,12 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     ) -> Response:
         wanted = self.read_query(filters or self.filters)
         where = {name: value for name, value in wanted.items() if name not in ("limit", "cursor")}
-        shown = serializer or self.get_serializer_class()
-
-        def render(objects: list[Any]) -> Iterator[bytes]:
-            if prefetch:
-                prefetch(objects)
-            return (orjson.dumps(show(shown, obj)) for obj in objects)
-
+        shown = partial(show, serializer or self.get_serializer_class())
         pages = cast("paging.Pages", self.paginator)
         with rows.snapshot() if prefetch else nullcontext():
-            results = pages.read(queryset.filter(**where), self.request, render)
+            results = pages.read(
+                queryset.filter(**where), self.request, prefetch=prefetch, show=shown
+            )
         return self.get_paginated_response(results)
 
     def perform(

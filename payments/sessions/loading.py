@@ -48,7 +48,10 @@ def attach_legs(sessions: list[Session]) -> None:
 
 def attach_legs_to_show(sessions: list[Session]) -> None:
     """Without the legs' options and tokens, which no list shows and which may be megabytes."""
-    legs = Leg.objects.filter(session__in=sessions).defer("options", "token").order_by("position")
+    table = rows.table(Leg)
+    columns = ", ".join("NULL" if c in ("options", "token") else f'"{c}"' for c in table.attributes)
+    select = f"SELECT {columns} FROM {table.name} WHERE session_id = ANY(%s) ORDER BY position"
+    legs = rows.query(Leg, select, [[session.id for session in sessions]])
     by_session: dict[str, list[Leg]] = {session.id: [] for session in sessions}
     for leg in legs:
         by_session[leg.session_id].append(leg)

@@ -2,10 +2,15 @@
 
 import json
 import resource
+import socket
 import sys
+from contextlib import ExitStack
 
 import pytest
 
+from outbox.db import units
+from payments.events import history
+from payments.sessions import events, loading
 from tests.support.driving import drain
 from tests.support.routes import api_routes
 from tests.support.serving import THREADS, answer, ask, begun, serving
@@ -111,3 +116,33 @@ def test_every_route_answers_503_while_the_database_is_down(stock, postgres):
         for route in api_routes():
             status, problem = ask(port, stock.shop, *stock.request(route))
             assert (status, problem["code"]) == (503, "unavailable"), route
+
+
+def test_large_pages_fit_in_memory_however_slowly_they_are_read(port, bare_shop):
+    large = bare_shop.session(metadata={"a": "x" * 32_000})
+    with units.begin("test") as unit:
+        locked = loading.lock_one(unit, large["id"], merchant_id=bare_shop.id)
+        for _ in range(140):
+            history.announce(unit, events.COMPLETED, locked)
+    path = "/v1/events?limit=1000"
+    with ExitStack() as unread:
+        for _ in range(CAP // (8 * MIB)):
+            unread.enter_context(begun(port, bare_shop, path=path, method="GET"))
+        status, page = ask(port, bare_shop, "GET", path)
+    assert (status, len(page["results"]) > 100) == (200, True)
+
+
+def test_a_request_that_stalls_is_closed_at_its_deadline():
+    hurried = (
+        "from config.cli import main; from ops.server import connections as c;"
+        "c.REQUEST_SECONDS = c.IDLE_SECONDS = 0.3; main()"
+    )
+    head = b"POST /healthz HTTP/1.1\r\n"
+    stalls = [b"", b"\r\n", head, b"POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\n{", head + b"\r\n"]
+    with serving(program=[sys.executable, "-c", hurried]) as port, ExitStack() as stack:
+        socks = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), 10)) for _ in stalls
+        ]
+        for sock, stall in zip(socks, stalls, strict=True):
+            sock.sendall(stall)
+        assert [sock.makefile("rb").read()[:12] for sock in socks] == [b""] * 4 + [b"HTTP/1.1 200"]

@@ -15,10 +15,10 @@ THREADS = 4
 
 
 @contextmanager
-def serving(*, preexec_fn=None, **settings):
+def serving(*, program=MANAGE, preexec_fn=None, **settings):
     port = free_port()
     process = Guarded(
-        [*MANAGE, "serve", f"--bind=127.0.0.1:{port}", "--workers=1"],
+        [*program, "serve", f"--bind=127.0.0.1:{port}", "--workers=1"],
         log=subprocess.DEVNULL,
         env=environment({"WEB_THREADS": THREADS, **settings}),
         preexec_fn=preexec_fn,
