@@ -35,7 +35,9 @@ ROUTES = sorted(api_routes(), key=lambda it: (it.method == "DELETE", "disable" i
 @pytest.fixture
 def schema(monkeypatch):
     """Requests go straight to the application. No generated host name is ever looked up."""
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *a, **k: [(2, 1, 6, "", ("127.0.0.1", 0))])
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, port, *a, **k: [(2, 1, 6, "", ("127.0.0.1", port))]
+    )
     loaded = schemathesis.openapi.from_dict(Client().get("/v1/openapi.json").json())
     loaded.app = application
     return loaded
