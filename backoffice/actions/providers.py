@@ -90,7 +90,7 @@ class ChangeSettings(OnProvider):
         return fields
 
     def preview(self, target: Provider, values: Values) -> list[str]:
-        return [f"Replace the settings of {target.name} that you fill in, and keep the others."]
+        return [f"Replace the settings of “{target.name}” that you fill in, and keep the others."]
 
     def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
         changes, before = _settings(values), json.loads(target.settings.reveal())
@@ -118,13 +118,13 @@ class MakeDefault(OnProvider):
     def preview(self, target: Provider, values: Values) -> list[str]:
         new, old = self._new_name(target), _default(target)
         return [
-            f"Requests for {KINDS[target.kind]} use {new} in place of {old}, unless they name one.",
+            f"Requests that name no provider will use “{new}” in place of “{old}”.",
             "What has begun, and its refunds, stay with the provider that has it.",
         ]
 
     def perform(self, unit: Unit, target: Provider, values: Values) -> Done:
         made = accounts.make_default(unit, target.merchant_id, self._new_name(target))
-        return Done(f"Made {made.name} the default for {KINDS[made.kind]}.")
+        return Done(f"Made “{made.name}” the default for {KINDS[made.kind]}.")
 
     def _new_name(self, target: Provider) -> str:
         return target.name
@@ -159,9 +159,9 @@ class Retire(OnProvider):
         kind = KINDS[target.kind]
         after = Roster(target.merchant_id).default_name(Kind(target.kind), without=target)
         return [
-            f"No new payment uses {target.name}, and a request that names it is refused.",
+            f"No new payment uses “{target.name}”, and a request that names it is refused.",
             "Payments that have begun can finish with it, and its refunds still go to it.",
-            f"The default for {kind} will be {after}."
+            f"The default for {kind} will be “{after}”."
             if after
             else f"This merchant has no other provider for {kind}, so it can no longer use them.",
         ]
@@ -180,8 +180,8 @@ class Reinstate(OnProvider):
     def preview(self, target: Provider, values: Values) -> list[str]:
         default = Roster(target.merchant_id).preferred(Kind(target.kind)) or target.name
         return [
-            f"New payments can use {target.name} again.",
-            f"The default for {KINDS[target.kind]} will be {default}.",
+            f"New payments can use “{target.name}” again.",
+            f"The default for {KINDS[target.kind]} will be “{default}”.",
         ]
 
     def perform(self, unit: Unit, target: Provider, values: Values) -> Done:

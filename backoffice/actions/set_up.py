@@ -20,6 +20,9 @@ class Adding(Action[None]):
 
     right = Right.SET_UP
 
+    def unavailable_reason(self, target: None, actor: str) -> str:
+        return "" if Merchant.objects.exists() else "Add a merchant first, under Merchants."
+
     def fields(self, target: None) -> dict[str, forms.Field]:
         ids = Merchant.objects.values_list("id", flat=True)[:2]
         only = ids[0] if len(ids) == 1 else None

@@ -88,7 +88,7 @@ class ResetSecondFactor(OnColleague):
 
     def perform(self, unit: Unit, target: User, values: Values) -> Done:
         second_factor.reset(target.pk)
-        return Done(f"{target.username} is logged out, and will enrol a new second factor.")
+        return Done(f"Reset the second factor of {target.username}, who will enrol a new one.")
 
 
 class Unlock(OnColleague):

@@ -28,7 +28,8 @@ def add(
         detail = "A provider's name is up to 64 letters, digits, dots and dashes, with no spaces."
         raise invalid("name", detail)
     if driver == Provider.HOUSE or kind not in drivers.load(driver).kinds:
-        raise invalid("kind", f"The {driver} driver cannot be added as a {kind} provider.")
+        words = kind.replace("_", " ")
+        raise invalid("kind", f"The {driver} driver cannot be added as a {words} provider.")
     lock_roster(unit, merchant_id)
     if name == Provider.HOUSE or rows.first(Provider, merchant_id=merchant_id, name=name):
         detail = f"This merchant already has a provider named {name}."
@@ -79,8 +80,8 @@ def retire(unit: Unit, merchant_id: str, name: str) -> Provider:
 def reinstate(unit: Unit, merchant_id: str, name: str) -> Provider:
     """The present default stays, although this one may have been added before it."""
     provider = _lock_named(unit, merchant_id, name)
-    if provider.retired_at and (name := Roster(merchant_id).preferred(Kind(provider.kind))):
-        make_default(unit, merchant_id, name)
+    if provider.retired_at and (default := Roster(merchant_id).preferred(Kind(provider.kind))):
+        make_default(unit, merchant_id, default)
     provider.retired_at = None
     return provider
 
@@ -116,7 +117,7 @@ class Roster:
         return default_name([p for p in self._providers if p != without], kind)
 
     def preferred(self, kind: Kind) -> str | None:
-        """The default's name, unless the house serves only for want of another."""
+        """The default's name, unless the house serves only because there is no other."""
         return _preferred(self._providers, kind)
 
     def choose(self, kind: Kind, name: str | None, *, field: str = "provider") -> Provider:

@@ -52,7 +52,7 @@ def clean(entry: Entry, typed: str) -> str:
     """The reference of a success. An id is picked out of a pasted link or sentence."""
     wanted, reference = format_of(entry), typed.strip()
     if not reference:
-        raise invalid("reference", f"Give the reference that proves it: {wanted.description}.")
+        raise invalid("reference", "Give the reference that proves it.")
     if wanted.prefixes:
         found = {
             w for w in re.findall(r"\w+", reference, re.ASCII) if w.startswith(wanted.prefixes)

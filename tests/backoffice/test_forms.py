@@ -109,3 +109,7 @@ def test_a_merchants_staff_actions_include_its_keys(admin):
 
     assert f"ending {first[-4:]}" in listed
     assert f"ending {second[-4:]}" in listed
+
+
+def test_a_new_install_says_to_add_a_merchant_first(admin):
+    assert "Add a merchant first" in words(admin.ask("add-provider"))

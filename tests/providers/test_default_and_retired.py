@@ -75,10 +75,10 @@ def test_the_house_can_be_the_default_and_cannot_be_retired(admin, shop):
 
 def test_the_pages_say_which_is_the_default_and_what_retiring_leaves(admin, shop, spare):
     cards, other = shop.providers["cards"].id, shop.providers["spare"].id
-    assert "in place of cards" in words(admin.ask("make-default-provider", other))
+    assert "in place of “cards”" in words(admin.ask("make-default-provider", other))
     assert "New payments Default" in admin.do("make-default-provider", other)
 
-    assert "The default for cards will be cards" in words(admin.ask("retire-provider", other))
+    assert "The default for cards will be “cards”" in words(admin.ask("retire-provider", other))
     assert "New payments Retired" in admin.do("retire-provider", other)
 
     assert "no other provider for cards" in words(admin.ask("retire-provider", cards))
