@@ -19,12 +19,12 @@ from backoffice import login
 from backoffice.models import SecondFactor
 from payments.base.encryption import Secret
 
-_PASSED, _OFFERED = "second_factor", "second_factor_offered"
+_PASSED, _PENDING = "second_factor", "second_factor_offered"
 _WRONG = "That code is wrong, or was already used. Enter the one that the app shows now."
 
 
 def is_satisfied(request: HttpRequest) -> bool:
-    """A session names the factor that it passed, so a reset ends it."""
+    """The session holds the id of the factor that it passed, which must still exist."""
     if not settings.PUBLIC_URL.startswith("https://"):
         return True
     passed = request.session.get(_PASSED, 0)
@@ -56,7 +56,7 @@ def page(request: HttpRequest) -> HttpResponse:
         return onward
     context = {**admin.site.each_context(request), "title": "Second factor", "problem": problem}
     if not SecondFactor.objects.filter(user=request.user.pk).exists():
-        context |= _invitation(request)
+        context |= _enrolment(request)
     return render(request, "backoffice/second_factor.html", context)
 
 
@@ -66,7 +66,7 @@ def _verify(request: HttpRequest, code: str) -> str:
     # The lock makes guesses take turns, so that each is counted.
     user = auth.get_user_model().objects.select_for_update(no_key=True).get(pk=request.user.pk or 0)
     enrolled = SecondFactor.objects.filter(user=user).first()
-    factor = enrolled or SecondFactor(user=user, secret=_offered(request), last_step=0)
+    factor = enrolled or SecondFactor(user=user, secret=_pending_secret(request), last_step=0)
     now = timezone.now()
     if factor.locked_until and factor.locked_until > now:
         minutes = -((now - factor.locked_until) // timedelta(minutes=1))
@@ -77,7 +77,7 @@ def _verify(request: HttpRequest, code: str) -> str:
         factor.last_step, factor.failures = totp.t(), 0
         factor.save()
         request.session.cycle_key()
-        request.session.pop(_OFFERED, None)
+        request.session.pop(_PENDING, None)
         request.session[_PASSED] = factor.id
         return ""
     if enrolled:
@@ -88,18 +88,18 @@ def _verify(request: HttpRequest, code: str) -> str:
     return _WRONG
 
 
-def _offered(request: HttpRequest) -> Secret:
-    """Each login is offered its own, so nobody else with the password sees the one that is kept."""
-    if _OFFERED not in request.session:
+def _pending_secret(request: HttpRequest) -> Secret:
+    """The secret to enrol. It is new for each login, so nobody else with the password sees it."""
+    if _PENDING not in request.session:
         key = base64.b32encode(secrets.token_bytes(20)).decode()
-        request.session[_OFFERED] = Secret.seal(key).stored
-    return Secret(request.session[_OFFERED])
+        request.session[_PENDING] = Secret.seal(key).stored
+    return Secret(request.session[_PENDING])
 
 
-def _invitation(request: HttpRequest) -> dict[str, str]:
+def _enrolment(request: HttpRequest) -> dict[str, str]:
     import segno
 
-    key = _offered(request).reveal()
+    key = _pending_secret(request).reveal()
     account = quote(f"{request.user.get_username()}@{urlsplit(settings.PUBLIC_URL).hostname}")
     uri = f"otpauth://totp/Paykeel:{account}?{urlencode({'secret': key, 'issuer': 'Paykeel'})}"
     return {"key": key, "qr": segno.make(uri).svg_data_uri(scale=4, light="white")}

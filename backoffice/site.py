@@ -27,11 +27,11 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.user.is_staff and not second_factor.is_satisfied(request):
             return redirect(f"{reverse('admin:second_factor')}?{request.GET.urlencode()}")
-        response: HttpResponse = _for_the_viewer(super().login)(request, extra_context)
+        response: HttpResponse = _staff_page(super().login)(request, extra_context)
         return response
 
     def admin_view(self, view: View, cacheable: bool = False) -> Any:
-        return super().admin_view(_for_the_viewer(view), cacheable)
+        return super().admin_view(_staff_page(view), cacheable)
 
     def extra_urls(self) -> list[URLPattern]:
         return [
@@ -52,7 +52,7 @@ class Site(UnfoldAdminSite):  # type: ignore[misc]
         return []  # The sidebar is by subject, and not by app.
 
 
-def _for_the_viewer(view: View) -> View:
+def _staff_page(view: View) -> View:
     """Renders a page in the viewer's time zone, and turns a refusal into a page that says why."""
 
     @wraps(view)

@@ -6,7 +6,7 @@ from django import forms
 
 from backoffice import show
 from backoffice.actions.base import Action, Done, Values
-from backoffice.actions.set_up import Adding
+from backoffice.actions.set_up import AddForMerchant
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from payments.api.serializers import read
@@ -16,7 +16,7 @@ from webhooks.models import Endpoint, Status
 from webhooks.serializers import EndpointChanges, NewEndpoint
 
 
-class AddEndpoint(Adding):
+class AddEndpoint(AddForMerchant):
     name, label, adds = "add-endpoint", "Add an endpoint", Endpoint
 
     def fields(self, target: None) -> dict[str, forms.Field]:

@@ -8,7 +8,7 @@ from intents.models import Intent, Status
 from outbox.db.units import Unit
 
 
-class Reviewing(Action[Intent]):
+class OnReview(Action[Intent]):
     right, model = Right.REVIEW, Intent
     dangerous = True
 
@@ -17,12 +17,12 @@ class Reviewing(Action[Intent]):
             return ""
         if target.review_reason:
             return (
-                "The bank may have paid it, so only its word can end it. Resolve its dead letter."
+                "The bank may have paid it, so it needs the bank's answer. Resolve its dead letter."
             )
         return f"It is not in review: it is {show.words(target.status)}."
 
 
-class Approve(Reviewing):
+class Approve(OnReview):
     name, label = "approve", "Approve"
 
     def preview(self, target: Intent, values: Values) -> list[str]:
@@ -35,7 +35,7 @@ class Approve(Reviewing):
         return Done(f"Approved the transfer of {show.money(target.amount, target.currency)}.")
 
 
-class Reject(Reviewing):
+class Reject(OnReview):
     name, label = "reject", "Reject"
 
     def preview(self, target: Intent, values: Values) -> list[str]:

@@ -8,7 +8,7 @@ from payments.ledger import accounts, gift_cards
 from payments.ledger.models import Account, GiftCard, Kind
 
 
-class Restating(Action[Account]):
+class SetWalletStatus(Action[Account]):
     right, model = Right.STOP, Account
     status: str
     effect: str
@@ -27,12 +27,12 @@ class Restating(Action[Account]):
         return Done(f"Made the wallet {self.status.lower()}.")
 
 
-class Freeze(Restating):
+class Freeze(SetWalletStatus):
     name, label = "freeze", "Freeze"
     status, effect = Account.Status.FROZEN, "can still receive money, but can no longer pay"
 
 
-class Unfreeze(Restating):
+class Unfreeze(SetWalletStatus):
     name, label = "unfreeze", "Unfreeze"
     status, effect = Account.Status.ACTIVE, "can pay again"
 

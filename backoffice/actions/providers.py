@@ -13,7 +13,7 @@ from backoffice import show
 from backoffice.actions import amounts
 from backoffice.actions.base import Action, Done, Values
 from backoffice.actions.forms import WriteOnly, choice
-from backoffice.actions.set_up import Adding
+from backoffice.actions.set_up import AddForMerchant
 from backoffice.roles import Right
 from outbox.db.units import Unit
 from payments.base import money
@@ -29,7 +29,7 @@ _SEPARATOR = re.compile(r";|,(?![0-9])|(?<![0-9]),")
 _CURRENCY = re.compile(r"[A-Z]{3}")
 
 
-class AddProvider(Adding):
+class AddProvider(AddForMerchant):
     name, label, adds = "add-provider", "Add a provider", Provider
 
     def fields(self, target: None) -> dict[str, forms.Field]:

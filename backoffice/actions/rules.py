@@ -11,7 +11,7 @@ from backoffice import wording
 from backoffice.actions import amounts
 from backoffice.actions.base import Action, Done, Values
 from backoffice.actions.forms import Suggesting, choice
-from backoffice.actions.set_up import Adding
+from backoffice.actions.set_up import AddForMerchant
 from backoffice.roles import Right
 from intents import fees
 from intents.channels import CHANNELS
@@ -56,7 +56,7 @@ class PercentField(forms.DecimalField):
         return super().to_python((value or "").replace(",", ".").strip().removesuffix("%").strip())
 
 
-class AddFeeRule(Adding):
+class AddFeeRule(AddForMerchant):
     name, label, adds = "add-fee-rule", "Add a fee rule", FeeRule
 
     def fields(self, target: None) -> dict[str, forms.Field]:
@@ -98,7 +98,7 @@ class AddFeeRule(Adding):
         return Done(f"Added a fee of {wording.fee(rule)}, paid to {wallet}.", rule)
 
 
-class AddLimit(Adding):
+class AddLimit(AddForMerchant):
     name, label, adds = "add-limit", "Add a limit", Limit
 
     def fields(self, target: None) -> dict[str, forms.Field]:
@@ -124,7 +124,7 @@ class AddLimit(Adding):
         return Done(f"Added a limit of {wording.limit(limit)}.", limit)
 
 
-class Removing(Action[Any]):
+class Remove(Action[Any]):
     label, right = "Remove", Right.SET_UP
     dangerous = True
 
@@ -135,7 +135,7 @@ class Removing(Action[Any]):
         return self.list_url()
 
 
-class RemoveFeeRule(Removing):
+class RemoveFeeRule(Remove):
     name, model = "remove-fee-rule", FeeRule
 
     def preview(self, target: FeeRule, values: Values) -> list[str]:
@@ -146,7 +146,7 @@ class RemoveFeeRule(Removing):
         return Done(f"Removed the fee of {wording.fee(target)}.")
 
 
-class RemoveLimit(Removing):
+class RemoveLimit(Remove):
     name, model = "remove-limit", Limit
 
     def preview(self, target: Limit, values: Values) -> list[str]:

@@ -15,7 +15,7 @@ from payments.merchants import operations as merchants
 from payments.merchants.models import ApiKey, Merchant
 
 
-class Adding(Action[None]):
+class AddForMerchant(Action[None]):
     """Adds a record that belongs to a merchant."""
 
     right = Right.SET_UP
@@ -69,7 +69,7 @@ class ChangeMerchant(Action[Merchant]):
         return Done(f"Changed {before} to {after}.")
 
 
-class IssueKey(Adding):
+class IssueKey(AddForMerchant):
     name, label, adds = "issue-key", "Issue an API key", ApiKey
 
     def identity(self, values: Values) -> dict[str, Any]:
