@@ -112,6 +112,8 @@ async def _respond(
 ) -> None:
     response = _Response(environ)
     chunk = await _on_thread(party, response.start)
+    if response.status == 401:
+        parties.forget(environ)
     client = scope["extensions"]["paykeel"]["connection"]
     client.response_bytes = len(chunk)
     if response.is_finished:

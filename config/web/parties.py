@@ -45,8 +45,7 @@ def of(environ: WSGIEnvironment) -> str | Lookup:
     first, _, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
     match first:
         case "v1":
-            key = bearer_token(environ.get("HTTP_AUTHORIZATION", ""))
-            lookup = Lookup("key", key[:_MAX_KEY_LENGTH])
+            lookup = _key_lookup(environ)
         case "checkout" | "return":
             lookup = Lookup("session", ids.clean(rest.partition("/")[0]) or "")
         case "notify":
@@ -58,6 +57,15 @@ def of(environ: WSGIEnvironment) -> str | Lookup:
         case _:
             return "strangers"
     return _remembered.get(lookup, lookup) if lookup.value else "strangers"
+
+
+def forget(environ: WSGIEnvironment) -> None:
+    """For a key that was refused: once revoked, it must not use up its merchant's share."""
+    _remembered.pop(_key_lookup(environ), None)
+
+
+def _key_lookup(environ: WSGIEnvironment) -> Lookup:
+    return Lookup("key", bearer_token(environ.get("HTTP_AUTHORIZATION", ""))[:_MAX_KEY_LENGTH])
 
 
 def _of_key(key: str) -> str | None:

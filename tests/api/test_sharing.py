@@ -1,5 +1,7 @@
 """One party's trouble leaves a real `serve` answering everyone else."""
 
+import csv
+import http.client
 import json
 import resource
 import select
@@ -9,13 +11,18 @@ from contextlib import ExitStack, contextmanager, suppress
 import psycopg
 import pytest
 from django.db import connection
+from django.utils import timezone
 
+from backoffice import show
+from config.web import parties
 from ops.server import connections
+from payments.merchants.models import ApiKey
 from payments.sessions.models import Session
 from tests.support.commands import environment, eventually
 from tests.support.driving import drain
 from tests.support.serving import THREADS, answer, ask, begun, serving
 from tests.support.shop import card
+from tests.support.staff import Staff
 
 SESSION = {"amount": 100, "currency": "EUR"}
 
@@ -162,3 +169,23 @@ def test_hundreds_of_requests_wait_while_others_are_answered(port, shop, stack):
     assert not readable(socks)
     drain()
     assert {answer(sock)[1]["status"] for sock in socks} == {"COMPLETED"}
+
+
+def test_an_export_is_streamed(port, bare_shop):
+    made = {bare_shop.session(reference="x" * 255)["id"] for _ in range(200)}
+    cookies = Staff("fin", "finance").client.cookies
+    cookie = "; ".join(f"{name}={morsel.value}" for name, morsel in cookies.items())
+    path = f"{show.list_url(Session)}?export=comma"
+    with begun(port, bare_shop, f"Cookie: {cookie}", path=path, method="GET") as sock:
+        response = http.client.HTTPResponse(sock)
+        response.begin()
+        exported = csv.DictReader(response.read().decode("utf-8-sig").splitlines())
+    assert (response.chunked, {row["id"] for row in exported}) == (True, made)
+
+
+def test_a_revoked_key_stops_counting_as_its_merchant(bare_shop):
+    environ = {"PATH_INFO": "/v1/sessions", "HTTP_AUTHORIZATION": f"Bearer {bare_shop.api_key}"}
+    assert parties.of(environ).run() == parties.of(environ) == bare_shop.id
+    ApiKey.objects.update(revoked_at=timezone.now())
+    parties.forget(environ)
+    assert parties.of(environ).run() is None
