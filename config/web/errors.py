@@ -6,7 +6,6 @@ from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
-from config.web import bodies
 from config.web.middleware import is_api
 from outbox.db import outages
 from payments.api import problems
@@ -26,8 +25,8 @@ def too_large(request: HttpRequest) -> HttpResponse:
     return _answer(request, 413, "too_large", "The request's body is larger than 256 KiB.")
 
 
-def incomplete(request: HttpRequest, error: bodies.Incomplete) -> HttpResponse:
-    return _answer(request, error.status, "invalid_request", error.detail)
+def incomplete(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    return _answer(request, status, "invalid_request", detail)
 
 
 def overloaded(request: HttpRequest) -> HttpResponse:

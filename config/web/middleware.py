@@ -2,6 +2,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable
+from functools import cache
 
 import structlog
 from django.conf import settings
@@ -17,6 +18,16 @@ log = structlog.get_logger(__name__)
 
 # A caller's id goes into logs and a header, so it is kept only if it is harmless there.
 REQUEST_ID = re.compile(r"[\w.:=+/-]{1,128}", re.ASCII)
+
+SHOPPER_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",  # The address is the secret.
+    "X-Frame-Options": "DENY",
+    "X-Robots-Tag": "noindex",
+}
 
 
 def is_api(request: HttpRequest) -> bool:
@@ -86,3 +97,23 @@ def _call_view(request: HttpRequest) -> HttpResponse:
     request.resolver_match = match = resolve(request.path_info)
     response: HttpResponse = match.func(request, *match.args, **match.kwargs)
     return response.render() if isinstance(response, SimpleTemplateResponse) else response
+
+
+def secure_shopper_pages(get_response: Handler) -> Handler:
+    """Add the security headers to every answer at a shopper's address, errors included."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if request.path_info.startswith(("/checkout/", "/return/")):
+            if "HTTP_X_FORWARDED_FOR" in request.META and not settings.TRUSTED_PROXIES:
+                _warn_of_untrusted_proxy()
+            for name, value in SHOPPER_HEADERS.items():
+                response[name] = value
+        return response
+
+    return middleware
+
+
+@cache  # Once in a process.
+def _warn_of_untrusted_proxy() -> None:
+    log.warning("X-Forwarded-For is ignored: behind a proxy, name it in TRUSTED_PROXIES")

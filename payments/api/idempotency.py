@@ -1,6 +1,6 @@
 """Makes a request safe to send again.
 
-A key's record commits with the request's own changes. A duplicate waits for its twin's transaction
+A key's record commits with the request's own changes. A duplicate waits for that transaction,
 and then finds the record, so there is no "in progress" state to clean up after a crash.
 """
 
@@ -19,25 +19,25 @@ from payments.base import signing
 from payments.base.errors import Code, Refusal, invalid
 
 HEADER = "Idempotency-Key"
-_LONGEST = 255
+_MAX_KEY_LENGTH = 255
 _PURPOSE = "idempotency"
 
 
 @dataclass(frozen=True)
-class Attempt:
+class KeyedRequest:
     id: str
     merchant_id: str
     request: str
 
     @classmethod
-    def of(cls, merchant_id: str, key: str, *, path: str, body: Any) -> "Attempt":
-        if len(key) > _LONGEST:
-            raise invalid(HEADER, f"{HEADER} is at most {_LONGEST} characters long.")
+    def of(cls, merchant_id: str, key: str, *, path: str, body: Any) -> "KeyedRequest":
+        if len(key) > _MAX_KEY_LENGTH:
+            raise invalid(HEADER, f"{HEADER} is at most {_MAX_KEY_LENGTH} characters long.")
         digest = hashlib.sha256(f"{merchant_id}:{key}".encode()).hexdigest()
         return cls(digest[:32], merchant_id, json.dumps([path, body], sort_keys=True, default=str))
 
-    def earlier(self, unit: Unit) -> IdempotencyKey | None:
-        """Waits for any twin, and returns what came of this request before."""
+    def find_previous(self, unit: Unit) -> IdempotencyKey | None:
+        """Waits for a duplicate that is still running, and returns the key's stored outcome."""
         unit.lock_name(self.id)
         try:
             record = rows.first(IdempotencyKey, id=self.id)
@@ -51,8 +51,8 @@ class Attempt:
             raise Refusal(Code.IDEMPOTENCY_KEY_REUSED, detail)
         return record
 
-    def remember(self, unit: Unit, outcome: Any) -> None:
-        """Notes the object that the request made, or the refusal that it left on record."""
+    def store(self, unit: Unit, outcome: Any) -> None:
+        """Stores the id of the object that the request made, or the refusal that was committed."""
         record = rows.new(
             IdempotencyKey,
             id=self.id,

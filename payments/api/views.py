@@ -130,19 +130,19 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         A create (status 201) always requires a key.
         """
         key_required = key_required or status == 201
-        attempt = self._attempt(required=key_required)
+        keyed = self._keyed_request(required=key_required)
         outcome: Any
         with units.begin(f"api:{cast('ApiKey', self.request.auth).id}") as unit:
-            earlier = attempt.earlier(unit) if attempt else None
-            if not earlier:
+            previous = keyed.find_previous(unit) if keyed else None
+            if not previous:
                 outcome = _keeping_refusals(operation, unit)
-                if attempt and (key_required or unit.has_changes()):
-                    attempt.remember(unit, outcome)
-        if earlier:
+                if keyed and (key_required or unit.has_changes()):
+                    keyed.store(unit, outcome)
+        if previous:
             self.headers["Idempotent-Replayed"] = "true"
-            if earlier.refusal:
-                raise Refusal(**earlier.refusal)
-            outcome = self.load(serializer or self.get_serializer_class(), earlier.object_id)
+            if previous.refusal:
+                raise Refusal(**previous.refusal)
+            outcome = self.load(serializer or self.get_serializer_class(), previous.object_id)
         if isinstance(outcome, Refusal):
             raise outcome
         structlog.contextvars.bind_contextvars(object=outcome.pk)
@@ -157,10 +157,10 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return wire.Renderer(), wire.Renderer.media_type
 
-    def _attempt(self, *, required: bool) -> idempotency.Attempt | None:
+    def _keyed_request(self, *, required: bool) -> idempotency.KeyedRequest | None:
         if key := self.request.META.get("HTTP_IDEMPOTENCY_KEY", "").strip():
             path = f"{self.request.method} {self.request.path.lower()}"
-            return idempotency.Attempt.of(self.merchant_id, key, path=path, body=self.body)
+            return idempotency.KeyedRequest.of(self.merchant_id, key, path=path, body=self.body)
         if required:
             detail = f"Send an {idempotency.HEADER} header, so that a retry cannot act twice."
             raise Refusal(Code.IDEMPOTENCY_KEY_REQUIRED, detail)
