@@ -17,7 +17,7 @@ from payments.merchants.models import Merchant
 
 
 class Choice(forms.ChoiceField):
-    """One of some words, in any letter case."""
+    """A drop-down whose values are accepted in any letter case."""
 
     def __init__(
         self, values: Iterable[str] = (), labels: Mapping[str, Any] | None = None, **options: Any

@@ -1,4 +1,4 @@
-"""How the outbox stands. Every query here reads only unfinished work, through a partial index."""
+"""Dead letters and backlogs. Each query reads only unfinished work, through a partial index."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -99,7 +99,7 @@ class Records(ModelAdmin):  # type: ignore[misc]
             "record",
             self.heading(obj),
             parent={"title": self.title, "url": show.list_url(self.shows)},
-            facts=self._stated(obj),
+            facts=self._visible_facts(obj),
             **context,
         )
 
@@ -114,8 +114,8 @@ class Records(ModelAdmin):  # type: ignore[misc]
 
     has_change_permission = has_delete_permission = has_add_permission
 
-    def _stated(self, obj: Any) -> dict[str, object]:
-        """Without the empty ones, and the list's link to this very page."""
+    def _visible_facts(self, obj: Any) -> dict[str, object]:
+        """Leaves out empty facts, and the column that links to this very page."""
         here = f'href="{show.page_url(self.shows, obj.pk)}"'
         return {n: fact for n, fact in self.facts(obj).items() if fact and here not in str(fact)}
 

@@ -35,7 +35,7 @@ _LABEL = re.compile(
     r"(?:(?:your|my|order|invoice|payment|reference|ref|number|no|n°|id|commande)(?:[\s.:#]+|(?<=°)))+",
     re.IGNORECASE,
 )
-# What has no page of its own leads to the one that shows it.
+# These have no page of their own: each id's prefix, its model, and the column of its parent's id.
 _PARTS: dict[str, tuple[type[models.Model], str]] = {
     "leg": (Leg, "session_id"),
     "part": (RefundPart, "refund__session_id"),
@@ -100,7 +100,7 @@ def _find(typed: str) -> Matches:
 
 
 def _visible(text: str) -> str:
-    """Without what pasting brings along unseen, such as NUL and zero-width spaces."""
+    """Removes invisible characters that come with pasting, such as zero-width spaces."""
     kept = (c for c in UNSTORABLE.sub("", text) if unicodedata.category(c) != "Cf")
     return "".join(kept).strip()
 
@@ -110,7 +110,7 @@ def _by_id(typed: str) -> list[str]:
     text = unicodedata.normalize("NFKC", unquote(typed)).lower()
     matches = _ID.findall(text) or _ID.findall("".join(text.split()))
     if text.lstrip(_WRAPPING).startswith("webhook:"):
-        matches = matches[:1]  # The event, and not the endpoint too.
+        matches = matches[:1]  # A delivery's key names its event and its endpoint: use the event.
     found: list[str] = []
     for prefix, rest in matches[:5]:
         if model := subjects.MODELS.get(prefix):

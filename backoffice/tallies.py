@@ -30,7 +30,7 @@ from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import OPEN, PAID
 
 DAYS = 14
-# What a page will count for itself, of the sessions that the sweeper has not reached.
+# The dashboard itself counts the sessions that the sweeper has not reached, up to this many.
 MAX_UNTALLIED = 20_000
 
 _QUARTER = timedelta(minutes=15)
@@ -41,11 +41,11 @@ _FIGURES = ["paid", "unpaid", "undecided", "volume", "counted_at"]
 
 
 def sweep(batch_size: int) -> Counter[str]:
-    """Reports nothing, since nothing waits on it."""
+    """Stores the tallies that are due. They are left out of the sweeper's report."""
     now = timezone.now()
     oldest = _floor(now - timedelta(days=DAYS + 1))
-    spans = Q(created_at__gte=max(_frontier(), oldest), created_at__lt=_floor(now - _GRACE))
-    # The older a quarter is, the more rarely it changes.
+    spans = Q(created_at__gte=max(_counted_until(), oldest), created_at__lt=_floor(now - _GRACE))
+    # Old quarters rarely change, so each is counted again only after a tenth of its age.
     due = Q(counted_at__lt=Value(now - _GRACE) - (Value(now) - F("start")) / 10)
     unsettled = SessionTally.objects.filter(due, undecided__gt=0).order_by("counted_at")
     for start in set(unsettled.values_list("start", flat=True)[:4]):
@@ -63,9 +63,9 @@ def sweep(batch_size: int) -> Counter[str]:
 
 def since(start: datetime) -> tuple[list[SessionTally], bool]:
     """The tallies from then until now, and whether they hold every session."""
-    frontier = max(_frontier(), start)
-    stored = SessionTally.objects.filter(start__gte=start, start__lt=frontier)
-    rest = Session.objects.filter(created_at__gte=frontier)
+    counted_until = max(_counted_until(), start)
+    stored = SessionTally.objects.filter(start__gte=start, start__lt=counted_until)
+    rest = Session.objects.filter(created_at__gte=counted_until)
     times = rest.order_by("-created_at").values_list("created_at", flat=True)
     cut = list(times[MAX_UNTALLIED : MAX_UNTALLIED + 1])
     return [*stored, *_count(rest.filter(created_at__gt=cut[0]) if cut else rest)], not cut
@@ -94,7 +94,7 @@ def _count(sessions: QuerySet[Session]) -> list[SessionTally]:
     return [SessionTally(**row, counted_at=now) for row in figures.order_by("start", "currency")]
 
 
-def _frontier() -> datetime:
+def _counted_until() -> datetime:
     last: datetime | None = SessionTally.objects.aggregate(last=Max("start"))["last"]
     return last + _QUARTER if last else _EPOCH
 

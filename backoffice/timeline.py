@@ -33,7 +33,7 @@ _TONES = {
 
 
 @dataclass(frozen=True)
-class Moment:
+class Item:
     at: datetime
     icon: str
     text: str
@@ -47,7 +47,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Stuck:
+class StuckCard:
     """A dead letter, as a card that explains it and offers what can be done."""
 
     why: str
@@ -72,20 +72,20 @@ class Timeline:
         self._tries = list(tries.order_by("-id")[:MAX_ROWS])[::-1]
         self.last_tries = {each.entry_id: each for each in self._tries}
 
-    def moments(self) -> list[Moment]:
+    def moments(self) -> list[Item]:
         # The sort is stable, so at one instant a staff action comes before what it caused.
         merged = [*self._by_staff(), *self._statuses(), *self._calls()]
-        return sorted(merged, key=lambda moment: moment.at)
+        return sorted(merged, key=lambda item: item.at)
 
     def repaid_by_hand(self, key: str) -> bool:
         """Whether staff made good this operation, or a later attempt at it (`<key>:2`)."""
         repaid = (act.entry_key for act in self._interventions if act.action == "repay")
         return any(f"{each}:".startswith(f"{key}:") for each in repaid)
 
-    def stuck(self, request: HttpRequest) -> list[Stuck]:
+    def stuck(self, request: HttpRequest) -> list[StuckCard]:
         last = self.last_tries
         return [
-            Stuck(
+            StuckCard(
                 wording.why_stuck(entry, self.destinations.name(entry.destination)),
                 wording.explanation(entry),
                 describe(last[entry.key]) if entry.key in last else "",
@@ -96,16 +96,16 @@ class Timeline:
             if entry.state == State.DEAD
         ]
 
-    def _statuses(self) -> Iterator[Moment]:
+    def _statuses(self) -> Iterator[Item]:
         for row in self.transitions:
             name = self._names.get(row.object_id)
             if name is None or row.source == row.target:
                 continue
             text = f"{name}: {show.words(row.target if row.source else 'created')}"
             note = " · ".join(filter(None, [reason_in_words(row.reason), _actor(row.actor)]))
-            yield Moment(row.created_at, "flag", text, note, show.tone(row.target))
+            yield Item(row.created_at, "flag", text, note, show.tone(row.target))
 
-    def _calls(self) -> Iterator[Moment]:
+    def _calls(self) -> Iterator[Item]:
         """An outage causes hundreds of tries, so a run with one result is shown once."""
         for entry in self.entries:
             tries = [each for each in self._tries if each.entry_id == entry.key]
@@ -118,19 +118,19 @@ class Timeline:
             if entry.state == State.LIVE and not entry.claims:
                 yield self._call(entry, entry.created_at, "queued", "busy")
 
-    def _call(self, entry: Entry, at: datetime, result: str, tone: str) -> Moment:
+    def _call(self, entry: Entry, at: datetime, result: str, tone: str) -> Item:
         icon = "sync_alt" if entry.action in Action.__members__ else "webhook"
         text = f"{wording.sentence(wording.call(entry))}: {result}"
         to = self.destinations.name(entry.destination)
-        return Moment(at, icon, text, to, tone, show.page_url(Entry, entry.key))
+        return Item(at, icon, text, to, tone, show.page_url(Entry, entry.key))
 
-    def _by_staff(self) -> Iterator[Moment]:
+    def _by_staff(self) -> Iterator[Item]:
         done = list(StaffAction.objects.filter(subject=self._subject).order_by("-id")[:MAX_ROWS])
-        told = {(each.actor, each.reason) for each in done}
+        shown = {(each.actor, each.reason) for each in done}
         for each in done:
             yield _by_person(each, each.summary)
         for act in self._interventions:
-            if (act.actor, act.reason) not in told:
+            if (act.actor, act.reason) not in shown:
                 yield _by_person(act, f"{act.action.capitalize()} of {act.entry_key}")
 
 
@@ -151,6 +151,6 @@ def _actor(actor: str) -> str:
     return "by the merchant" if actor.startswith("api:") else f"by {actor}"
 
 
-def _by_person(act: StaffAction | Intervention, text: str) -> Moment:
+def _by_person(act: StaffAction | Intervention, text: str) -> Item:
     note = f"“{act.reason}” · by {act.actor}"
-    return Moment(act.created_at, "person", text.rstrip("."), note, "staff")
+    return Item(act.created_at, "person", text.rstrip("."), note, "staff")

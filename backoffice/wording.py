@@ -104,7 +104,7 @@ def why_stuck(entry: Entry, to: str) -> str:
     return sentence(_WHY[entry.cause].format(to=to, call=call(entry)))
 
 
-def standing(entry: Entry) -> str:
+def status(entry: Entry) -> str:
     """A status for an entry that says more than its state."""
     if entry.state == State.LIVE:
         return "RETRYING" if entry.failures else "PENDING" if entry.outcome else "QUEUED"

@@ -29,7 +29,7 @@ class DeliveryStatus(models.TextChoices):
 
 _ANSWERED = Q(action=ACTION) & ~Q(state=State.LIVE) & ~Q(state__in=_GIVEN_UP)
 _RETRYING = Q(state=State.LIVE, due_at__isnull=False, failures__gt=0)
-# Exactly one holds. Each rare one is written so that a partial index serves it.
+# Each delivery matches exactly one. All but SUCCEEDED are worded to fit a partial index.
 _STATUSES: dict[str, Q] = {
     DeliveryStatus.PENDING: Q(state=State.LIVE, due_at__isnull=False),
     DeliveryStatus.FAILED: Q(state__in=_GIVEN_UP),

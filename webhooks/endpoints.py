@@ -19,13 +19,13 @@ MAX_ENDPOINTS = 16
 # Each one adds two signatures to every try.
 MAX_OLD_SECRETS = 4
 OVERLAP = timedelta(days=1)
-KEPT = [Status.ACTIVE, Status.DISABLED]
+NOT_DELETED = [Status.ACTIVE, Status.DISABLED]
 
 
 def create(unit: Unit, merchant_id: str, *, url: str, events: list[str] | None = None) -> Endpoint:
     addresses.check(url)
     unit.lock_name(f"endpoints:{merchant_id}")  # Or two requests could both take the last place.
-    if len(rows.select(Endpoint, merchant_id=merchant_id, status=KEPT)) >= MAX_ENDPOINTS:
+    if len(rows.select(Endpoint, merchant_id=merchant_id, status=NOT_DELETED)) >= MAX_ENDPOINTS:
         detail = f"A merchant has at most {MAX_ENDPOINTS} webhook endpoints. Delete one first."
         raise Refusal(Code.LIMIT_EXCEEDED, detail)
     secret = Secret.seal(signing.new_secret())
@@ -37,8 +37,10 @@ def create(unit: Unit, merchant_id: str, *, url: str, events: list[str] | None =
 
 
 def lock(unit: Unit, merchant_id: str, endpoint_id: str) -> Endpoint:
-    """The endpoint, ready for the operations below."""
-    for endpoint in unit.lock(Endpoint, id=endpoint_id, merchant_id=merchant_id, status=KEPT):
+    """Locks an endpoint that is not deleted. The functions below need that lock."""
+    for endpoint in unit.lock(
+        Endpoint, id=endpoint_id, merchant_id=merchant_id, status=NOT_DELETED
+    ):
         return endpoint
     raise not_found("webhook endpoint")
 
@@ -66,7 +68,7 @@ def disable(endpoint: Endpoint, *, reason: str) -> None:
 def delete(unit: Unit, endpoint: Endpoint) -> Endpoint:
     endpoint.status = Status.DELETED
     deliveries.withdraw_failing(unit, endpoint)
-    entries.resume(unit, endpoint.id)  # Or its backlog would wait for ever to be skipped.
+    entries.resume(unit, endpoint.id)  # The worker skips its backlog only if it is not paused.
     return endpoint
 
 
@@ -76,7 +78,7 @@ def rotate_secret(unit: Unit, endpoint: Endpoint, *, overlap: timedelta = OVERLA
     All of them are kept, so that rotating twice by mistake does not cut off a receiver.
     """
     now, end = unit.now.timestamp(), (unit.now + overlap).timestamp()
-    old = {secret: min(until, end) for secret, until in endpoint.overlapping(now).items()}
+    old = {secret: min(until, end) for secret, until in endpoint.old_secrets_at(now).items()}
     if overlap and len(old) >= MAX_OLD_SECRETS:
         detail = f"{len(old)} old secrets still sign. Wait, or end them with an overlap of 0."
         raise Refusal(Code.INVALID_STATE, detail)

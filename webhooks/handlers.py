@@ -18,9 +18,9 @@ _MAX_REPLY_BYTES = 4096
 class WebhookHandler(sending.EventHandler):
     def sender(self, entries: list[Entry]) -> sending.Send:
         found = rows.by_id(Endpoint, (entry.destination for entry in entries))
-        # Opened while claiming, so that a wrong key undoes the claim and uses up no retry.
+        # Decrypted before the call, so that a wrong ENCRYPTION_KEYS uses up no retry.
         secrets = {
-            endpoint.id: [endpoint.secret.reveal(), *endpoint.overlapping(time.time())]
+            endpoint.id: [endpoint.secret.reveal(), *endpoint.old_secrets_at(time.time())]
             for endpoint in found.values()
             if endpoint.status == Status.ACTIVE
         }
@@ -42,7 +42,7 @@ def _deliver(endpoint: Endpoint, event: Event, secrets: list[str]) -> Result:
     outcome, detail = f"http_{reply.status}", f"The receiver answered {reply.status}."
     if reply.ok:
         return Result(Verdict.DONE, deliveries.DELIVERED, detail)
-    if reply.status == HTTPStatus.GONE and _retire(endpoint):
+    if reply.status == HTTPStatus.GONE and _disable_as_gone(endpoint):
         return Result(Verdict.DONE, outcome, f"{detail} The endpoint is now disabled.")
     if 300 <= reply.status < 400:
         detail += " Redirects are not followed."
@@ -63,7 +63,7 @@ def _post(url: str, event: Event, secrets: list[str]) -> http.Reply:
     )
 
 
-def _retire(called: Endpoint) -> bool:
+def _disable_as_gone(called: Endpoint) -> bool:
     """Disables the endpoint, unless the merchant has since pointed it somewhere else.
 
     It has a transaction of its own, so that recording ordinary deliveries locks no endpoint.

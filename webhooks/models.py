@@ -47,7 +47,7 @@ class Endpoint(Owned):
     def wants(self, event_type: str) -> bool:
         return self.events is None or event_type in self.events
 
-    def overlapping(self, at: float) -> dict[str, float]:
+    def old_secrets_at(self, at: float) -> dict[str, float]:
         """The replaced secrets that still sign at Unix time `at`, and when each stops."""
         expiries = orjson.loads(self.old_secrets.reveal()) if self.old_secrets else {}
         return {secret: until for secret, until in expiries.items() if until > at}

@@ -87,7 +87,7 @@ class Endpoints(MerchantViewSet):
         return self.page(log, serializer=DeliverySerializer, filters=DeliveryFilters)
 
     def get_queryset(self) -> QuerySet[Endpoint]:
-        return super().get_queryset().filter(status__in=endpoints.KEPT)
+        return super().get_queryset().filter(status__in=endpoints.NOT_DELETED)
 
     def get_object(self) -> Endpoint:
         if endpoint := self.get_queryset().filter(id=self.object_id).first():

@@ -7,9 +7,8 @@ from typing import Any
 from django.http import QueryDict
 from django.utils import timezone
 
-from backoffice import queue, show, wording
-from backoffice.actions.base import Done, Values
-from backoffice.actions.entries import OnEntry
+from backoffice import queue, show, subjects, wording
+from backoffice.actions.base import Action, Done, Values
 from backoffice.destinations import describe, described
 from backoffice.models import DeadLetter
 from backoffice.roles import Right
@@ -21,13 +20,26 @@ from payments.providers import tries, work
 from payments.providers.handlers import ProviderHandler
 
 
+class OnEntry(Action[Entry]):
+    """It is shown on the page of the payment that the entry is about, and leads back there."""
+
+    model = Entry
+
+    def subject(self, target: Entry) -> str:
+        return target.subject
+
+    def back(self, target: Entry) -> str:
+        return subjects.url(target.subject) or super().back(target)
+
+
 class OnDeadLetter(OnEntry):
     def unavailable_reason(self, target: Entry, actor: str) -> str:
         if target.state != State.DEAD:
-            return f"It is no longer a dead letter: it is {show.words(wording.standing(target))}."
-        return self.unfit(target)
+            return f"It is no longer a dead letter: it is {show.words(wording.status(target))}."
+        return self.unsuitable_reason(target)
 
-    def unfit(self, entry: Entry) -> str:
+    def unsuitable_reason(self, entry: Entry) -> str:
+        """Why the action does not suit this kind of dead letter, if so."""
         return ""
 
     def list_url(self) -> str:
@@ -53,7 +65,7 @@ class InBulk(OnDeadLetter):
 class Replay(InBulk):
     name, label, right = "replay", "Replay", Right.REPLAY
 
-    def unfit(self, entry: Entry) -> str:
+    def unsuitable_reason(self, entry: Entry) -> str:
         if entry.cause == Cause.OVERDUE:
             # A replay would only start the long wait again, and nobody could resolve it meanwhile.
             return "The provider has it, so there is nothing to send. Check with the provider."
@@ -88,7 +100,7 @@ class Replay(InBulk):
 class Check(InBulk):
     name, label, right = "check", "Check with provider", Right.CHECK
 
-    def unfit(self, entry: Entry) -> str:
+    def unsuitable_reason(self, entry: Entry) -> str:
         return "" if entry.action in work.TYPES else "There is nothing to look up: replay it."
 
     def preview(self, target: Entry, values: Values) -> list[str]:
@@ -106,7 +118,7 @@ class Discard(InBulk):
     name, label, right = "discard", "Discard", Right.REPLAY
     dangerous = True
 
-    def unfit(self, entry: Entry) -> str:
+    def unsuitable_reason(self, entry: Entry) -> str:
         money = wording.moves_money(entry)
         return "It moves money, so it has to be replayed or resolved." if money else ""
 

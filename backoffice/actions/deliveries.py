@@ -2,8 +2,8 @@
 
 from backoffice import show, wording
 from backoffice.actions.base import Done, Values
+from backoffice.actions.dead_letters import OnEntry
 from backoffice.actions.endpoints import OnEndpoint
-from backoffice.actions.entries import OnEntry
 from backoffice.destinations import Destinations, described
 from backoffice.roles import Right
 from outbox.db.units import Unit

@@ -5,8 +5,7 @@ from django.db import models
 
 from backoffice import show, wording
 from backoffice.actions.base import Button, Done, Values
-from backoffice.actions.dead_letters import OnDeadLetter
-from backoffice.actions.entries import OnEntry
+from backoffice.actions.dead_letters import OnDeadLetter, OnEntry
 from backoffice.roles import Right
 from intents.models import Intent
 from outbox.db.units import Unit
@@ -21,7 +20,7 @@ class Resolve(OnDeadLetter):
     name, label, right = "resolve", "Resolve", Right.RESOLVE
     dangerous = True
 
-    def unfit(self, entry: Entry) -> str:
+    def unsuitable_reason(self, entry: Entry) -> str:
         if entry.action not in work.TYPES:
             return "Only work that moves money can be resolved."
         if entry.cause == Cause.REFUSED:
@@ -117,7 +116,7 @@ class Repay(OnDeadLetter):
     name, label, right = "repay", "Repaid by hand", Right.RESOLVE
     dangerous = True
 
-    def unfit(self, entry: Entry) -> str:
+    def unsuitable_reason(self, entry: Entry) -> str:
         refused = entry.cause == Cause.REFUSED
         return "" if refused else "Only a return that the provider refused can be repaid by hand."
 

@@ -1,5 +1,11 @@
 """Every list, in the order and under the headings of the sidebar."""
 
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from backoffice import roles, show
 from backoffice.pages import intents, ledger, restored, sessions, set_up, staff, work
 from backoffice.records import Records
 
@@ -23,3 +29,22 @@ SECTIONS: dict[str, list[type[Records]]] = {
     ],
     "People": [staff.Staff, staff.StaffActions],
 }
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    """In the shape that django-unfold asks for."""
+    groups: dict[str, list[dict[str, Any]]] = {title: [] for title in SECTIONS}
+    home = reverse("admin:index")
+    groups[""].append(_item("Dashboard", "space_dashboard", home, request.path == home))
+    for title, pages in SECTIONS.items():
+        for page in pages:
+            if roles.allows(request, page.right):
+                url = show.list_url(page.shows)
+                groups[title].append(
+                    _item(page.title, page.icon, url, request.path.startswith(url))
+                )
+    return [{"title": title, "items": items} for title, items in groups.items() if items]
+
+
+def _item(title: str, icon: str, link: str, active: bool) -> dict[str, Any]:
+    return {"title": title, "icon": icon, "link": link, "active": active}

@@ -129,7 +129,7 @@ class Endpoints(Called):
     }
 
     def listed(self) -> QuerySet[Endpoint]:
-        return Endpoint.objects.filter(status__in=endpoints.KEPT)
+        return Endpoint.objects.filter(status__in=endpoints.NOT_DELETED)
 
     def heading(self, obj: Endpoint) -> str:
         return show.address(obj.url)

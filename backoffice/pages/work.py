@@ -45,7 +45,7 @@ class Outbox(Records):
     columns = {
         "Work": lambda e: show.link(Entry, e.key, wording.sentence(wording.call(e))),
         "Status": lambda e: show.noted(
-            show.badge(wording.standing(e)), getattr(e, "last_failure", "")
+            show.badge(wording.status(e)), getattr(e, "last_failure", "")
         ),
         "To": lambda e: e.to,
         "For": lambda e: subjects.link(e.subject),

@@ -32,7 +32,7 @@ UNFOLD = {
     "SCRIPTS": ["/static/backoffice/backoffice.js"],
     "SITE_FAVICONS": [{"rel": "icon", "href": "data:,"}],
     "LOGIN": {"form": "backoffice.login.LoginForm"},
-    "SIDEBAR": {"navigation": "backoffice.navigation.sidebar"},
+    "SIDEBAR": {"navigation": "backoffice.pages.sidebar"},
     "COLORS": {
         "primary": {
             str(weight): f"#{colour}"
