@@ -13,7 +13,8 @@ from payments.sessions.models import Session
 
 class OnFailedRefund(OnSession):
     def unavailable_reason(self, target: Session, actor: str) -> str:
-        owed = target.is_paid and failed_refunds.owed(target)
+        # A payment's page has read the total already, which saves a query for each button.
+        owed = getattr(target, "failed_refunds", True) and failed_refunds.owed(target)
         return "" if owed else "No failed refund is still owed."
 
 

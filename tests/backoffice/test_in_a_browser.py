@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.driving import drain
 from tests.support.factories import PASSWORD
+from tests.support.shop import gift
 from tests.support.staff import hire
 
 pytestmark = pytest.mark.browser
@@ -41,3 +42,27 @@ def test_support_puts_a_stuck_payment_right(stuck, sandbox, new_page, live_url):
     assert owed.inner_text() == "0"
     assert sandbox.books.taken() == 0
     assert [url for url in asked if not url.startswith(live_url)] == errors == []
+
+
+def test_finance_exports_what_is_on_screen_and_leaves_no_card_number_behind(stuck, shop, page):
+    hire("fay", "finance")
+    shop.session(gift("6006491234561234"), reference="Still open")
+    visited = []
+    page.on("request", lambda request: visited.append(request.url))
+    page.goto("/admin/payment_sessions/session/")
+    page.get_by_label("Username").fill("fay")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Log in").click()
+
+    page.get_by_label("Money owed").select_option("yes")  # And Filter is not pressed.
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export CSV").click()
+    exported = download.value.path().read_text()
+    assert ("Order-1042" in exported, "Still open" in exported) == (True, False)
+
+    page.get_by_role("searchbox", name="Search").fill("6006491234561234")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Still open").click()
+    page.go_back()
+    assert "may be another card" in page.locator(".bo-note").inner_text()
+    assert [url for url in visited if "6006491234561234" in url] == []
