@@ -124,7 +124,7 @@ def locked(users: Collection[User]) -> list[User]:
         name__startswith="login:",
         resets_at__gt=now,
     )
-    names = {row["username"].partition(_BROWSER)[0] for row in failures}
+    names = {(row["username"] or "").partition(_BROWSER)[0] for row in failures}
     allowances = {allowance.name.split()[0] for allowance in used_up}
     by_code = {factor.user_id for factor in SecondFactor.objects.filter(locked_until__gt=now)}
     return [

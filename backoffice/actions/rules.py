@@ -1,6 +1,5 @@
 """Fee rules and limits. What is typed goes through the API's own checks."""
 
-from decimal import Decimal
 from typing import Any
 
 from django import forms
@@ -52,7 +51,7 @@ class PercentField(forms.DecimalField):
         limits: dict[str, Any] = {"min_value": 0, "max_value": 100, "decimal_places": 2}
         super().__init__(label="Percentage", required=False, help_text="Such as 1.5.", **limits)
 
-    def to_python(self, value: Any) -> Decimal | None:
+    def to_python(self, value: Any) -> Any:
         return super().to_python((value or "").replace(",", ".").strip().removesuffix("%").strip())
 
 
