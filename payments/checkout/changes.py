@@ -7,6 +7,7 @@ from outbox.db import units
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal
 from payments.checkout.notices import Notice, Setback
+from payments.providers import restored
 from payments.sessions import loading
 from payments.sessions.models import Session
 
@@ -22,4 +23,6 @@ def to(session: Session, *, refused: Notice = Notice.CHANGED) -> Iterator[tuple[
         with units.begin("shopper") as unit:
             yield unit, loading.lock_one(unit, session.id, merchant_id=session.merchant_id)
     except Refusal as refusal:
+        if restored.stage(session.id) != restored.Stage.CLEARED:
+            raise Setback(Notice.ON_HOLD) from None
         raise Setback(refused if refusal.code is Code.INVALID_REQUEST else Notice.CHANGED) from None

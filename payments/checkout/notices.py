@@ -10,6 +10,7 @@ from payments.sessions.models import Leg, Session
 
 class Notice(Enum):
     CHANGED = _("This payment changed in the meantime. Check the amounts before you go on.")
+    ON_HOLD = _("This payment is being checked, so that cannot be done just now. Ask the shop.")
     APPLIED_FIRST = _("You typed a gift card, so we took that first. Check what is left, then pay.")
 
     GIFT_BLANK = _("Enter the number on your gift card.")

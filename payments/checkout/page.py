@@ -32,7 +32,7 @@ class Page:
         self.lines = statement.lines(session, ended=self.is_unpaid)
 
         self.decline = notices.of_last_attempt(session)
-        self.notice, self.typed = None, typed
+        self.notice, self.typed = notice if notice is Notice.ON_HOLD else None, typed
         if self.is_open:
             # The last gift card's failure is told at the field, and earlier ones in the list.
             last = notices.of_unused_gift(session, session.legs[-1]) if session.legs else None
@@ -48,7 +48,10 @@ class Page:
         at_provider = self.stage is stages.Stage.AT_PROVIDER
         self.provider_url = session.action_url if at_provider else None
         self.goes_to_provider = at_provider and go == str(session.attempts)
-        self.may_leave_card_page = at_provider and operations.may_leave_card_page(session)
+        # While the provider is silent, nobody can tell whether the shopper finished its page.
+        self.may_leave_card_page = (
+            at_provider or bool(self.delay)
+        ) and operations.may_leave_card_page(session)
 
     @property
     def total(self) -> str:
@@ -102,8 +105,8 @@ class Page:
 
     @property
     def shop_url(self) -> str | None:
-        """None while the card is being charged, when neither way back would be true."""
-        if self.is_waiting and not self.may_cancel:
+        """None while the card may be about to pay: a shopper who left could order again."""
+        if self.is_waiting and not self._session.is_collecting:
             return None
         cancel_url = self._terms.get("cancel_url") if self.is_unpaid or self.may_cancel else None
         return landing.shop_url(self._session, cancel_url or self._session.return_url)

@@ -6,19 +6,17 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpR
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import translation
-from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from payments.checkout import gifts, numbers, paying
 from payments.checkout.notices import Notice, Setback
 from payments.checkout.page import Page
 from payments.sessions import loading
+from payments.sessions.landing import shopper_view
 from payments.sessions.models import Session
 
 
-@csrf_exempt
-@never_cache
+@shopper_view
 @require_http_methods(["GET", "HEAD", "POST"])
 def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     session = loading.for_shopper(session_id, token)
@@ -39,7 +37,7 @@ def _language(request: HttpRequest, locale: str | None) -> str:
         return translation.get_language_from_request(request)
 
 
-@csrf_exempt
+@shopper_view
 def broken_link(request: HttpRequest) -> HttpResponse:
     return render(request, "checkout/missing.html", status=404)
 

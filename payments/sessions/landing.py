@@ -1,7 +1,10 @@
 """Where a shopper lands on coming back from a provider's page."""
 
+from collections.abc import Callable
+from functools import wraps
 from urllib.parse import unquote_plus
 
+import structlog
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.utils.encoding import iri_to_uri
@@ -9,14 +12,33 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from outbox import entries
-from outbox.db import units
+from outbox.db import outages, units
 from payments.providers.work import Action
 from payments.sessions import calls, loading
 from payments.sessions.models import Leg, Session
 
+log = structlog.get_logger(__name__)
 
-@csrf_exempt  # Some providers send the shopper back with a POST.
-@never_cache
+
+def shopper_view(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """The link is the only credential. While the database is away, the page reloads itself."""
+
+    @csrf_exempt  # Some providers send the shopper back with a POST.
+    @never_cache
+    @wraps(view)
+    def guarded(request: HttpRequest, **link: str) -> HttpResponse:
+        try:
+            return view(request, **link)
+        except outages.ERRORS as error:
+            log.warning("database unavailable", error=type(error).__name__)
+            response = render(request, "checkout/unavailable.html", status=503)
+            response["Retry-After"] = "1"
+            return response
+
+    return guarded
+
+
+@shopper_view
 def land(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
     """The shopper's return proves nothing. It is only a hint to ask the provider now."""
     session = loading.for_shopper(session_id, token)

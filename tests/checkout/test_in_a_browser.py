@@ -147,10 +147,11 @@ def test_back_from_the_card_page_to_a_gift_card_that_is_never_applied(arrive, sa
     sees(page, "Applying your gift card")
     drain()
     sees(page, "Confirm payment")
+    sees(page, "You typed a gift card, so we took that first")
     assert (sandbox.books.taken("gift_10000"), sandbox.books.unfinished()) == (10000, [])
 
 
 def test_the_deadline_is_in_the_shoppers_time_zone(arrive):
     page = arrive("desktop", locale="fr-FR", timezone_id="Asia/Kolkata")
     deadline = Session.objects.get().expires_at.astimezone(ZoneInfo("Asia/Kolkata"))
-    sees(page, f"{deadline.hour}:{deadline:%M}")
+    sees(page, f"{deadline:%H:%M}")

@@ -97,5 +97,6 @@ def test_a_restored_backup_keeps_the_gift_card_of_a_shopper_who_may_have_paid_an
     run("recover", "--resume")
     drain()
 
+    assert "is being checked, so that cannot be done" in shopper.press("cancel").text
     assert "may have been paid with tenders that were added" in recovered.output
     assert (shop.reload(shopper.session)["status"], sandbox.books.taken()) == ("COLLECTING", 10000)

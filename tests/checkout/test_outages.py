@@ -1,9 +1,11 @@
 """What the page says while a provider does not answer, and how soon it goes on afterwards."""
 
 import pytest
+from django.db import OperationalError
 
 from outbox import entries
 from outbox.db import units
+from payments.sessions import loading
 from tests.support.driving import drain
 
 UNREACHABLE = "provider cannot be reached just now. We keep trying."
@@ -55,7 +57,7 @@ def test_a_challenge_passed_during_an_outage_is_waited_for(shopper, sandbox, wai
     wait(60)
     page = shopper.look()
     assert ("Waiting for your bank" in page.text, UNREACHABLE in page.text) == (True, True)
-    assert (page.link("continue"), page.forms("change")) == (None, [])
+    assert (page.link("continue"), page.link("back")) == (None, None)
 
     sandbox.faults.clear()
     wait(10)
@@ -66,6 +68,7 @@ def test_a_challenge_passed_during_an_outage_is_waited_for(shopper, sandbox, wai
 def test_leaving_the_card_page_during_an_outage(shopper, sandbox, wait):
     shopper.press("pay")
     cut(sandbox)
+    wait(60)
     shopper.press("change")
     wait(120)
     assert UNREACHABLE in shopper.look().text
@@ -99,3 +102,13 @@ def test_time_spent_on_the_card_page_is_no_delay(shopper, wait):
     shopper.press("pay")
     wait(60)
     assert "usually takes a few seconds" in shopper.come_back().text
+
+
+def test_the_page_reloads_itself_while_the_database_is_away(shopper, monkeypatch):
+    def away(*_):
+        raise OperationalError
+
+    monkeypatch.setattr(loading, "for_shopper", away)
+    for page in (shopper.look(), shopper.come_back()):
+        assert (page.response.status_code, page.refresh) == (503, "5")
+        assert "cannot be shown just now" in page.text

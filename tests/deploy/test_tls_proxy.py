@@ -157,8 +157,7 @@ def test_a_shopper_pays_and_the_log_keeps_their_address_secret(proxy, shop, sand
 
     assert browser.post(url, {"do": "add", "legs": 0, "number": "gift_10000"}).url.startswith(url)
     drain()
-    forms = map(hidden_fields, browser.get(url).text.split("<form"))
-    last = browser.post(url, next(form for form in forms if form.get("do") == "pay"))
+    last = browser.post(url, hidden_fields(browser.get(url).text) | {"do": "pay"})
     drain()
 
     assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COMPLETED", 10000)
@@ -170,14 +169,14 @@ def test_a_shopper_pays_and_the_log_keeps_their_address_secret(proxy, shop, sand
 def test_gift_card_guesses_are_counted_by_the_shoppers_real_address(proxy, shop):
     def guess(browser, url, **headers):
         form = {"do": "add", "legs": 0, "number": "6006490000"}
-        return browser.post(url, form, headers=headers).url.partition("notice=")[2]
+        return browser.post(url, form, headers=headers).text
 
     guesser = proxy.client("127.0.0.2")
     for tries in range(guessing.PER_ADDRESS):
         if tries % 10 == 0:
             url = proxy.open_checkout(shop)["checkout_url"]
-        assert guess(guesser, url) == "gift_unknown"
+        assert "could not find" in guess(guesser, url)
 
     url = proxy.open_checkout(shop)["checkout_url"]
-    assert guess(guesser, url, **{"X-Forwarded-For": "192.0.2.7"}) == "gift_throttled"
-    assert guess(proxy.client("127.0.0.3"), url) == "gift_unknown"
+    assert "Too many gift card" in guess(guesser, url, **{"X-Forwarded-For": "192.0.2.7"})
+    assert "could not find" in guess(proxy.client("127.0.0.3"), url)

@@ -2,17 +2,21 @@
 "use strict";
 
 const FIRST_WAIT_MS = 150;
-const LONGEST_WAIT_MS = 5000;
+const MAX_FAST_WAIT_MS = 2000;
+const SLOW_WAIT_MS = 5000;
 
 const main = () => document.querySelector("main");
 let waitMs = FIRST_WAIT_MS;
 let timer;
 let leaving = false;
 
-// A notice is about the form that was just sent, so a reload should not repeat it.
+// A notice is about the form that was just sent, so a reload should not repeat it. Updates keep
+// only the one that explains why Pay led back to this page.
 const address = new URL(location.href);
+const notice = address.searchParams.get("notice");
 address.searchParams.delete("notice");
 history.replaceState(null, "", address);
+if (notice === "applied_first") address.searchParams.set("notice", notice);
 
 // The server knows only the merchant's time zone.
 function showDeadline() {
@@ -20,7 +24,7 @@ function showDeadline() {
   if (!line) return;
   const { lang } = document.documentElement;
   const locale = navigator.languages.find((tag) => new RegExp(`^${lang}-[A-Z]{2}$`).test(tag)) ?? lang;
-  const parts = { day: "numeric", month: "long", hour: "numeric", minute: "2-digit" };
+  const parts = { day: "numeric", month: "long", hour: "2-digit", minute: "2-digit" };
   const deadline = new Date(line.dataset.deadline * 1000).toLocaleString(locale, parts);
   line.textContent = line.dataset.words.replace("{}", deadline);
 }
@@ -29,7 +33,7 @@ function watch() {
   clearTimeout(timer);
   const { pace } = main().dataset;
   if (!pace || document.hidden) return;
-  waitMs = pace === "fast" ? Math.min(waitMs * 1.4, LONGEST_WAIT_MS) : LONGEST_WAIT_MS;
+  waitMs = pace === "fast" ? Math.min(waitMs * 1.4, MAX_FAST_WAIT_MS) : SLOW_WAIT_MS;
   timer = setTimeout(refresh, waitMs);
 }
 
