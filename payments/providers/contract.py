@@ -6,7 +6,7 @@ Paykeel moves money on the strength of an answer, and never on a guess.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
@@ -82,6 +82,72 @@ class Answer:
     currency: str = ""
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Payment:
+    """A debit or an authorization that succeeded, however long ago."""
+
+    key: str
+    reference: str
+    currency: str
+
+
+class MovementType(StrEnum):
+    CAPTURE = auto()
+    RELEASE = auto()  # A hold that lapsed, too. Not what a smaller capture lets go.
+    REFUND = auto()
+    DISPUTE = auto()
+
+
+class DisputeStatus(StrEnum):
+    INQUIRY = auto()  # The bank is asking, and has taken nothing.
+    OPEN = auto()
+    WON = auto()
+    LOST = auto()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Movement:
+    """The present state of something that followed a payment, whoever asked for it."""
+
+    type: MovementType
+    reference: str  # If Paykeel asked for it, the one in that operation's answer.
+    amount: int
+    currency: str = ""  # If the provider says.
+    status: Status | DisputeStatus = Status.SUCCEEDED
+    key: str = ""  # If Paykeel asked for it, and the provider keeps keys for this type.
+    reason: str = ""  # The provider's word for why it was disputed or declined.
+    respond_by: datetime | None = None
+    url: str = ""  # Of a dispute: the provider's page, where evidence is given.
+
+
+@dataclass(frozen=True, slots=True)
+class Garbled:
+    """In place of a movement that cannot be read, so that the others still count."""
+
+    reference: str  # Empty if not even that can be read.
+    detail: str  # For support.
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Change:
+    """A hint that a payment has new movements. It names the payment in either way, or in both."""
+
+    key: str = ""
+    reference: str = ""
+    # The key of the request that made the change. If Paykeel has that operation, it is no news.
+    caused_by: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """One page of a provider's feed. A change may come again on a later one."""
+
+    changes: Sequence[Change]
+    cursor: str
+    more: bool = False  # Whether the next page is ready now.
+    gap: bool = False  # The provider no longer has all the changes that were asked for.
+
+
 @dataclass(frozen=True, slots=True)
 class Balance:
     amount: int
@@ -149,6 +215,8 @@ class Driver(ABC):
     smallest_refund = 1
     # Whether a refund or a payout that succeeded can fail afterwards.
     takes_back = True
+    has_movements = False
+    has_feed = False
     reference_formats: ClassVar[Mapping[Type, ReferenceFormat]] = {}
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
@@ -177,9 +245,20 @@ class Driver(ABC):
         """Apart from `balance`, since shoppers type gift card tokens and must reach no wallet."""
         raise Unknown("This driver has no wallets.", sent=False)
 
-    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
-        """The keys of the operations to look up now. Raises `Forged`, or `Unknown`."""
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> Sequence[str | Change]:
+        """The keys of the operations to look up now, and the payments whose movements to read.
+
+        Raises `Forged`, or `Unknown`.
+        """
         raise Forged
+
+    def movements(self, payment: Payment) -> Sequence[Movement | Garbled]:
+        """All of a payment's movements, with its capture first. Needs `has_movements`."""
+        raise Unknown("This driver reads no movements.", sent=False)
+
+    def changes(self, cursor: str, since: datetime) -> Page:
+        """The page after `cursor`, or with none, the first from `since`. Needs `has_feed`."""
+        raise Unknown("This driver has no feed.", sent=False)
 
     def published_minimum(self, currency: str) -> int:
         return 1

@@ -8,7 +8,7 @@ in a queue of their own, so that made-up ones are never ahead of the account's p
 import base64
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
@@ -30,7 +30,7 @@ from payments.base.encryption import Secret
 from payments.base.errors import Code, Refusal
 from payments.base.text import storable
 from payments.providers import drivers, replies, results, web_calls
-from payments.providers.contract import Forged, Unknown
+from payments.providers.contract import Change, Forged, Unknown
 from payments.providers.models import Provider
 
 log = structlog.get_logger(__name__)
@@ -113,8 +113,9 @@ def _store(unit: Unit, provider: Provider, headers: Mapping[str, str], body: byt
     return True
 
 
-def _hint(unit: Unit, provider: Provider, keys: list[str]) -> list[Entry]:
-    return entries.hint(unit, key=[storable(key, 200) for key in keys], destination=provider.id)
+def _hint(unit: Unit, provider: Provider, named: Sequence[str | Change]) -> list[Entry]:
+    keys = [storable(key, 200) for key in named if isinstance(key, str)]
+    return entries.hint(unit, key=keys, destination=provider.id)
 
 
 class NotificationHandler(handlers.Handler[Provider]):

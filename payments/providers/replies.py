@@ -34,14 +34,19 @@ def text(value: object) -> str:
     return str(value) if type(value) in (str, int) else ""
 
 
+def whole_number(value: object) -> int | None:
+    digits = _WHOLE_NUMBER.fullmatch(str(value)) if type(value) in (int, str, float) else None
+    return int(digits[1]) if digits else None
+
+
 def with_terms(
     answer: Answer, *, key: object = None, amount: object = None, currency: object = None
 ) -> Answer:
     """Adds what the reply says the operation was. None means that the reply does not say."""
     if answer.status in (Status.DECLINED, Status.PENDING):
         return replace(answer, key=text(key))  # No money has moved, so there is none to compare.
-    if isinstance(amount, str | float) and (digits := _WHOLE_NUMBER.fullmatch(str(amount))):
-        amount = int(digits[1])
+    if (number := whole_number(amount)) is not None:
+        amount = number
     if not (amount is None or type(amount) is int) or not isinstance(currency, str | None):
         raise Unknown("The reply's amount is not in whole minor units of a currency.")
     return replace(answer, key=text(key), amount=amount, currency=currency or "")

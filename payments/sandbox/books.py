@@ -3,7 +3,6 @@
 They live in memory, are safe to share between threads, and need neither HTTP nor Django.
 """
 
-import secrets
 import threading
 import time
 from collections import defaultdict, deque
@@ -13,6 +12,7 @@ from dataclasses import asdict
 from typing import Any
 
 from payments.sandbox import tokens
+from payments.sandbox.outside import Outside
 from payments.sandbox.processor import Processor
 from payments.sandbox.records import (
     DECLINED,
@@ -27,6 +27,7 @@ from payments.sandbox.records import (
     Order,
     Request,
     Totals,
+    new_reference,
 )
 
 
@@ -48,7 +49,8 @@ class Books:
         self.violations = self._processor.violations
         self._lock = threading.RLock()
         self._by_key: dict[str, Operation] = {}
-        self._by_reference: dict[str, Operation] = {}
+        self._by_reference = self._processor.by_reference
+        self.outside = Outside(self._processor, self._locked, self.find)
         self._live_keys: set[str] = set()
         self._timed_out: set[str] = set()
         self._forced: defaultdict[str, deque[str]] = defaultdict(deque)
@@ -89,6 +91,20 @@ class Books:
         money = {"amount": self.balance(token), "currency": card.currency}
         return answer | {"status": SUCCEEDED, **money}
 
+    def movements(self, key: str) -> dict[str, Any]:
+        with self._locked():
+            self.requests.append(Request("GET", key, "movements"))
+            payment = self._by_key.get(key)
+            if payment is None or payment.type not in ("debit", "authorize"):
+                return {"key": key, "status": "not_found"}
+            listed = [it.as_movement(self.public_url) for it in payment.movements]
+            return {"key": key, "movements": listed}
+
+    def changes(self, cursor: str = "", since: float = 0) -> dict[str, Any]:
+        with self._locked():
+            self.requests.append(Request("GET", None, "changes"))
+            return self._processor.feed.page(cursor, since)
+
     # What the shopper, the bank and time do.
 
     def choose_card(self, which: str, token: str) -> None:
@@ -96,7 +112,7 @@ class Books:
         with self._changing(which, "waiting for a card", _wants_card) as operation:
             operation.token = token
             self._processor.begin(operation)
-            self._processor.changed.append(operation)
+            self._processor.report(operation, asked=True)
 
     def pass_challenge(self, which: str) -> None:
         with self._changing(which, "an open challenge", _is_challenged) as operation:
@@ -106,17 +122,17 @@ class Books:
         with self._changing(which, "an open challenge", _is_challenged) as operation:
             self._processor.finish(operation, "authentication_failed")
 
-    def settle(self, which: str, *, succeed: bool = True) -> None:
+    def settle(self, which: str, *, succeed: bool = True, notify: bool = True) -> None:
         with self._changing(which, "pending", lambda it: it.status == PENDING) as operation:
-            self._processor.finish(operation, None if succeed else "declined")
+            self._processor.finish(operation, None if succeed else "declined", notify=notify)
 
-    def take_back(self, which: str) -> None:
+    def take_back(self, which: str, *, notify: bool = True) -> None:
         with self._changing(which, "a paid refund, cancel or payout", _can_return) as operation:
-            self._processor.take_back(operation)
+            self._processor.take_back(operation, notify=notify)
 
-    def lapse(self, which: str) -> None:
+    def lapse(self, which: str, *, notify: bool = True) -> None:
         with self._changing(which, "an open hold", lambda it: it.is_held) as operation:
-            self._processor.lapse(operation)
+            self._processor.lapse(operation, notify=notify)
 
     def break_silence(self, which: str) -> None:
         with self._changing(which, "silent", lambda it: it.silent) as operation:
@@ -164,6 +180,9 @@ class Books:
     def refunded(self, token: str | None = None) -> int:
         return self.totals(token).refunded
 
+    def disputed(self, token: str | None = None) -> int:
+        return self.totals(token).disputed
+
     def paid_out(self, token: str | None = None) -> int:
         return self.totals(token).paid_out
 
@@ -205,13 +224,16 @@ class Books:
                 ],
                 "violations": list(self.violations),
                 "operations": [it.as_json(self.public_url) for it in self.operations()],
+                "disputes": [
+                    it.as_movement(self.public_url) for it in self.outside.disputes.values()
+                ],
                 "requests": [it._asdict() for it in self.requests],
             }
 
     def _receive(self, order: Order, known: Operation | None) -> Operation:
         original = self._original_of(order) if order.type in FOLLOWS else None
         token = original.token if original else order.token
-        operation = Operation(order, f"sbx_{secrets.token_hex(10)}", token, original)
+        operation = Operation(order, new_reference(), token, original)
         behaviour = operation.card.behaviour
         if behaviour == "unreachable" or (
             behaviour == "timeout" and order.key not in self._timed_out
@@ -222,17 +244,19 @@ class Books:
             self.violations.append(f"{order.key}: performed again, its key being unknown by now")
         else:
             self._by_key[order.key] = operation
-        self._by_reference[operation.reference] = operation
+        self._processor.register(operation)
         self._live_keys.add(order.key)
         operation.silent = behaviour == "silent" and order.type in OPENS
         forced = self._forced[order.type]
         self._processor.begin(operation, forced=forced.popleft() if forced else None)
+        if operation.status == SUCCEEDED:
+            self._processor.report(operation, notify=False, asked=True)
         return operation
 
     def _original_of(self, order: Order) -> Operation | None:
         """The reference tells apart the operations of a key that was performed twice."""
         named = self._by_reference.get(order.original_reference or "")
-        if named and named.key == order.original_key:
+        if named and (named.key or named.payment.key) == order.original_key:
             return named
         return self._by_key.get(order.original_key or "")
 

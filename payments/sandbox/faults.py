@@ -13,7 +13,7 @@ AFTER = ("error_after", "garbage", "drop_after")
 # These keep the call waiting, before or after its effect, and then answer it properly.
 BLOCKS = ("block", "block_after")
 
-CALLS = (*OPENS, *FOLLOWS, "look_up", "balance")
+CALLS = (*OPENS, *FOLLOWS, "look_up", "balance", "movements", "changes")
 # A test that forgets to release a call should fail, not hang.
 LONGEST_BLOCK_SECONDS = 60
 
@@ -47,7 +47,7 @@ class Faults:
         self._lock = threading.Lock()
 
     def add(self, kind: str, *, on: str | None = None, times: int = 1) -> Fault:
-        """Spoil the next `times` calls of one sort (an operation type, `look_up`, `balance`)."""
+        """Spoil the next `times` calls of any sort, or of one of `CALLS`."""
         if kind not in (kinds := BEFORE + AFTER + BLOCKS):
             raise ValueError(f"kind must be one of {', '.join(kinds)}")
         if on not in (None, *CALLS):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import count
 
 from payments.sandbox import rules
+from payments.sandbox.feed import Change, Feed
 from payments.sandbox.records import (
     DECLINED,
     OPENS,
@@ -41,9 +42,27 @@ class Processor:
         self.late_seconds = late_seconds
         self.totals: defaultdict[tuple[str | None, str], Totals] = defaultdict(Totals)
         self.violations: list[str] = []
-        self.changed: list[Operation] = []
+        self.by_reference: dict[str, Operation] = {}
+        self.feed = Feed()
+        self.changed: list[Operation] = []  # What the caller is about to be notified of.
         self._timers: list[tuple[float, int, Step, Operation]] = []
         self._tiebreak = count()
+
+    def register(self, operation: Operation) -> None:
+        self.by_reference[operation.reference] = operation
+        original = operation.original
+        # Releasing a hold that has ended succeeds, but moves nothing.
+        is_idle = operation.type == "release" and not (original and original.is_held)
+        if original and operation.type != "cancel" and not is_idle:
+            operation.payment.movements.append(operation)
+
+    def report(self, operation: Operation, *, notify: bool = True, asked: bool = False) -> None:
+        """Puts a change in the feed. `asked` says that it is the outcome of a caller's request."""
+        if operation.type != "payout":
+            cause = operation.key if asked and operation.key else None
+            self.feed.changes.append(Change(self.clock(), operation.payment.key, cause))
+        if notify:
+            self.changed.append(operation.payment if operation.outside else operation)
 
     def begin(self, operation: Operation, *, forced: str | None = None) -> None:
         behaviour, opens = operation.card.behaviour, operation.type in OPENS
@@ -63,31 +82,34 @@ class Processor:
         ):
             operation.status = PENDING
         else:
-            self._succeed(operation)
+            self.succeed(operation)
 
-    def finish(self, operation: Operation, code: str | None = None) -> None:
+    def finish(self, operation: Operation, code: str | None = None, *, notify: bool = True) -> None:
         """End a wait. The rules are asked again, since the money may have moved meanwhile."""
         if not operation.is_waiting:
             return
         if code := code or self._reason_to_decline(operation):
             self.decline(operation, code)
         else:
-            self._succeed(operation)
-        self.changed.append(operation)
+            self.succeed(operation)
+        self.report(operation, notify=notify, asked=True)
 
     def decline(self, operation: Operation, code: str) -> None:
         operation.status, operation.code = DECLINED, code
 
-    def take_back(self, operation: Operation) -> None:
+    def take_back(self, operation: Operation, *, notify: bool = True) -> None:
         if operation.status == SUCCEEDED:
-            rules.move(operation, self._totals_of(operation), backwards=True)
+            rules.move(operation, self.totals_of(operation), backwards=True)
             self.decline(operation, "returned")
-            self.changed.append(operation)
+            self.report(operation, notify=notify)
 
-    def lapse(self, operation: Operation) -> None:
+    def lapse(self, operation: Operation, *, notify: bool = True) -> None:
         if operation.is_held:
-            rules.end_hold(operation, self._totals_of(operation), by="lapse")
-            self.changed.append(operation)
+            rules.end_hold(operation, self.totals_of(operation), by="lapse")
+            release = operation.outside_follow_up("release", operation.amount)
+            release.status = SUCCEEDED
+            operation.movements.append(release)
+            self.report(operation, notify=notify)
 
     def catch_up(self) -> None:
         while self._timers and self._timers[0][0] <= self.clock():
@@ -95,10 +117,12 @@ class Processor:
             step(operation)
 
     def _reason_to_decline(self, operation: Operation) -> str | None:
+        if code := rules.overtaken(operation):
+            return code
         if code := rules.mistake(operation):
             self.violations.append(f"{operation.key}: {operation.type} refused, {code}")
             return code
-        return rules.refusal(operation, self._totals_of(operation))
+        return rules.refusal(operation, self.totals_of(operation))
 
     def _scripted_decline(self, operation: Operation, forced: str | None) -> str | None:
         behaviour, original = operation.card.behaviour, operation.original
@@ -110,10 +134,10 @@ class Processor:
             return "undo_declined"
         return _DECLINES.get((behaviour, operation.type))
 
-    def _succeed(self, operation: Operation) -> None:
+    def succeed(self, operation: Operation) -> None:
         behaviour = operation.card.behaviour
         operation.status = SUCCEEDED
-        rules.move(operation, self._totals_of(operation))
+        rules.move(operation, self.totals_of(operation))
         if operation.type == "authorize":
             lifetime = SHORT_HOLD_SECONDS if behaviour == "short_hold" else HOLD_SECONDS
             operation.expires_at = self._later(lifetime, self.lapse, operation)
@@ -125,5 +149,5 @@ class Processor:
         heapq.heappush(self._timers, (due, next(self._tiebreak), step, operation))
         return due
 
-    def _totals_of(self, operation: Operation) -> Totals:
+    def totals_of(self, operation: Operation) -> Totals:
         return self.totals[operation.token, operation.order.currency]

@@ -1,7 +1,8 @@
 """What the sandbox writes down: orders as they arrived, what became of them, and totals."""
 
+import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
@@ -21,6 +22,15 @@ FOLLOWS = {
     "release": ("authorize",),
     "refund": ("debit", "capture"),
 }
+DISPUTE_STATUSES = ("inquiry", "open", "won", "lost")
+
+
+def new_reference() -> str:
+    return f"sbx_{secrets.token_hex(10)}"
+
+
+def _rfc3339(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
 class BadRequest(ValueError):
@@ -37,7 +47,7 @@ class NoReply(Exception):
 class Request(NamedTuple):
     method: str
     key: str | None
-    type: str  # An operation's type, "look_up" or "balance".
+    type: str  # An operation's type, "look_up", "balance", "movements" or "changes".
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +68,7 @@ class Order:
 
     @classmethod
     def read(cls, body: Mapping[str, Any]) -> Self:
-        given: dict[str, Any] = {field.name: body.get(field.name) for field in fields(cls)}
+        given: dict[str, Any] = {it.name: body.get(it.name) for it in fields(cls)}
         for name, value in given.items():
             if name not in ("amount", "options") and not isinstance(value, str | None):
                 raise BadRequest(f"{name} must be a string")
@@ -90,6 +100,25 @@ class Operation:
     refunded: int = 0
     undo_refused: bool = False
     silent: bool = False
+    outside: bool = False  # The caller did not ask for it, so its key is empty.
+    movements: "list[Operation | Dispute]" = field(default_factory=list)  # Of a payment.
+
+    @property
+    def payment(self) -> "Operation":
+        """The debit or the authorization that it follows, or itself."""
+        return self.original.payment if self.original else self
+
+    @property
+    def follow_ups(self) -> "list[Operation]":
+        """Those of a payment's captures, releases and refunds that have succeeded."""
+        return [it for it in self.movements if type(it) is Operation and it.status == SUCCEEDED]
+
+    @property
+    def charge(self) -> "Operation | None":
+        """What took a payment's money: the debit itself, or the hold's capture."""
+        if self.type == "debit" and self.status == SUCCEEDED and not self.ended_by:
+            return self
+        return next((it for it in self.follow_ups if it.type == "capture"), None)
 
     @property
     def key(self) -> str:
@@ -130,8 +159,16 @@ class Operation:
         if self.status == REQUIRES_ACTION:
             answer["action_url"] = f"{public_url}/pay/{self.reference}"
         if self.expires_at:
-            answer["expires_at"] = datetime.fromtimestamp(self.expires_at, UTC).isoformat()
+            answer["expires_at"] = _rfc3339(self.expires_at)
         return answer
+
+    def outside_follow_up(self, type: str, amount: int) -> "Operation":
+        order = replace(self.order, key="", type=type, amount=amount)
+        order = replace(order, original_key=self.payment.key, original_reference=self.reference)
+        return Operation(order, new_reference(), self.token, self, outside=True)
+
+    def as_movement(self, public_url: str) -> dict[str, Any]:
+        return self.answer(public_url) | {"type": self.type, "key": self.key or None}
 
     def as_json(self, public_url: str) -> dict[str, Any]:
         return {
@@ -143,13 +180,41 @@ class Operation:
         }
 
 
+@dataclass(slots=True, eq=False)
+class Dispute:
+    reference: str
+    payment: Operation
+    amount: int
+    reason: str
+    respond_by: float
+    status: str = "inquiry"
+
+    @property
+    def withheld(self) -> int:
+        return self.amount if self.status in ("open", "lost") else 0
+
+    def as_movement(self, public_url: str) -> dict[str, Any]:
+        return {
+            "type": "dispute",
+            "key": None,
+            "reference": self.reference,
+            "amount": self.amount,
+            "currency": self.payment.order.currency,
+            "status": self.status,
+            "reason": self.reason,
+            "respond_by": _rfc3339(self.respond_by),
+            "url": f"{public_url}/dashboard/{self.payment.reference}",
+        }
+
+
 @dataclass(slots=True)
 class Totals:
-    taken: int = 0  # What the shopper is out of pocket: net of cancels and refunds.
+    taken: int = 0  # Net of cancels and refunds, but not of disputes.
     held: int = 0
     refunded: int = 0
     paid_out: int = 0
     lapsed: int = 0  # Holds that nobody ended, which would otherwise hide by expiring.
+    disputed: int = 0  # What open and lost disputes have given back to the shopper.
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

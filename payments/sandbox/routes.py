@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from payments.sandbox import replies
 from payments.sandbox.books import Books
@@ -22,7 +23,16 @@ _ON_ONE_OPERATION: dict[str, Callable[[Books, str], None]] = {
 }
 
 
-def answer(books: Books, faults: Faults, method: str, path: str, raw: bytes) -> bytes:
+def answer(books: Books, faults: Faults, method: str, target: str, raw: bytes) -> bytes:
+    path, _, query = target.partition("?")
+    if method == "GET" and path.startswith("/payments/"):
+        key = unquote(path.removeprefix("/payments/"))
+        read = partial(books.movements, key)
+        return _call(books, faults, Request(method, key, "movements"), read)
+    if (method, path) == ("GET", "/changes"):
+        asked = dict(parse_qsl(query))
+        read = partial(books.changes, asked.get("cursor", ""), _seconds(asked.get("since")))
+        return _call(books, faults, Request(method, None, "changes"), read)
     if method == "GET" and path.startswith("/operations/"):
         key = unquote(path.removeprefix("/operations/"))
         return _call(books, faults, Request(method, key, "look_up"), partial(books.look_up, key))
@@ -74,6 +84,13 @@ def _control(books: Books, faults: Faults, action: str, raw: bytes) -> bytes:
     else:
         return replies.error(404, "no such control")
     return replies.as_json({})
+
+
+def _seconds(since: str | None) -> float:
+    try:
+        return datetime.fromisoformat(since).timestamp() if since else 0
+    except (ValueError, OverflowError):
+        raise BadRequest("since must be an RFC 3339 time") from None
 
 
 def _json_object(raw: bytes) -> dict[str, Any]:

@@ -3,6 +3,24 @@
 from payments.sandbox.records import DECLINED, FOLLOWS, OPENS, SUCCEEDED, Operation, Totals
 
 
+def overtaken(operation: Operation) -> str | None:
+    """Name why a follow-up fails, if that is because of something done outside."""
+    original = operation.original
+    outside = [it for it in operation.payment.follow_ups if it.outside]
+    if original is None or not (outside or operation.outside):
+        return None
+    code = mistake(operation)
+    refunded = sum(it.amount for it in outside if it.type == "refund")
+    if code == "already_released" and any(it.type == "release" for it in outside):
+        return "hold_expired"
+    explained = {
+        "already_captured": any(it.type == "capture" for it in outside),
+        "already_refunded": original.refunded == refunded,
+        "amount_too_large": operation.amount <= original.amount - original.refunded + refunded,
+    }
+    return code if operation.outside or explained.get(code or "") else None
+
+
 def mistake(operation: Operation) -> str | None:
     """Name what is wrong with a follow-up that a correct caller would never have sent."""
     if operation.type not in FOLLOWS:

@@ -51,9 +51,9 @@ class Sandbox(ThreadingTCPServer):
         self._thread = threading.Thread(target=self._serve, name="sandbox", daemon=True)
 
     @property
-    def settings(self) -> dict[str, str]:
+    def settings(self) -> dict[str, Any]:
         """The settings of a `connector` provider that uses this sandbox."""
-        return {"base_url": self.url, "secret": self.secret}
+        return {"base_url": self.url, "secret": self.secret, "features": ["movements"]}
 
     def start(self) -> Self:
         self._thread.start()
@@ -134,7 +134,7 @@ class Handler(BaseHTTPRequestHandler):
         given = self.headers.get("Authorization", "").encode("latin-1")
         if not hmac.compare_digest(given, f"Bearer {self.server.secret}".encode()):
             return replies.error(401, "send the sandbox's secret as a bearer token")
-        return routes.answer(books, self.server.faults, self.command, path, body)
+        return routes.answer(books, self.server.faults, self.command, self.path, body)
 
     def _wait_for_the_caller_to_leave(self) -> None:
         self.connection.settimeout(self.server.hang_seconds)

@@ -1,30 +1,66 @@
-"""Talks to any provider that has the connector protocol's three calls."""
+"""Talks to any provider that speaks the connector protocol."""
 
+import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import orjson
+from rest_framework.exceptions import ValidationError
 
 from outbox import http
 from payments.api import fields
 from payments.api.authentication import bears
 from payments.base.failures import Failure
 from payments.providers import contract, replies
-from payments.providers.contract import Answer, Balance, Forged, Operation, Status, Type, Unknown
-from payments.providers.models import Kind
+from payments.providers.contract import (
+    Answer,
+    Balance,
+    Change,
+    DisputeStatus,
+    Forged,
+    Garbled,
+    Movement,
+    MovementType,
+    Operation,
+    Page,
+    Payment,
+    Status,
+    Type,
+    Unknown,
+)
+from payments.providers.models import Kind, Provider
 
 _STATUSES = {status.value: status for status in Status if status is not Status.ABSENT}
 _FAILURES = {failure.value: failure for failure in Failure} | {
     "unknown_card": Failure.INVALID_TOKEN
 }
+_MOVEMENT_STATUSES: dict[str, Status | DisputeStatus] = {
+    **_STATUSES,
+    **{status.value: status for status in DisputeStatus},
+}
+_FEATURES = ("movements",)
+_MAX_CURSOR_LENGTH = 1000
+
+
+class Features(fields.Text):
+    """A list of names, or the names as a form gives them: in one text, with commas or spaces."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, list) and all(isinstance(name, str) for name in data):
+            data = " ".join(data)
+        names = set(re.findall(r"[^\s,;]+", data.lower())) if isinstance(data, str) else {""}
+        if not names.issubset(_FEATURES):
+            raise ValidationError(f"Must be a list that has only: {', '.join(_FEATURES)}.")
+        return sorted(names)
 
 
 class Settings(contract.Settings):
     base_url = fields.Url()
+    features = Features(required=False)
     key_lifetime_seconds = fields.Integer(min_value=0, max_value=10**9, default=86400)
 
     def validate_base_url(self, url: str) -> str:
@@ -34,6 +70,10 @@ class Settings(contract.Settings):
 class Connector(contract.Driver):
     kinds = frozenset(Kind)
     settings_shape = Settings
+
+    def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
+        super().__init__(provider, settings)
+        self.has_movements = self.has_feed = "movements" in settings.get("features", ())
 
     @cached_property
     def _keyed_routes(self) -> set[str]:
@@ -67,13 +107,41 @@ class Connector(contract.Driver):
                 return replies.balance(amount, currency)
         raise Unknown("The reply is not a balance.")
 
-    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> Sequence[str | Change]:
         if not bears(headers, self.settings["secret"]):
             raise Forged
         match replies.json_object(body):
             case {"key": str(key)}:
-                return [key]
+                return [key, Change(key=key)] if self.has_movements else [key]
         raise Forged
+
+    def movements(self, payment: Payment) -> Sequence[Movement | Garbled]:
+        reply = self._call("movements", f"/payments/{quote(payment.key, safe=':')}", payment.key)
+        if replies.text(reply.get("key")) not in ("", payment.key):
+            raise Unknown("The reply is about another payment.")
+        if reply.get("status") == "not_found":
+            raise Unknown("The provider does not know this payment.")
+        if not isinstance(listed := reply.get("movements"), list):
+            raise Unknown("The reply has no list of movements.")
+        return sorted(map(_movement, listed), key=lambda it: not _is_capture(it))
+
+    def changes(self, cursor: str, since: datetime) -> Page:
+        query = {"cursor": cursor}
+        if not cursor:
+            query["since"] = since.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        reply = self._request(f"/changes?{urlencode(query)}", None, keep_alive=False)
+        keys, following = reply.get("keys"), replies.text(reply.get("cursor")) or cursor
+        if not isinstance(keys, list):
+            raise Unknown("The reply has no list of keys.")
+        if len(following) > _MAX_CURSOR_LENGTH or not following.isprintable():
+            raise Unknown(f"The cursor is not text of at most {_MAX_CURSOR_LENGTH} characters.")
+        changes = [
+            Change(key=key, caused_by=cause)
+            for key in keys
+            if isinstance(key, str) and key
+            for cause in _causes(reply.get("asked"), key)
+        ]
+        return Page(changes, following, more=bool(reply.get("more", keys)) and following != cursor)
 
     def _body(self, operation: Operation) -> dict[str, Any]:
         body: dict[str, Any] = {
@@ -145,6 +213,45 @@ def _answer(reply: dict[str, Any]) -> Answer:
     )
     terms = {name: reply.get(name) for name in ("key", "amount", "currency")}
     return replies.with_terms(answer, **terms)
+
+
+def _movement(given: object) -> Movement | Garbled:
+    if not isinstance(given, dict):
+        return Garbled("", "A movement is not a JSON object.")
+    names = ("type", "reference", "status", "currency", "key", "reason", "code", "url")
+    text = {name: replies.text(given.get(name)) for name in names}
+    status = _MOVEMENT_STATUSES.get(text["status"])
+    amount = replies.whole_number(given.get("amount"))
+    if text["type"] not in MovementType:
+        return Garbled(text["reference"], "The movement has no type that the protocol knows.")
+    if status is None or amount is None:
+        lacks = "status that the protocol knows" if status is None else "amount in minor units"
+        return Garbled(text["reference"], f"The {text['type']} has no {lacks}.")
+    try:
+        respond_by = _moment(replies.text(given.get("respond_by")))
+    except Unknown:
+        return Garbled(text["reference"], "Its respond_by is not an RFC 3339 time.")
+    return Movement(
+        type=MovementType(text["type"]),
+        reference=text["reference"],
+        amount=amount,
+        currency=text["currency"],
+        status=status,
+        key=text["key"],
+        reason=text["reason"] or text["code"],
+        respond_by=respond_by,
+        url=text["url"],
+    )
+
+
+def _is_capture(movement: Movement | Garbled) -> bool:
+    return isinstance(movement, Movement) and movement.type is MovementType.CAPTURE
+
+
+def _causes(asked: object, key: str) -> list[str]:
+    """The keys of our operations that account for all of a payment's changes, or one empty key."""
+    keys = asked.get(key) if isinstance(asked, dict) else None
+    return [replies.text(it) for it in keys] if isinstance(keys, list) and keys else [""]
 
 
 def _moment(text: str) -> datetime | None:

@@ -1,0 +1,63 @@
+"""Reads a payment's movements, and checks them whichever driver gave them."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from payments.api.fields import is_web_address
+from payments.base import money
+from payments.base.text import storable
+from payments.providers.contract import (
+    DisputeStatus,
+    Driver,
+    Garbled,
+    Movement,
+    MovementType,
+    Payment,
+    Status,
+)
+
+_OUTCOMES = (Status.SUCCEEDED, Status.PENDING, Status.DECLINED)
+# Providers write "never" as the year 1, 1970 or 9999.
+_EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+
+
+def read(driver: Driver, payment: Payment) -> list[Movement | Garbled]:
+    """Each type and reference comes once, and all text can be stored. Raises `Unknown`."""
+    found: dict[object, Movement | Garbled] = {}
+    for given in driver.movements(payment):
+        movement = _checked(given, payment)
+        identity = (movement.type, movement.reference) if type(movement) is Movement else movement
+        if found.setdefault(identity, movement) != movement:
+            found[identity] = Garbled(movement.reference, "It is listed twice, and differently.")
+    return list(found.values())
+
+
+def _checked(movement: Movement | Garbled, payment: Payment) -> Movement | Garbled:
+    reference = storable(movement.reference, 255)
+    if isinstance(movement, Garbled):
+        return Garbled(reference, storable(movement.detail, 500))
+    if problem := _problem(movement, payment):
+        return Garbled(reference, f"The {movement.type} {problem}.")
+    respond_by = movement.respond_by
+    return replace(
+        movement,
+        currency=payment.currency,
+        key=storable(movement.key, 200),
+        reason=storable(movement.reason, 100),
+        respond_by=respond_by if respond_by and _EARLIEST < respond_by < _LATEST else None,
+        url=movement.url if len(movement.url) <= 2000 and is_web_address(movement.url) else "",
+    )
+
+
+def _problem(movement: Movement, payment: Payment) -> str:
+    statuses = tuple(DisputeStatus) if movement.type is MovementType.DISPUTE else _OUTCOMES
+    currency = movement.currency.strip().upper()
+    if not movement.reference.strip() or movement.reference != storable(movement.reference, 255):
+        return "has no reference that can be stored"
+    if movement.status not in statuses:
+        return f"cannot have the status {movement.status}"
+    if currency not in ("", payment.currency):
+        return f"is in {storable(currency, 10)}, but the payment is in {payment.currency}"
+    if type(movement.amount) is not int or not 0 < movement.amount <= money.MAX_AMOUNT:
+        return "has an amount that is not a positive number of minor units"
+    return ""

@@ -1,0 +1,125 @@
+"""What happens to a payment without the caller asking: the acts of a shop's staff, or of a bank.
+
+`which` is a key or a reference of the payment, or of anything that followed it. With
+`notify=False`, only the feed and a read of the payment show the change.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from payments.sandbox.processor import Processor
+from payments.sandbox.records import (
+    DISPUTE_STATUSES,
+    PENDING,
+    SUCCEEDED,
+    BadRequest,
+    Dispute,
+    Operation,
+    new_reference,
+)
+
+RESPONSE_SECONDS = 10 * 86_400
+
+
+class Outside:
+    def __init__(
+        self,
+        processor: Processor,
+        locked: Callable[[], AbstractContextManager[None]],
+        find: Callable[[str], Operation | None],
+    ) -> None:
+        self._processor, self._locked, self._find = processor, locked, find
+        self.disputes: dict[str, Dispute] = {}
+
+    def capture(self, which: str, amount: int | None = None, *, notify: bool = True) -> Operation:
+        with self._locked():
+            hold = self._hold(which)
+            return self._act("capture", hold, _within(amount, hold.amount), notify)
+
+    def release(self, which: str, *, notify: bool = True) -> Operation:
+        with self._locked():
+            hold = self._hold(which)
+            return self._act("release", hold, hold.amount, notify)
+
+    def refund(
+        self, which: str, amount: int | None = None, *, pending: bool = False, notify: bool = True
+    ) -> Operation:
+        """A pending one ends with `Books.settle`. `Books.take_back` fails one that was paid."""
+        with self._locked():
+            charge = self._charge(which)
+            amount = _within(amount, charge.amount - charge.refunded)
+            return self._act("refund", charge, amount, notify, PENDING if pending else SUCCEEDED)
+
+    def dispute(
+        self,
+        which: str,
+        amount: int | None = None,
+        *,
+        status: str = "open",
+        reason: str = "fraudulent",
+        respond_in: float = RESPONSE_SECONDS,
+        notify: bool = True,
+    ) -> Dispute:
+        """As with a real bank, it may be for more than was charged, and ignores any refund."""
+        with self._locked():
+            charge = self._charge(which)
+            amount = charge.amount if amount is None else _within(amount, 10**15)
+            respond_by = self._processor.clock() + respond_in
+            dispute = Dispute(new_reference(), charge.payment, amount, reason, respond_by)
+            self._change(dispute, status, amount, notify)
+            charge.payment.movements.append(dispute)
+            self.disputes[dispute.reference] = dispute
+            return dispute
+
+    def update_dispute(
+        self, reference: str, status: str, *, amount: int | None = None, notify: bool = True
+    ) -> Dispute:
+        with self._locked():
+            if (dispute := self.disputes.get(reference)) is None:
+                raise BadRequest(f"{reference} is not a dispute")
+            amount = dispute.amount if amount is None else _within(amount, 10**15)
+            self._change(dispute, status, amount, notify)
+            return dispute
+
+    def _change(self, dispute: Dispute, status: str, amount: int, notify: bool) -> None:
+        if status not in DISPUTE_STATUSES:
+            raise BadRequest(f"status must be one of {', '.join(DISPUTE_STATUSES)}")
+        totals = self._processor.totals_of(dispute.payment)
+        totals.disputed -= dispute.withheld
+        dispute.status, dispute.amount = status, amount
+        totals.disputed += dispute.withheld
+        self._processor.report(dispute.payment, notify=notify)
+
+    def _act(
+        self, type: str, original: Operation, amount: int, notify: bool, status: str = SUCCEEDED
+    ) -> Operation:
+        operation = original.outside_follow_up(type, amount)
+        self._processor.register(operation)
+        if status == SUCCEEDED:
+            self._processor.succeed(operation)
+        self._processor.report(operation, notify=notify)
+        return operation
+
+    def _payment(self, which: str) -> Operation:
+        if (operation := self._find(which)) is None:
+            raise BadRequest(f"{which} is not a payment")
+        return operation.payment
+
+    def _hold(self, which: str) -> Operation:
+        if not (hold := self._payment(which)).is_held:
+            raise BadRequest(f"{which} is not an open hold")
+        return hold
+
+    def _charge(self, which: str) -> Operation:
+        if (charge := self._payment(which).charge) is None:
+            raise BadRequest(f"{which} has taken no money")
+        return charge
+
+
+def _within(amount: int | None, most: int) -> int:
+    """The amount, which is all that is left unless one is given."""
+    if not most:
+        raise BadRequest("nothing is left to refund")
+    if amount is not None and not (type(amount) is int and 0 < amount <= most):
+        raise BadRequest(f"amount must be from 1 to {most}, in minor units")
+    return amount or most
