@@ -52,7 +52,7 @@ class Payload:
     def of(cls, entry: Entry) -> Self:
         """Raises `TypeError` for a payload that lacks a field, or has one of the wrong type."""
         stored = {}
-        for name, kind, default in _fields(cls):
+        for name, kind, default in cls._fields():
             stored[name] = entry.payload.get(name, default)
             if not isinstance(stored[name], kind):
                 raise TypeError(f"The payload of {entry.key} has no valid `{name}`.")
@@ -61,12 +61,12 @@ class Payload:
     def as_json(self) -> dict[str, Any]:
         """Without the fields that have their default."""
         values = vars(self)
-        return {key: values[key] for key, _, usual in _fields(type(self)) if values[key] != usual}
+        return {key: values[key] for key, _, usual in self._fields() if values[key] != usual}
 
-
-@cache
-def _fields(payload: type) -> list[tuple[str, Any, Any]]:
-    return [(field.name, field.type, field.default) for field in fields(payload)]
+    @classmethod
+    @cache
+    def _fields(cls) -> list[tuple[str, Any, Any]]:
+        return [(field.name, field.type, field.default) for field in fields(cls)]
 
 
 class Handler(ABC, Generic[S]):
