@@ -67,14 +67,17 @@ class CorrectReference(OnEntry):
     dangerous = True
 
     def buttons(self, record: models.Model, actor: str) -> list[Button]:
-        """On the payment's page too, which is where finance notices."""
-        if not isinstance(record, Session | Intent):
+        """Also where finance notices: on the payment, and on a dead letter that names it."""
+        typed = references.entered_by_hand().exclude(reference="")
+        if isinstance(record, Session | Intent):
+            typed = typed.filter(subject=record.pk)
+        elif isinstance(record, Entry) and record.state == State.DEAD:
+            typed = typed.filter(key=record.payload.get("original_key", ""))
+        else:
             return super().buttons(record, actor)
         return [
-            Button(
-                f"Correct the reference {entry.reference}", show.action_url(self.name, entry.key)
-            )
-            for entry in references.entered_by_hand().filter(subject=record.pk)
+            Button(f"{self.label} {entry.reference}", show.action_url(self.name, entry.key))
+            for entry in typed
         ]
 
     def unavailable_reason(self, target: Entry, actor: str) -> str:

@@ -63,8 +63,8 @@ class ApiKeys(Records):
         return f"API key ending {obj.last4}"
 
 
-class Called(Records):
-    """What the outbox calls."""
+class DestinationPages(Records):
+    """The pages of providers and endpoints, with the state of their queues."""
 
     def prepare(self, objects: list[Any]) -> None:
         super().prepare(objects)
@@ -85,7 +85,7 @@ def _waiting(called: Any) -> str:
     return show.anchor(show.list_url(Entry, destination=called.id), called.backlog.waiting)
 
 
-class Providers(Called):
+class Providers(DestinationPages):
     shows, title, icon = Provider, "Providers", "account_balance"
     columns = {
         "Name": lambda p: show.link(Provider, p.id, p.name),
@@ -105,6 +105,8 @@ class Providers(Called):
         for p in objects:
             is_default = p.name == accounts.default_name(rosters[p.merchant_id], p.kind)
             p.use = "Retired" if p.retired_at else "Default" if is_default else "When named"
+            if p.retired_at and p.health == Status.ACTIVE:
+                p.health = "RETIRED"
 
     def facts(self, obj: Provider) -> dict[str, object]:
         settings = json.loads(obj.settings.reveal())
@@ -118,7 +120,7 @@ class Providers(Called):
         }
 
 
-class Endpoints(Called):
+class Endpoints(DestinationPages):
     shows, title, icon = Endpoint, "Webhook endpoints", "webhook"
     columns = {
         "URL": lambda e: show.link(Endpoint, e.id, show.address(e.url)),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from backoffice import show
 from backoffice.models import StaffAction
 from outbox.models import Entry, Intervention, State
 from tests.support.driving import drain
@@ -73,6 +74,8 @@ def test_money_that_a_wrong_reference_stranded_goes_back(finance, shop, sandbox,
     assert sandbox.books.held() + sandbox.books.taken() > 0
     assert sandbox.books.violations  # The wrong reference did reach the provider.
     sandbox.books.violations.clear()
+    stuck = Entry.objects.get(state=State.DEAD).key
+    assert "Correct the reference wrong" in finance.read(show.page_url(Entry, stuck))
     assert "is tried again with it" in words(finance.ask("correct-reference", key))
 
     correct(finance, sandbox, key)
