@@ -12,29 +12,29 @@ from payments.api import throttles
 from payments.base import signing
 from payments.base.errors import Refusal
 from payments.checkout import numbers
-from payments.checkout.notices import Notice, Setback
+from payments.checkout.notices import FormError, Notice
 from payments.sessions.models import Session
 
 WINDOW = timedelta(minutes=15)
-PER_SESSION = 15  # Enough for the most cards that a session takes, and a few slips.
+PER_SESSION = 15  # Enough for the most cards that a session takes, and a few typos.
 PER_ADDRESS = 40  # At one shop. A household or an office shares an address.
-# Behind a proxy that does not name its clients, everyone has the proxy's address. A guesser who
-# uses up its tries then leaves each session this many.
-SPARED = 3
+# Behind a proxy that sends no X-Forwarded-For, all shoppers share PER_ADDRESS. Each session's
+# first few tries are not counted in it, so that one guesser cannot lock everyone out.
+PER_SESSION_BEHIND_PROXY = 3
 
 
 @contextmanager
 def counted(request: HttpRequest, session: Session) -> Iterator[None]:
-    """Counts the look-up inside it as one guess, unless the provider told nothing."""
+    """Counts the look-up inside it as one guess, unless the provider gave no answer."""
     per_session = f"checkout:session:{session.id}"
     if not _has_left(per_session, PER_SESSION):
-        raise Setback(Notice.GIFT_THROTTLED)
+        raise FormError(Notice.GIFT_THROTTLED)
     client, per_client = client_network(request), f"checkout:spared:{session.id}"
-    if client is not None or not _has_left(per_client, SPARED):
+    if client is not None or not _has_left(per_client, PER_SESSION_BEHIND_PROXY):
         who = signing.sign("checkout.client", f"{session.merchant_id} {client}").hex()
         per_client = f"checkout:client:{who}"
         if not _has_left(per_client, PER_ADDRESS):
-            raise Setback(Notice.GIFT_THROTTLED)
+            raise FormError(Notice.GIFT_THROTTLED)
     try:
         yield
     except numbers.NoAnswer:

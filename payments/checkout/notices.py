@@ -1,4 +1,4 @@
-"""What went wrong, in a shopper's words. Only a notice's name travels in the address."""
+"""What went wrong, in a shopper's words. A redirect carries only a notice's name."""
 
 from enum import Enum
 
@@ -47,7 +47,7 @@ class Notice(Enum):
 
     @property
     def is_an_error(self) -> bool:
-        """A double click on Add ends in GIFT_ALREADY_ADDED, and the shopper did nothing wrong."""
+        """A double click on Apply ends in GIFT_ALREADY_ADDED, and the shopper did nothing wrong."""
         return self not in (Notice.GIFT_ALREADY_ADDED, Notice.CHANGED, Notice.APPLIED_FIRST)
 
     @property
@@ -57,8 +57,8 @@ class Notice(Enum):
         return self in (*fixable, Notice.GIFT_UNAVAILABLE, Notice.GIFT_THROTTLED)
 
 
-class Setback(Exception):
-    """A form that changed nothing, and why."""
+class FormError(Exception):
+    """The form was refused and changed nothing. `notice` tells the shopper why."""
 
     def __init__(self, notice: Notice) -> None:
         super().__init__(notice.name)

@@ -11,50 +11,50 @@ import unicodedata
 from outbox import http
 from payments.base.errors import Code, Refusal
 from payments.base.failures import Failure
-from payments.checkout.notices import Notice, Setback
+from payments.checkout.notices import FormError, Notice
 from payments.providers import balances
 from payments.providers.contract import Balance
 from payments.providers.models import Provider
 
-LONGEST = 128
+MAX_LENGTH = 128
 # For all the spellings together, since a shopper and one of the server's threads are waiting.
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 _DASH = re.compile(r"[\u2010-\u2015\u2212]")
 _SEPARATORS = re.compile(r"[\s-]+")
 
 
-class NoAnswer(Setback):
+class NoAnswer(FormError):
     """The provider answered about no spelling at all, so the shopper has learned nothing."""
 
 
 def clean(typed: str) -> str:
     """Undoes what keyboards and mail programs do: wide digits, long dashes, invisible marks."""
-    if len(typed) > LONGEST:
-        raise Setback(Notice.GIFT_UNKNOWN)
+    if len(typed) > MAX_LENGTH:
+        raise FormError(Notice.GIFT_UNKNOWN)
     plain = _DASH.sub("-", unicodedata.normalize("NFKC", typed))
     number = "".join(c for c in plain if c.isprintable() or c.isspace()).strip()
     if not _SEPARATORS.sub("", number):
-        raise Setback(Notice.GIFT_BLANK)
+        raise FormError(Notice.GIFT_BLANK)
     return number
 
 
 def look_up(provider: Provider, number: str) -> tuple[str, Balance]:
     """The spelling that the provider knows, and that card's balance."""
     exact, *others = spellings(number)
-    with http.deadline(time.monotonic() + _PATIENCE_SECONDS):
+    with http.deadline(time.monotonic() + _TIMEOUT_SECONDS):
         if balance := _balance(provider, exact, unavailable=NoAnswer):
             return exact, balance
         found = [(token, balance) for token in others if (balance := _balance(provider, token))]
     if not found:
-        raise Setback(Notice.GIFT_UNKNOWN)
+        raise FormError(Notice.GIFT_UNKNOWN)
     if len({balance for _, balance in found}) > 1:
-        raise Setback(Notice.GIFT_AMBIGUOUS)  # They are different cards, and one is a stranger's.
+        raise FormError(Notice.GIFT_AMBIGUOUS)  # They are different cards, and one is a stranger's.
     return found[0]
 
 
 def spellings(number: str) -> list[str]:
-    """As typed but for its spaces, and then with and without dashes, in each letter case."""
+    """As typed without its spaces, and then with and without dashes, in each letter case."""
     groups = list(filter(None, _SEPARATORS.split(number)))
     shapes = ["".join(groups), "-".join(groups)]
     cased = [case(shape) for case in (str, str.upper, str.lower) for shape in shapes]
@@ -62,13 +62,13 @@ def spellings(number: str) -> list[str]:
 
 
 def _balance(
-    provider: Provider, token: str, *, unavailable: type[Setback] = Setback
+    provider: Provider, token: str, *, unavailable: type[FormError] = FormError
 ) -> Balance | None:
     try:
         return balances.check(provider, token)
     except Refusal as refusal:
         if refusal.extra.get("failure_code") is Failure.EXPIRED_CARD:
-            raise Setback(Notice.GIFT_EXPIRED) from None
+            raise FormError(Notice.GIFT_EXPIRED) from None
         if refusal.code is Code.NOT_FOUND:
             return None
         raise unavailable(Notice.GIFT_UNAVAILABLE) from None

@@ -5,7 +5,7 @@ import math
 from django.utils import timezone
 
 from outbox.db import rows
-from payments.checkout import notices, numbers, paying, stages, statement
+from payments.checkout import actions, notices, numbers, stages, statement
 from payments.checkout.notices import Notice
 from payments.merchants.models import Merchant
 from payments.sessions import landing, operations
@@ -13,7 +13,7 @@ from payments.sessions.models import Leg, Session
 
 
 class Page:
-    longest_number = numbers.LONGEST
+    max_number_length = numbers.MAX_LENGTH
 
     def __init__(
         self, session: Session, *, notice: Notice | None, go: str | None = None, typed: str = ""
@@ -28,11 +28,12 @@ class Page:
         self.is_open = self.stage in stages.OPEN
         self.is_waiting = self.stage in stages.WAITING
         self.is_unpaid = self.stage in stages.UNPAID
-        self.may_cancel = paying.may_cancel(session) and not self.is_unpaid
+        self.may_cancel = actions.may_cancel(session) and not self.is_unpaid
         self.lines = statement.lines(session, ended=self.is_unpaid)
 
         self.decline = notices.of_last_attempt(session)
-        self.notice, self.typed = notice if notice is Notice.ON_HOLD else None, typed
+        self.typed = typed
+        self.notice: Notice | None = notice if notice is Notice.ON_HOLD else None
         if self.is_open:
             # The last gift card's failure is told at the field, and earlier ones in the list.
             last = notices.of_unused_gift(session, session.legs[-1]) if session.legs else None
@@ -43,7 +44,7 @@ class Page:
         # What the forms carry.
         self.legs = len(session.legs)
         self.last_attempt, self.attempt = session.attempts, session.attempts + 1
-        self.amount_due = paying.amount_due(session)
+        self.amount_due = actions.amount_due(session)
 
         at_provider = self.stage is stages.Stage.AT_PROVIDER
         self.provider_url = session.action_url if at_provider else None
@@ -97,7 +98,7 @@ class Page:
 
     @property
     def lacks_cards(self) -> bool:
-        return paying.needs_a_card(self._session) and "card_provider" not in self._terms
+        return actions.needs_a_card(self._session) and "card_provider" not in self._terms
 
     @property
     def is_last_attempt(self) -> bool:
@@ -117,8 +118,8 @@ class Page:
         return f"{self._session.version}-{self.stage}-{self.delay}"
 
     @property
-    def pace(self) -> str:
-        """How eagerly the page's script watches for news."""
+    def poll_rate(self) -> str:
+        """How often the page's script asks for updates. Empty means never."""
         if self.is_waiting or self._session.amount_to_return:
             return "fast"
         return "slow" if self._session.is_stoppable else ""

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 
 from outbox.db import rows
 from outbox.models import UNFINISHED, Entry, State
-from payments.checkout import paying
+from payments.checkout import actions
 from payments.providers import restored
 from payments.providers.work import Action
 from payments.sessions import calls, sizing
@@ -73,7 +73,7 @@ def _stage(session: Session, now: datetime) -> Stage:
         if restored.stage(session.id) != restored.Stage.CLEARED:
             return Stage.PROCESSING  # It may have been paid just before a failover.
         return Stage.EXPIRED  # It can end no other way, though the sweeper has yet to come by.
-    if paying.is_leaving_card_page(session):
+    if actions.is_leaving_card_page(session):
         return Stage.LEAVING
     if session.is_collecting:
         return Stage.ADDING if session.is_adding_a_gift else Stage.CHOOSING

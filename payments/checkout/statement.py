@@ -20,7 +20,7 @@ class Line:
     type: str
     name: str
     amount: str
-    news: str
+    status: str
     undone: bool
 
 
@@ -30,9 +30,9 @@ def lines(session: Session, *, ended: bool) -> list[Line]:
     for leg in session.legs:
         if ended or leg.removed:
             if leg.may_hold_money or (ended and _was_undone(leg)):
-                shown.append(_line(session, [leg], _news_of_undoing(leg), undone=True))
+                shown.append(_line(session, [leg], _undo_status(leg), undone=True))
         elif (legs := _live_legs_of_tender(session, leg))[0] is leg:
-            shown.append(_line(session, legs, _news(session, legs), undone=False))
+            shown.append(_line(session, legs, _status(session, legs), undone=False))
     return shown
 
 
@@ -59,10 +59,10 @@ def _live_legs_of_tender(session: Session, leg: Leg) -> list[Leg]:
     return [other for other in session.live_legs if other is leg or other.is_same_tender(leg)]
 
 
-def _line(session: Session, legs: list[Leg], news: str, *, undone: bool) -> Line:
+def _line(session: Session, legs: list[Leg], status: str, *, undone: bool) -> Line:
     first, total = legs[0], sum(leg.amount or 0 for leg in legs)
     amount = display(total, session.currency) if total else ""
-    return Line(first.id, first.type, _name(first), amount, news, undone)
+    return Line(first.id, first.type, _name(first), amount, status, undone)
 
 
 def _name(leg: Leg) -> str:
@@ -74,13 +74,13 @@ def _name(leg: Leg) -> str:
     return name % {"last4": leg.last4}
 
 
-def _news(session: Session, legs: list[Leg]) -> str:
+def _status(session: Session, legs: list[Leg]) -> str:
     refunds = [
         (sum(leg.amount_refunded for leg in legs), _("%(amount)s refunded")),
         (sum(leg.amount_refunding for leg in legs), _("%(amount)s being refunded")),
     ]
-    if told := [words % {"amount": display(n, session.currency)} for n, words in refunds if n]:
-        return " · ".join(told)
+    if texts := [words % {"amount": display(n, session.currency)} for n, words in refunds if n]:
+        return " · ".join(texts)
     leg = next((leg for leg in legs if not (leg.is_taken or leg.is_on_standby)), legs[0])
     if leg.is_unsent and sizing.is_being_repaid(session, leg):
         return _("Waiting for its money to be back on it")
@@ -93,7 +93,7 @@ def _news(session: Session, legs: list[Leg]) -> str:
     return _("Not charged yet") if leg.is_card else _("Being checked")
 
 
-def _news_of_undoing(leg: Leg) -> str:
+def _undo_status(leg: Leg) -> str:
     if _was_returned(leg):
         return _("Given back")
     if not leg.may_hold_money:

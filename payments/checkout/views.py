@@ -8,8 +8,8 @@ from django.urls import reverse
 from django.utils import translation
 from django.views.decorators.http import require_http_methods
 
-from payments.checkout import gifts, numbers, paying
-from payments.checkout.notices import Notice, Setback
+from payments.checkout import actions, numbers
+from payments.checkout.notices import FormError, Notice
 from payments.checkout.page import Page
 from payments.sessions import loading
 from payments.sessions.landing import shopper_view
@@ -24,7 +24,9 @@ def checkout(request: HttpRequest, session_id: str, token: str) -> HttpResponse:
         return broken_link(request)
     language = _language(request, session.checkout.get("locale"))
     with translation.override(language):
-        response = _act(request, session) if request.method == "POST" else _show(request, session)
+        response = (
+            _submit(request, session) if request.method == "POST" else _show(request, session)
+        )
     response["Content-Language"] = language
     return response
 
@@ -47,37 +49,37 @@ def _show(request: HttpRequest, session: Session) -> HttpResponse:
     return _render(request, session, Page(session, notice=notice, go=request.GET.get("go")))
 
 
-def _act(request: HttpRequest, session: Session) -> HttpResponse:
+def _submit(request: HttpRequest, session: Session) -> HttpResponse:
     form, query = request.POST, {}
     typed = form.get("number", "").strip()
     try:
         match form.get("do"):
             case "add":
-                gifts.add(request, session, typed, legs=_shown(request, "legs"))
+                actions.add_gift_card(request, session, typed, legs=_form_number(request, "legs"))
             case "pay" if typed:
                 # That changes the amount, so the shopper sees the new one before paying it.
-                gifts.add(request, session, typed, legs=_shown(request, "legs"))
+                actions.add_gift_card(request, session, typed, legs=_form_number(request, "legs"))
                 query["notice"] = Notice.APPLIED_FIRST.name.lower()
             case "pay":
-                attempt = _shown(request, "attempt")
-                paying.pay(session, amount=_shown(request, "amount"), attempt=attempt)
+                attempt = _form_number(request, "attempt")
+                actions.pay(session, amount=_form_number(request, "amount"), attempt=attempt)
                 query["go"] = str(attempt)
             case "remove":
-                gifts.remove(session, form.get("leg", ""))
+                actions.remove_gift_card(session, form.get("leg", ""))
             case "change":
-                paying.leave_card_page(session, attempt=_shown(request, "attempt"))
+                actions.leave_card_page(session, attempt=_form_number(request, "attempt"))
             case "cancel":
-                paying.cancel(session)
+                actions.cancel(session)
             case _:
                 return HttpResponseBadRequest("No such form.", content_type="text/plain")
-    except Setback as setback:
-        if setback.notice.keeps_the_number:  # A redirect could carry it only in the address.
-            page = Page(session, notice=setback.notice, typed=typed[: numbers.LONGEST])
+    except FormError as error:
+        if error.notice.keeps_the_number:  # A redirect could carry it only in the address.
+            page = Page(session, notice=error.notice, typed=typed[: numbers.MAX_LENGTH])
             response = _render(request, session, page)
-            if setback.notice is Notice.GIFT_UNAVAILABLE:
+            if error.notice is Notice.GIFT_UNAVAILABLE:
                 response.status_code, response["Retry-After"] = 503, "1"
             return response
-        query["notice"] = setback.notice.name.lower()
+        query["notice"] = error.notice.name.lower()
     return HttpResponseRedirect(f"{_path(session)}?{urlencode(query)}".rstrip("?"), status=303)
 
 
@@ -85,12 +87,12 @@ def _render(request: HttpRequest, session: Session, page: Page) -> HttpResponse:
     return render(request, "checkout/page.html", {"page": page, "path": _path(session)})
 
 
-def _shown(request: HttpRequest, field: str) -> int:
+def _form_number(request: HttpRequest, field: str) -> int:
     """A number that the form carries from the page that the shopper saw."""
     try:
         return int(request.POST.get(field, ""))
     except ValueError:
-        raise Setback(Notice.CHANGED) from None
+        raise FormError(Notice.CHANGED) from None
 
 
 def _path(session: Session) -> str:

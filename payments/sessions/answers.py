@@ -9,10 +9,12 @@ from payments.providers.contract import Answer, Balance, Status
 from payments.sessions.models import Leg, Session
 
 # How long most card networks keep a hold, for providers that do not say.
-_USUAL_HOLD = timedelta(days=7)
+_DEFAULT_HOLD = timedelta(days=7)
 
 
-def of_balance(unit: Unit, session: Session, leg: Leg, balance: Balance | Failure | None) -> None:
+def record_balance(
+    unit: Unit, session: Session, leg: Leg, balance: Balance | Failure | None
+) -> None:
     if not isinstance(balance, Balance):
         _fail(unit, session, leg, Answer(Status.DECLINED, failure=balance or Failure.INVALID_TOKEN))
     elif balance.currency != session.currency:
@@ -21,12 +23,12 @@ def of_balance(unit: Unit, session: Session, leg: Leg, balance: Balance | Failur
         leg.awaiting, leg.balance = "", min(balance.amount, session.amount)
 
 
-def of_no_balance(unit: Unit, session: Session, leg: Leg) -> None:
+def record_balance_discarded(unit: Unit, session: Session, leg: Leg) -> None:
     """Support gave up asking. A leg that cannot be sized cannot pay."""
     _fail(unit, session, leg, Answer(Status.DECLINED))
 
 
-def of_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+def record_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     leg.provider_reference = answer.reference or None
     if answer.status is Status.SUCCEEDED:
         leg.awaiting = ""
@@ -36,12 +38,12 @@ def of_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
         _fail(unit, session, leg, answer)
 
 
-def of_authorization(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+def record_authorization(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     leg.provider_reference = answer.reference or None
     leg.last4 = answer.last4 or leg.last4
     leg.action_url = answer.action_url if answer.status is Status.REQUIRES_ACTION else ""
     if answer.status is Status.SUCCEEDED:
-        leg.awaiting, leg.hold_expires_at = "", answer.expires_at or unit.now + _USUAL_HOLD
+        leg.awaiting, leg.hold_expires_at = "", answer.expires_at or unit.now + _DEFAULT_HOLD
         _fail_if_short(leg, answer)
         history.transition(unit, leg.hold, within=session)
     elif answer.status is Status.DECLINED:
@@ -51,7 +53,7 @@ def of_authorization(unit: Unit, session: Session, leg: Leg, answer: Answer) -> 
         history.transition(unit, leg.require_action, within=session)
 
 
-def of_capture(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+def record_capture(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     if answer.status is Status.SUCCEEDED:
         leg.awaiting, leg.capture_reference = "", answer.reference or None
         history.transition(unit, leg.capture, within=session)
@@ -59,7 +61,7 @@ def of_capture(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
         _note_decline(leg, answer)  # It stays HELD, since the hold still has to be released.
 
 
-def of_undo(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+def record_undo(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     if answer.status is Status.SUCCEEDED:
         releasing = leg.status == Leg.Status.RELEASING
         finish = leg.finish_release if releasing else leg.finish_cancel

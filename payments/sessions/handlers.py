@@ -16,12 +16,12 @@ from payments.sessions.calls import LegPayload
 from payments.sessions.models import Leg, Refund, Session
 
 _ANSWERS = {
-    Action.DEBIT_GIFT: answers.of_debit,
-    Action.AUTHORIZE_PSP: answers.of_authorization,
-    Action.CAPTURE_PSP: answers.of_capture,
-    Action.RELEASE_HOLD: answers.of_undo,
-    Action.CANCEL_GIFT: answers.of_undo,
-    Action.REFUND: answers.of_undo,
+    Action.DEBIT_GIFT: answers.record_debit,
+    Action.AUTHORIZE_PSP: answers.record_authorization,
+    Action.CAPTURE_PSP: answers.record_capture,
+    Action.RELEASE_HOLD: answers.record_undo,
+    Action.CANCEL_GIFT: answers.record_undo,
+    Action.REFUND: answers.record_undo,
 }
 ACTIONS = [Action.CHECK_BALANCE, *_ANSWERS]
 
@@ -45,7 +45,7 @@ class SessionHandler(ProviderHandler[Session]):
         action_url = session.action_url
         if entry.action == Action.CHECK_BALANCE:
             if result.verdict is Verdict.DONE:
-                answers.of_balance(unit, session, leg, answer)
+                answers.record_balance(unit, session, leg, answer)
         elif answer and payload.refund:
             refunds.record(unit, session, leg, payload.refund, answer)
         elif answer:
@@ -78,7 +78,7 @@ class SessionHandler(ProviderHandler[Session]):
             subject.version += 1
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
-        answers.of_no_balance(unit, subject, _leg_of(subject, LegPayload.of(entry)))
+        answers.record_balance_discarded(unit, subject, _leg_of(subject, LegPayload.of(entry)))
         progress.advance(unit, subject)
 
 

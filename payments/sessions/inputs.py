@@ -10,10 +10,10 @@ from payments.api import fields
 from payments.api.serializers import Filters, Input
 from payments.sessions.allocation import Allocation
 from payments.sessions.models import Leg, Refund, Session
-from payments.sessions.tenders import MOST_LIVE_LEGS
+from payments.sessions.tenders import MAX_LIVE_LEGS
 
 # Card holds last about a week, and a session must end before its holds do.
-_LONGEST_SESSION_SECONDS = 6 * 86400
+_MAX_SESSION_SECONDS = 6 * 86400
 
 _LANGUAGE_TAG = re.compile(r"[a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*")
 # The slash tells `myshop://paid` from `localhost:3000`. One letter would be a Windows drive.
@@ -79,9 +79,9 @@ class SessionInput(Input):
     currency = fields.Currency()
     reference = fields.Text(required=False)
     metadata = fields.Document(required=False)
-    legs = fields.List(child=LegInput(), required=False, max_length=MOST_LIVE_LEGS)
+    legs = fields.List(child=LegInput(), required=False, max_length=MAX_LIVE_LEGS)
     submit = fields.Boolean(required=False)
-    expires_in = fields.Integer(required=False, min_value=1, max_value=_LONGEST_SESSION_SECONDS)
+    expires_in = fields.Integer(required=False, min_value=1, max_value=_MAX_SESSION_SECONDS)
     max_attempts = fields.Integer(required=False, min_value=1, max_value=5)
     capture = fields.Choice(Session.Capture.values, required=False)
     return_url = ReturnUrl(required=False)

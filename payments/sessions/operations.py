@@ -82,7 +82,7 @@ def remove_gift_card(unit: Unit, session: Session, leg: Leg) -> None:
 
 def may_leave_card_page(session: Session) -> bool:
     legs_needed = len(session.legs) + session.max_attempts + 1 - session.attempts
-    has_room = session.max_attempts < _MAX_SUBMITS and legs_needed <= tenders.MOST_LEGS
+    has_room = session.max_attempts < _MAX_SUBMITS and legs_needed <= tenders.MAX_LEGS
     return session.action_url is not None and has_room
 
 

@@ -27,7 +27,7 @@ def advance(unit: Unit, session: Session) -> None:
             expire(unit, session)
     elif session.status == Session.Status.COLLECTING:
         returns.remove(session, [leg for leg in session.live_legs if leg.failure_code])
-        returns.undo_removed_legs(unit, session)  # First, since a leg may be waiting for one.
+        returns.undo_removed_legs(unit, session)  # First: a leg may wait for one of these undos.
         _debit_gifts(unit, session)
     elif session.status == Session.Status.PROCESSING:
         _process(unit, session)
@@ -50,7 +50,7 @@ def stop(
     reason: str,
     keeping: tuple[str, ...] = (),
 ) -> None:
-    """Ends a session or an attempt, and undoes every leg but sound ones with a `keeping` status."""
+    """Ends a session or an attempt. Only unfailed legs with a status in `keeping` stay live."""
     history.transition(unit, transition, reason=reason)
     ended = [leg for leg in session.live_legs if leg.failure_code or leg.status not in keeping]
     returns.remove(session, ended)
@@ -64,7 +64,7 @@ def _process(unit: Unit, session: Session) -> None:
         if not _debit_gifts(unit, session):
             return
         failure = sizing.size_card(unit, session)
-        returns.undo_removed_legs(unit, session)  # Those sized to nothing, before any event.
+        returns.undo_removed_legs(unit, session)  # So that events show unneeded legs as dropped.
     if failure:
         _fail_attempt(unit, session, failure)
         return

@@ -23,10 +23,10 @@ from payments.sessions import calls, loading, operations
 from payments.sessions.handlers import SessionHandler
 from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import OPEN
-from payments.sessions.tenders import MOST_LIVE_LEGS
+from payments.sessions.tenders import MAX_LIVE_LEGS
 
 # A leg takes at most a balance check, a debit and an undo, and they may come one after another.
-_MAX_STEPS = 3 * MOST_LIVE_LEGS + 10
+_MAX_STEPS = 3 * MAX_LIVE_LEGS + 10
 
 
 @dataclass

@@ -73,7 +73,7 @@ def request(
 
 
 def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answer) -> None:
-    """Takes in the answer about a leg's part. A part that fails frees its amount again."""
+    """Records the answer about a leg's part. A part that fails frees its amount again."""
     refund = unit.lock_one(Refund, refund_id)
     (part,) = [unit.track(part) for part in refund.parts if part.leg_id == leg.id]
     part.provider_reference = answer.reference or None

@@ -66,14 +66,14 @@ def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
     if leg.awaiting:
         harmless = leg.awaiting == Action.CHECK_BALANCE
         if not entries.withdraw(unit, calls.key(leg.awaiting, leg), even_if_sent=harmless):
-            return  # It may have gone through. Its answer will bring us back here.
+            return  # It may have gone through. `advance` runs again when it is answered.
         leg.awaiting = ""
     match leg.status:
         case Leg.Status.PENDING:
             history.transition(unit, leg.drop, within=session, reason=leg.failure_code or reason)
         case Leg.Status.REQUIRES_ACTION | Leg.Status.HELD:
             if leg.status == Leg.Status.REQUIRES_ACTION:
-                # The release ends the challenge or its hold alike, so there is no more to ask.
+                # The release ends an open challenge and a hold alike, so stop polling for which.
                 entries.withdraw(unit, calls.key(Action.AUTHORIZE_PSP, leg), even_if_sent=True)
             leg.action_url = ""
             history.transition(unit, leg.start_release, within=session, reason=reason)

@@ -16,8 +16,8 @@ from payments.providers.contract import Unsupported
 from payments.providers.models import Kind, Provider
 from payments.sessions.models import Leg, Session
 
-MOST_LIVE_LEGS = 10
-MOST_LEGS = 50  # With the removed ones, which stay on record.
+MAX_LIVE_LEGS = 10
+MAX_LEGS = 50  # With the removed ones, which stay on record.
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
@@ -74,8 +74,8 @@ def add_again(unit: Unit, session: Session, earlier: Leg) -> None:
 
 def free_slots(session: Session) -> int:
     """How many more gift legs fit, keeping room for a card in each attempt that is left."""
-    live = MOST_LIVE_LEGS - len(session.live_legs) - 1
-    in_all = MOST_LEGS - len(session.legs) - (session.max_attempts - session.attempts)
+    live = MAX_LIVE_LEGS - len(session.live_legs) - 1
+    in_all = MAX_LEGS - len(session.legs) - (session.max_attempts - session.attempts)
     return max(0, min(live, in_all))
 
 
@@ -97,7 +97,7 @@ def check(
 
 
 def check_rest(session: Session) -> None:
-    """Checks a card that takes the rest, if the other legs' amounts tell already what that is."""
+    """Checks a card that takes the rest, if every other leg has its amount already."""
     match [leg for leg in session.live_legs if leg.amount is None]:
         case [leg] if leg.is_card and (rest := session.amount_remaining):
             token, at = leg.token.reveal() if leg.token else None, f"legs.{leg.position}."
@@ -105,7 +105,7 @@ def check_rest(session: Session) -> None:
 
 
 def leave_room_for(session: Session, card_provider: Provider) -> None:
-    """Has gift cards leave an amount that this provider can charge."""
+    """Notes the provider's minimum and step, which `sizing` has gift cards leave for it."""
     driver = drivers.of(card_provider)
     session.card_minimum = max(session.card_minimum, driver.minimum(session.currency))
     session.card_step = max(session.card_step, driver.amount_step(session.currency))
@@ -113,8 +113,8 @@ def leave_room_for(session: Session, card_provider: Provider) -> None:
 
 def _check_room(session: Session, type_: str, amount: int | None, at: str) -> None:
     live = session.live_legs
-    if len(live) >= MOST_LIVE_LEGS or len(session.legs) >= MOST_LEGS:
-        detail = f"A session has at most {MOST_LIVE_LEGS} live legs, and {MOST_LEGS} in all."
+    if len(live) >= MAX_LIVE_LEGS or len(session.legs) >= MAX_LEGS:
+        detail = f"A session has at most {MAX_LIVE_LEGS} live legs, and {MAX_LEGS} in all."
         raise invalid("legs", detail)
     if amount and amount > session.amount_remaining:
         detail = f"Only {session.amount_remaining} remains to be covered."

@@ -11,7 +11,7 @@ THROTTLED = "Too many gift card numbers"
 def _low_limits(monkeypatch):
     monkeypatch.setattr(guessing, "PER_SESSION", 4)
     monkeypatch.setattr(guessing, "PER_ADDRESS", 6)
-    monkeypatch.setattr(guessing, "SPARED", 1)
+    monkeypatch.setattr(guessing, "PER_SESSION_BEHIND_PROXY", 1)
 
 
 def guess(shopper, times=1, number="12345678"):

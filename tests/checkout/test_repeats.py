@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from outbox.db import rows
-from payments.checkout import numbers, paying
+from payments.checkout import actions, numbers
 from payments.sessions import loading
 from payments.sessions.models import Session
 from tests.support.driving import drain, race
@@ -43,7 +43,7 @@ def test_a_double_click_pays_once_thanks_to_the_lock(shop, shopper, monkeypatch,
             return loading.track(unit, rows.select(Session, **where))
 
         monkeypatch.setattr(loading, "lock", unlocked)
-        meeting_at(monkeypatch, paying, "amount_due", 10)
+        meeting_at(monkeypatch, actions, "amount_due", 10)
 
     onward = race(lambda: shopper.send(form), lambda: shopper.send(form))
 

@@ -128,7 +128,7 @@ class Leg(Owned):
 
     @property
     def driver_options(self) -> dict[str, Any]:
-        """The house serves both wallets and gift cards, and must be told which this is."""
+        """The `house` driver serves both wallets and gift cards, so `tender` says which."""
         options: dict[str, Any] = self.options
         return options if self.is_card else {**options, "tender": self.type}
 
@@ -166,7 +166,7 @@ class Leg(Owned):
 
     @property
     def may_hold_money(self) -> bool:
-        """Whether the shopper is, or may turn out to be, out of pocket by this leg."""
+        """Whether it has taken or holds money, or has a call in flight that may do so."""
         in_flight = self.awaiting and self.awaiting != Action.CHECK_BALANCE
         return bool(in_flight) or self.status not in _HOLDING_NOTHING
 

@@ -204,7 +204,7 @@ class Session(Versioned):
 
     @property
     def at_rest(self) -> bool:
-        """Whether it needs the caller again, or has nothing left to do."""
+        """Whether `Prefer: wait` can answer: it needs the caller, or has nothing left to do."""
         if self.status == Status.PROCESSING:
             return self._waits_for_shopper()
         if self.is_collecting and self.is_adding_a_gift:
@@ -213,7 +213,7 @@ class Session(Versioned):
         return needs_another_card or not self.amount_to_return
 
     def _waits_for_shopper(self) -> bool:
-        """Not while the provider is being asked: the shopper may have just come back."""
+        """False while a look-up is due or running, since the shopper may just have finished."""
         leg = next((leg for leg in self.live_legs if leg.action_url), None)
         return leg is not None and any(
             entry.payload["leg"] == leg.id and not (entry.hinted or entry.claimed_at)

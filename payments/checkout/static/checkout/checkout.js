@@ -31,9 +31,9 @@ function showDeadline() {
 
 function watch() {
   clearTimeout(timer);
-  const { pace } = main().dataset;
-  if (!pace || document.hidden) return;
-  waitMs = pace === "fast" ? Math.min(waitMs * 1.4, MAX_FAST_WAIT_MS) : SLOW_WAIT_MS;
+  const { pollRate } = main().dataset;
+  if (!pollRate || document.hidden) return;
+  waitMs = pollRate === "fast" ? Math.min(waitMs * 1.4, MAX_FAST_WAIT_MS) : SLOW_WAIT_MS;
   timer = setTimeout(refresh, waitMs);
 }
 
@@ -61,8 +61,8 @@ function show(next) {
   if (typed) Object.assign(document.getElementById("number") ?? {}, { value: typed.value });
   if (cancel?.open) document.getElementById("cancel")?.setAttribute("open", "");
   if (focused) (document.getElementById(focused.id) ?? document.querySelector("h1")).focus();
-  const news = [...main().querySelectorAll("[data-announce]")].map((part) => part.textContent);
-  document.getElementById("announcer").textContent = news.join(" ");
+  const announced = [...main().querySelectorAll("[data-announce]")].map((part) => part.textContent);
+  document.getElementById("announcer").textContent = announced.join(" ");
   waitMs = FIRST_WAIT_MS;
 }
 
