@@ -72,7 +72,8 @@ class CorrectReference(OnEntry):
         if isinstance(record, Session | Intent):
             typed = typed.filter(subject=record.pk)
         elif isinstance(record, Entry) and record.state == State.DEAD:
-            typed = typed.filter(key=record.payload.get("original_key", ""))
+            original = record.payload.get("original_key")
+            typed = typed.filter(key=original) if original else typed.none()
         else:
             return super().buttons(record, actor)
         return [
