@@ -1,8 +1,8 @@
 """The sandbox, with books that also say when, and in the shape that the auditor reads."""
 
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from payments.sandbox.books import Books
 from payments.sandbox.processor import Processor
@@ -27,9 +27,8 @@ class Line:
 
 class TimedBooks(Books):
     def __init__(self):
-        super().__init__()
-        self._processor = _TimedProcessor(time.time, LATE_SECONDS)
-        self.violations = self._processor.violations
+        with patch("payments.sandbox.books.Processor", _TimedProcessor):
+            super().__init__(late_seconds=LATE_SECONDS)
 
     def lines(self):
         lines, sequels = [], defaultdict(list)
