@@ -46,6 +46,6 @@ class _TimedProcessor(Processor):
         super().__init__(*arguments)
         self.succeeded_at = {}
 
-    def _succeed(self, operation):
+    def succeed(self, operation):
         self.succeeded_at[operation] = self.clock()
-        super()._succeed(operation)
+        super().succeed(operation)
