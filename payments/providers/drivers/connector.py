@@ -222,7 +222,7 @@ def _movement(given: object) -> Movement | Garbled:
     text = {name: replies.text(given.get(name)) for name in names}
     status = _MOVEMENT_STATUSES.get(text["status"])
     amount = replies.whole_number(given.get("amount"))
-    if text["type"] not in MovementType:
+    if text["type"] not in list(MovementType):
         return Garbled(text["reference"], "The movement has no type that the protocol knows.")
     if status is None or amount is None:
         lacks = "status that the protocol knows" if status is None else "amount in minor units"
