@@ -12,7 +12,7 @@ import pytest
 
 from outbox import http
 from payments.base.failures import Failure
-from payments.providers.contract import Status
+from payments.providers.contract import Change, Status
 from tests.support.fakes import localstripe
 from tests.support.fakes.rigs import Rig
 
@@ -91,8 +91,9 @@ def test_its_signed_event_names_the_operation(local, call, receiver):
     hold = local.done("authorize")
     local.done("capture", of=hold)
 
+    change = Change(key=hold.entry.key, reference=hold.reference)
     for count in range(1, 5):  # An earlier test's event may still be on its way.
         event = receiver.wait_for(count)[count - 1]
-        if local.notify(event.headers, event.body) == [hold.entry.key]:
+        if local.notify(event.headers, event.body) == [hold.entry.key, change]:
             return
     pytest.fail("No event named the operation.")

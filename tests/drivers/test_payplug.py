@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from payments.base.failures import Failure
-from payments.providers.contract import Forged, Status, Unknown
+from payments.providers.contract import Change, Forged, Status, Unknown
 
 
 def notify(payplug, document):
@@ -97,8 +97,14 @@ def test_a_notification_is_believed_only_as_far_as_fetching_confirms_it(payplug)
     hold = payplug.done("authorize")
     refund = payplug.done("refund", of=payplug.done("capture", of=hold))
     lie = {"object": "payment", "id": hold.reference, "metadata": {"paykeel_key": "capture:other"}}
-    assert notify(payplug, lie) == [hold.entry.key]
-    assert notify(payplug, payplug.books.refunds[refund.reference]) == [refund.entry.key]
+    assert notify(payplug, lie) == [
+        hold.entry.key,
+        Change(key=hold.entry.key, reference=hold.reference),
+    ]
+    assert notify(payplug, payplug.books.refunds[refund.reference]) == [
+        refund.entry.key,
+        Change(reference=hold.reference, caused_by=refund.entry.key),
+    ]
     with pytest.raises(Forged):
         notify(payplug, {"object": "payment", "id": "pay_unknown"})
     payplug.server.spoil("proxy_404")

@@ -184,7 +184,7 @@ def test_once_the_key_has_expired_a_search_is_believed_only_if_it_finds(stripe):
 def test_a_hold_that_someone_else_captured_is_neither_ours_nor_released(stripe):
     hold = stripe.done("authorize")
     stripe.books.capture(stripe.books.objects[hold.reference], 100)
-    assert stripe.job("capture", of=hold).attempt() == "mismatch"
+    assert stripe.job("capture", of=hold).attempt() == "declined"
     assert stripe.job("release", of=hold).attempt() == "declined"
 
 

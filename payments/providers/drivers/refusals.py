@@ -51,6 +51,17 @@ def settle(driver: Driver, operation: Operation, refusal: Refused) -> Answer:
     return refusal.as_decline()
 
 
+def unless_captured_outside(answer: Answer, operation: Operation) -> Answer:
+    """For a capture that is read from the payment's state, which does not say who captured it.
+
+    One for another amount is somebody else's. One for our amount does just what ours would have.
+    """
+    is_other = answer.status is Status.SUCCEEDED and answer.amount not in (None, operation.amount)
+    if is_other and not operation.reference:
+        return Answer(Status.DECLINED, code="already_captured")
+    return answer
+
+
 def is_settling(operation: Operation) -> bool:
     return bool(operation.last_sent_at and clock.min_age(operation.last_sent_at) < SETTLING)
 

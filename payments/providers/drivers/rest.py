@@ -22,7 +22,7 @@ ReadRefusal = Callable[[Document], Refused | None]
 # The name under which an operation's key is kept in the provider's metadata.
 KEY = "paykeel_key"
 # How far the provider's clock may be behind ours.
-_CLOCK_SKEW = timedelta(minutes=10)
+CLOCK_SKEW = timedelta(minutes=10)
 _WORD = re.compile(r"\w[\w.:-]{0,254}", re.ASCII)
 _PARAM = re.compile(r"[\w.\[\]]{1,255}", re.ASCII)
 
@@ -141,7 +141,7 @@ def metadata(operation: Operation) -> dict[str, str]:
 
 def earliest(operation: Operation) -> datetime:
     """The operation cannot be older than this by the provider's clock."""
-    return (operation.created_at - _CLOCK_SKEW).astimezone(UTC)
+    return (operation.created_at - CLOCK_SKEW).astimezone(UTC)
 
 
 def rfc3339(moment: datetime) -> str:

@@ -1,6 +1,7 @@
 """PayPlug, which has no idempotency keys: whatever is sent twice happens twice.
 
 Saved cards: `card_ok`, `card_3ds`, and `card_` followed by a failure code.
+Call `change` and `refund` directly to act as PayPlug's portal.
 """
 
 import secrets
@@ -67,9 +68,9 @@ class FakePayPlug:
             case "GET", ["v1", "payments", reference]:
                 return Reply(200, self.payments[reference])
             case "PATCH", ["v1", "payments", reference]:
-                return Reply(200, self._change(self.payments[reference], request.json()))
+                return Reply(200, self.change(self.payments[reference], request.json()))
             case "POST", ["v1", "payments", reference, "refunds"]:
-                return Reply(201, self._refund(self.payments[reference], **request.json()))
+                return Reply(201, self.refund(self.payments[reference], **request.json()))
             case "GET", ["v1", "payments", reference, "refunds"]:
                 own = [r for r in self.refunds.values() if r["payment_id"] == reference]
                 return self._list(own, **request.query)
@@ -109,7 +110,7 @@ class FakePayPlug:
             self.pay(reference, card)
         return payment
 
-    def _change(self, payment, change):
+    def change(self, payment, change):
         if change == {"captured": True}:
             if not _is_held(payment):
                 raise error()
@@ -122,7 +123,7 @@ class FakePayPlug:
         payment["failure"] = {"code": "aborted", "message": "Aborted."}
         return payment
 
-    def _refund(self, payment, *, amount, metadata):
+    def refund(self, payment, *, amount, metadata):
         if not payment["is_paid"] or time.time() < payment["refundable_after"]:
             raise error()
         if not 10 <= amount <= payment["amount"] - payment["amount_refunded"]:

@@ -8,8 +8,10 @@ from django.utils import timezone
 from outbox import scheduling
 from outbox.models import Entry, State
 from payments.api.serializers import read
-from payments.providers import drivers, tries, work
+from payments.providers import drivers, movements, tries, work
+from payments.providers.contract import Payment
 from payments.providers.models import Provider
+from tests.support.fakes import outside
 
 _ACTIONS = {type_.value: action for action, type_ in work.TYPES.items()}
 _KINDS = {"debit": "gift_card", "authorize": "card", "payout": "payout"}
@@ -22,6 +24,7 @@ class Rig:
         self.name, self.server, self.books, self.tokens = name, server, books, tokens
         self.settings = {**settings, "base_url": server.url}
         self.clock, self.options = clock, options or {}
+        self.outside = outside.of(name, books)
 
     def driver(self, kind="card"):
         shape = drivers.load(self.name)
@@ -91,6 +94,11 @@ class Job:
                 return "dead" if self.answer is None else outcome
             self.rig.clock.shift(self.entry.due_at - timezone.now())
         raise AssertionError("The retries never ended.")
+
+    def movements(self):
+        currency = self.entry.payload["currency"]
+        payment = Payment(key=self.entry.key, reference=self.reference, currency=currency)
+        return movements.read(self.driver, payment)
 
     def look_up(self, **changes):
         return self.driver.look_up(replace(self.operation, **changes))

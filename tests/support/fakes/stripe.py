@@ -8,6 +8,7 @@ import json
 import re
 import time
 from datetime import datetime
+from email.utils import formatdate
 from importlib import import_module
 from urllib.parse import parse_qsl, urlencode
 
@@ -21,6 +22,8 @@ _COLLECTIONS = {
     "/v1/payment_intents": ("pi_", "PaymentIntent", Books.create_intent),
     "/v1/checkout/sessions": ("cs_", "checkout.Session", Books.create_page),
     "/v1/refunds": ("re_", "Refund", Books.create_refund),
+    "/v1/disputes": ("du_", "Dispute", None),
+    "/v1/events": ("evt_", "Event", None),
     PAYOUTS: ("obp_", "v2.money_management.OutboundPayment", Books.create_payout),
 }
 _ROUTE = re.compile(rf"({'|'.join(_COLLECTIONS)})(?:/(\w+))?(?:/(\w+))?")
@@ -40,6 +43,13 @@ class FakeStripe(Books):
     def __init__(self):
         super().__init__()
         self.keys, self._breaking = {}, None
+        self._delivered = set()
+
+    def notifications(self):
+        """The signed events that have not been taken yet, oldest first."""
+        events = [it for it in reversed(self.all("evt_")) if it["id"] not in self._delivered]
+        self._delivered.update(it["id"] for it in events)
+        return [signed(event) for event in events]
 
     def store_500(self, path_end, *, after_effect=False):
         self._breaking = path_end, after_effect
@@ -58,7 +68,9 @@ class FakeStripe(Books):
             assert sent == (request.path, request.body), "a key was reused with other parameters"
             return Reply(reply.status, reply.body, {"Idempotent-Replayed": "true"})
         params = request.json() if v2 else _nest(parse_qsl(request.body.decode()))
+        self.request_key = key
         reply = self._post(request.path, params)
+        self.request_key = None
         if reply.status == 200 or not v2:
             life = 86400 * (30 if v2 else 1)
             self.keys[key] = time.time() + life, (request.path, request.body), reply
@@ -85,7 +97,8 @@ class FakeStripe(Books):
         _check_names(name, call, params)
         expand = params.pop("expand", {}).values()
         if call in ("list", "search"):
-            return Reply(200, getattr(self, f"_{call}")(prefix, **params))
+            dated = {"Date": formatdate(time.time() + self.clock_error, usegmt=True)}
+            return Reply(200, getattr(self, f"_{call}")(prefix, **params), dated)
         if id and id not in self.objects:
             raise error(404, "resource_missing")
         found = self.objects[id] if id else create(self, **params)
@@ -94,7 +107,14 @@ class FakeStripe(Books):
         return Reply(200, found | {name: self.objects.get(found[name]) for name in expand})
 
     def _list(self, prefix, limit, created=None, starting_after=None, **where):
-        found, limit = self.all(prefix), int(limit)
+        found, limit = self.all(("re_", "pyr_") if prefix == "re_" else prefix), int(limit)
+        if prefix == "evt_":
+            kept_since = time.time() + self.clock_error - 30 * 86400
+            found = [it for it in found if it["type"] in where["types"].values()]
+            found = [it for it in found if it["created"] > kept_since]
+            found.sort(key=lambda it: -it["created"])
+            if starting_after not in (None, *(it["id"] for it in found)):
+                raise error(400, "resource_missing", param="starting_after")
         if prefix == "obp_":
             since = datetime.fromisoformat(created["gte"])
             found = [it for it in found if datetime.fromisoformat(it["created"]) >= since]

@@ -2,8 +2,10 @@
 
 Payment methods: `pm_ok`, `pm_3ds`, `pm_processing`, and `pm_` followed by a decline code.
 Recipients: `acct_ok`, `acct_slow`, and `acct_broke` for a financial account that cannot pay.
+Call `capture`, `cancel`, `create_refund` and the like directly to act as Stripe's dashboard.
 """
 
+import copy
 import secrets
 import time
 from datetime import UTC, datetime
@@ -23,6 +25,8 @@ class Books:
     def __init__(self):
         self.objects, self.refund_status = {}, "succeeded"
         self.refund_prefix = "re"  # Stripe's is `pyr` for what is not a card.
+        self.clock_error = 0  # How far Stripe's clock is ahead of ours, in seconds.
+        self.request_key = None  # Of the API request that is being served.
 
     def all(self, prefix):
         """Newest first."""
@@ -33,6 +37,10 @@ class Books:
 
     def taken(self):
         return sum(it["amount_received"] - self._refunded(it) for it in self.all("pi_"))
+
+    def disputed(self):
+        no_money = ("won", "warning", "prevented")
+        return sum(it["amount"] for it in self.all("du_") if not it["status"].startswith(no_money))
 
     def paid_out(self):
         gone = ("processing", "posted")
@@ -80,6 +88,7 @@ class Books:
             raise error(400, WRONG_STATE, payment_intent=intent)
         assert int(amount_to_capture) <= intent["amount"]
         intent |= {"status": "succeeded", "amount_received": int(amount_to_capture)}
+        self.emit("payment_intent.succeeded", intent)
         return intent
 
     def cancel(self, intent):
@@ -87,6 +96,7 @@ class Books:
         if not (direct or intent["status"] == "requires_capture"):
             raise error(400, WRONG_STATE, payment_intent=intent)
         intent |= {"status": "canceled", "last_payment_error": None, "next_action": None}
+        self.emit("payment_intent.canceled", intent)
         return intent
 
     def create_page(self, mode, line_items, payment_intent_data, success_url, metadata, **rest):
@@ -112,10 +122,48 @@ class Books:
 
     def create_refund(self, payment_intent, amount, metadata):
         intent = self.objects[payment_intent]
+        disputes = [it for it in self.all("du_") if it["payment_intent"] == payment_intent]
+        if any(it["status"] in ("needs_response", "under_review", "lost") for it in disputes):
+            raise error(400, "charge_disputed")
         if int(amount) > intent["amount_received"] - self._refunded(intent):
             raise error(400, "charge_already_refunded")
         own = {"payment_intent": payment_intent, "amount": int(amount), "metadata": metadata}
-        return self._add(self.refund_prefix, self.refund_status, currency=intent["currency"], **own)
+        own |= {"object": "refund", "currency": intent["currency"]}
+        refund = self._add(self.refund_prefix, self.refund_status, **own)
+        refund["balance_transaction"] = self._add("txn", "pending", reporting_category="refund")[
+            "id"
+        ]
+        self.emit("refund.created", refund)
+        return refund
+
+    def fail_refund(self, reference):
+        self.objects[reference] |= {"status": "failed", "failure_reason": "lost_or_stolen_card"}
+        self.emit("refund.failed", self.objects[reference])
+
+    def dispute(self, reference, amount=None, status="needs_response", reason="fraudulent"):
+        intent = self.objects[reference]
+        dispute = self._add("du", status, object="dispute", payment_intent=reference, metadata={})
+        dispute |= {
+            "amount": amount or intent["amount_received"],
+            "currency": intent["currency"],
+            "reason": reason,
+            "livemode": False,
+            "balance_transactions": [],
+            "evidence_details": {"due_by": int(time.time()) + 10 * 86400},
+        }
+        self.emit("charge.dispute.created", dispute)
+        return dispute
+
+    def update_dispute(self, reference, status):
+        self.objects[reference]["status"] = status
+        is_closed = status in ("won", "lost", "warning_closed")
+        self.emit(f"charge.dispute.{'closed' if is_closed else 'updated'}", self.objects[reference])
+
+    def emit(self, type, record):
+        request = {"id": None, "idempotency_key": self.request_key}
+        return self._add(
+            "evt", None, type=type, data={"object": copy.deepcopy(record)}, request=request
+        )
 
     def create_payout(self, to, amount, **rest):
         assert rest["from"] == {"financial_account": "fa_main", "currency": amount["currency"]}
@@ -135,13 +183,16 @@ class Books:
             charge |= {"status": "failed", "failure_code": "card_declined"}
             intent["last_payment_error"] = {"code": "card_declined", "decline_code": code}
             intent["status"] = "requires_payment_method"
+        else:
+            self.emit("payment_intent.amount_capturable_updated", intent)
         return charge["status"] == "succeeded"
 
     def _refunded(self, intent):
-        own = [it for it in self.all("re_") if it["payment_intent"] == intent["id"]]
+        own = [it for it in self.all(("re_", "pyr_")) if it["payment_intent"] == intent["id"]]
         return sum(it["amount"] for it in own if it["status"] != "failed")
 
     def _add(self, prefix, status, **fields):
         id = f"{prefix}_{secrets.token_hex(12)}"
-        self.objects[id] = {"id": id, "status": status, "created": int(time.time()), **fields}
+        created = int(time.time() + self.clock_error)
+        self.objects[id] = {"id": id, "status": status, "created": created, **fields}
         return self.objects[id]

@@ -4,7 +4,7 @@ PayPlug has no idempotency keys. A lost reply is resolved by reading, and only w
 own state guards is ever sent again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -12,8 +12,12 @@ from payments.base.failures import Failure
 from payments.providers import contract, replies
 from payments.providers.contract import (
     Answer,
+    Change,
     Forged,
+    Garbled,
+    Movement,
     Operation,
+    Payment,
     ReferenceFormat,
     Status,
     Type,
@@ -21,7 +25,7 @@ from payments.providers.contract import (
     Unsupported,
 )
 from payments.providers.drivers import refusals, rest
-from payments.providers.drivers.payplug import api, payments, refunds
+from payments.providers.drivers.payplug import api, movements, payments, refunds
 from payments.providers.models import Kind, Provider
 
 _MINIMUM, _MAXIMUM = 99, 2_000_000
@@ -40,6 +44,7 @@ class PayPlug(contract.Driver):
     ) | {Type.REFUND: ReferenceFormat("the refund's own id (re_…), not the payment's", ("re_",))}
     partial_capture = False
     smallest_refund = 10
+    has_movements = True
     takes_back = False  # Its refunds have no status that could change.
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
@@ -78,7 +83,7 @@ class PayPlug(contract.Driver):
             return not operation.token
         return operation.type in (Type.CAPTURE, Type.RELEASE)
 
-    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> Sequence[str | Change]:
         """Nothing is signed, so only the ids are taken, and the record is fetched."""
         match replies.json_object(body):
             case {"object": "payment", "id": payment} if rest.is_id(payment, "pay_"):
@@ -90,9 +95,17 @@ class PayPlug(contract.Driver):
             case _:
                 raise Forged
         try:
-            return rest.keys_of(self._api.get(path))
+            record = self._api.get(path)
         except rest.Missing:
             raise Forged from None
+        keys, key = rest.keys_of(record), rest.key_of(record)
+        if path != api.payment_path(payment):
+            return [*keys, Change(reference=payment, caused_by=key)]
+        has_ended = record.get("is_paid") or record.get("amount_refunded") or record.get("failure")
+        return [*keys, Change(key=key, reference=payment)] if has_ended else keys
+
+    def movements(self, payment: Payment) -> Sequence[Movement | Garbled]:
+        return movements.read(self._api, payment)
 
     def published_minimum(self, currency: str) -> int:
         return _MINIMUM

@@ -49,11 +49,11 @@ def authorize(api: Api, operation: Operation, notify_url: str) -> Answer:
 def capture(api: Api, operation: Operation) -> Answer:
     with refusals.before_write():
         payment = read(api, operation.original_reference)
+    if (answer := _capture(payment)).status is not Status.ABSENT:
+        return refusals.unless_captured_outside(answer, operation)
     # The call names no amount, and would take more than was asked for.
     if dig(payment, "authorization", "authorized_amount") not in (None, operation.amount):
         return Answer(Status.DECLINED, payment["id"], code="partial_capture")
-    if (answer := _capture(payment)).status is not Status.ABSENT:
-        return answer
     return _capture(_change(api, payment["id"], captured=True))
 
 
@@ -71,7 +71,8 @@ def release(api: Api, operation: Operation) -> Answer:
 
 def look_up(api: Api, operation: Operation) -> Answer:
     if operation.type is Type.CAPTURE:
-        return _capture(read(api, operation.original_reference))
+        answer = _capture(read(api, operation.original_reference))
+        return refusals.unless_captured_outside(answer, operation)
     if operation.type is Type.RELEASE:
         payment = read(api, operation.original_reference)
         return _release(payment, left_to_lapse=bool(operation.reference))
@@ -116,7 +117,7 @@ def _authorization_outcome(payment: Document) -> Answer:
     reference, last4 = payment["id"], replies.text(dig(payment, "card", "last4"))
     expires_at = rest.moment(dig(payment, "authorization", "expires_at"))
 
-    if _is_captured(payment) or _was_held(payment):
+    if is_captured(payment) or _was_held(payment):
         return Answer(Status.SUCCEEDED, reference, expires_at=expires_at, last4=last4)
     if payment.get("failure"):
         return _failed(payment)
@@ -126,7 +127,7 @@ def _authorization_outcome(payment: Document) -> Answer:
 
 
 def _capture(payment: Document) -> Answer:
-    if _is_captured(payment):
+    if is_captured(payment):
         answer, taken = Answer(Status.SUCCEEDED, payment["id"]), payment.get("amount")
         return replies.with_terms(answer, amount=taken, currency=payment.get("currency"))
     if dig(payment, "failure", "code") == "aborted":
@@ -140,7 +141,7 @@ def _capture(payment: Document) -> Answer:
 
 def _release(payment: Document, *, left_to_lapse: bool) -> Answer:
     """PayPlug is not known to abort a hold. One that it will not abort is watched until it ends."""
-    if _is_captured(payment):
+    if is_captured(payment):
         return Answer(Status.DECLINED, payment["id"], code="already_captured")
     if payment.get("failure") or _has_lapsed(payment):
         return Answer(Status.SUCCEEDED, payment["id"])
@@ -154,8 +155,13 @@ def _failed(payment: Document) -> Answer:
     return Answer(Status.DECLINED, payment["id"], _FAILURES.get(code, Failure.DECLINED), code)
 
 
-def _is_captured(payment: Document) -> bool:
+def is_captured(payment: Document) -> bool:
     return bool(payment["is_paid"] or payment.get("is_refunded") or payment.get("amount_refunded"))
+
+
+def was_released(payment: Document) -> bool:
+    has_ended = bool(payment.get("failure")) or _has_lapsed(payment)
+    return has_ended and _was_held(payment) and not is_captured(payment)
 
 
 def _was_held(payment: Document) -> bool:

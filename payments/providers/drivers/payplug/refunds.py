@@ -1,5 +1,7 @@
 """A refund that is sent twice pays twice. It is sent once, and then found by its metadata."""
 
+from collections.abc import Iterator
+
 from django.utils import timezone
 
 from payments.providers import replies
@@ -23,10 +25,14 @@ def send(api: Api, operation: Operation) -> Answer:
 def look_up(api: Api, operation: Operation) -> Answer:
     if operation.reference:
         return _answer(api.get(refund_path(operation.original_reference, operation.reference)))
-    for refund in api.listed(f"{payment_path(operation.original_reference)}/refunds"):
+    for refund in listed(api, operation.original_reference):
         if rest.key_of(refund) == operation.key:
             return _answer(refund)
     return Answer(Status.ABSENT)
+
+
+def listed(api: Api, payment_id: object) -> Iterator[rest.Document]:
+    return api.listed(f"{payment_path(payment_id)}/refunds")
 
 
 def _answer(refund: rest.Document) -> Answer:

@@ -1,7 +1,7 @@
 """Stripe cards (PaymentIntents, Checkout and refunds) and payouts (v2 outbound payments)."""
 
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from rest_framework.exceptions import ValidationError
@@ -13,14 +13,28 @@ from payments.base.failures import Failure
 from payments.providers import contract, replies
 from payments.providers.contract import (
     Answer,
+    Change,
     Forged,
+    Garbled,
+    Movement,
     Operation,
+    Page,
+    Payment,
     ReferenceFormat,
     Type,
     Unsupported,
 )
 from payments.providers.drivers import refusals, rest
-from payments.providers.drivers.stripe import amounts, api, authorizations, holds, payouts, refunds
+from payments.providers.drivers.stripe import (
+    amounts,
+    api,
+    authorizations,
+    events,
+    holds,
+    movements,
+    payouts,
+    refunds,
+)
 from payments.providers.models import Kind, Provider
 
 _INTENT = ReferenceFormat("the PaymentIntent's id (pi_…), not the charge's", ("pi_",))
@@ -72,6 +86,7 @@ class Stripe(contract.Driver):
         self._pays_out = provider.kind == Kind.PAYOUT
         if self._pays_out and "financial_account" not in settings:
             raise invalid("settings", "financial_account: Payouts need the account to pay from.")
+        self.has_movements = self.has_feed = not self._pays_out
         self._api = api.Api(settings)
 
     def send(self, operation: Operation) -> Answer:
@@ -94,7 +109,7 @@ class Stripe(contract.Driver):
             return not operation.token
         return operation.type in (Type.CAPTURE, Type.RELEASE)  # An intent ends only once.
 
-    def read_notification(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+    def read_notification(self, headers: Mapping[str, str], body: bytes) -> Sequence[str | Change]:
         signature, secret = headers.get("Stripe-Signature"), self.settings.get("webhook_secret")
         try:
             WebhookSignature.verify_header(body, signature, secret, _MAX_EVENT_AGE_SECONDS)
@@ -105,11 +120,17 @@ class Stripe(contract.Driver):
             raise Forged
         related = rest.dig(event, "related_object", "id")
         if not rest.is_id(related, "obp_"):
-            return rest.keys_of(rest.dig(event, "data", "object"))
+            return [*rest.keys_of(rest.dig(event, "data", "object")), *events.changes_in(event)]
         try:
             return rest.keys_of(payouts.read(self._api, related))  # A v2 event has only the id.
         except rest.Missing:
             return []
+
+    def movements(self, payment: Payment) -> Sequence[Movement | Garbled]:
+        return movements.read(self._api, payment)
+
+    def changes(self, cursor: str, since: datetime) -> Page:
+        return events.page(self._api, cursor, since)
 
     def published_minimum(self, currency: str) -> int:
         return amounts.minimum(currency)

@@ -57,10 +57,14 @@ def with_terms(
     if answer.amount is None:
         return answer
     code = answer.currency.upper() or operation.currency
-    minor = Decimal(answer.amount).scaleb(money.exponent(code) - _exponent(code))
+    return replace(answer, amount=from_wire(answer.amount, code))
+
+
+def from_wire(amount: int, currency: str) -> int:
+    minor = Decimal(amount).scaleb(money.exponent(currency) - _exponent(currency))
     if minor != int(minor):
         raise Unknown("The reply's amount has decimals that its currency lacks.")
-    return replace(answer, amount=int(minor))
+    return int(minor)
 
 
 def step(currency: str, *, payout: bool = False) -> int:

@@ -1,7 +1,9 @@
 """Calls Stripe through its SDK, which sends through our own HTTP helper."""
 
+import time
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from email.utils import mktime_tz, parsedate_tz
 from functools import partial
 from typing import Any
 
@@ -18,6 +20,9 @@ API_VERSION = "2026-12-16.endive"
 V1_KEY_LIFETIME, V2_KEY_LIFETIME = timedelta(hours=24), timedelta(days=30)
 # Each try uses up at most one key, and this is how many tries the default schedule has.
 _MAX_KEYS = 10
+EVENTS = "/v1/events"
+# Each of a page's hundred events has a whole object in it, and a dispute has its evidence.
+_MAX_EVENTS_BYTES, _MAX_BYTES = 32 * 2**20, 2**20
 
 # It would report timings, and keep an id for this machine in the user's home folder.
 stripe.enable_telemetry = False
@@ -40,6 +45,12 @@ class Api:
 
     def get(self, path: str, **params: Any) -> Document:
         return self._call("get", path, params)[0]
+
+    def get_with_time(self, path: str, **params: Any) -> tuple[Document, int]:
+        """Also gives the reply's Unix time, by Stripe's clock if the reply is dated."""
+        document, headers = self._call("get", path, params)
+        dated = parsedate_tz(headers.get("Date", ""))
+        return document, mktime_tz(dated) if dated else int(time.time())
 
     def retrieve(self, collection: str, id: object, **params: Any) -> Document:
         return rest.same_record(self.get(f"{collection}/{rest.identifier(id)}", **params), id)
@@ -92,17 +103,19 @@ class Api:
     def _post(
         self, path: str, key: str, params: Mapping[str, Any], *, object_path: str | None
     ) -> Document:
-        document, replayed = self._call("post", path, {**params, "idempotency_key": key})
-        if not replayed:
+        document, headers = self._call("post", path, {**params, "idempotency_key": key})
+        if not _is_replay(headers):
             return document
         # A replayed reply shows the object as it was at the first request, so read it again.
         with refusals.after_write():
             object_path = object_path or f"{path}/{rest.identifier(document.get('id'))}"
             return self.get(object_path, expand=params.get("expand"))
 
-    def _call(self, method: str, path: str, params: Mapping[str, Any]) -> tuple[Document, bool]:
+    def _call(
+        self, method: str, path: str, params: Mapping[str, Any]
+    ) -> tuple[Document, Mapping[str, str]]:
         response = self._client.raw_request(method, path, **params)
-        return dict(response.data), _is_replay(response.headers)
+        return dict(response.data), response.headers
 
 
 class _Transport(stripe.HTTPClient):
@@ -120,7 +133,8 @@ class _Transport(stripe.HTTPClient):
         _usage: list[str] | None = None,
     ) -> tuple[str, int, Mapping[str, str]]:
         headers, body = headers or {}, None if post_data is None else post_data.encode()
-        reply = http.request(method.upper(), url, headers=headers, body=body)
+        limit = _MAX_EVENTS_BYTES if f"{EVENTS}?" in url else _MAX_BYTES
+        reply = http.request(method.upper(), url, headers=headers, body=body, max_bytes=limit)
         # Stripe repeats the key in a header. Nothing else tells whose an error is.
         key = headers.get("Idempotency-Key")
         if key and reply.headers.get("Idempotency-Key", key) != key:

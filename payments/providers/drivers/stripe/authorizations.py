@@ -90,8 +90,7 @@ def _of_page(api: Api, operation: Operation, page: Document) -> Answer:
 def _outcome(operation: Operation, intent: Document) -> Answer:
     """An authorization still reads as succeeded after its hold was captured or released."""
     status, charge = intent["status"], intent.get("latest_charge")
-    was_held = status == "canceled" and dig(charge, "status") == "succeeded"
-    if was_held or status in ("requires_capture", "succeeded"):
+    if objects.was_released(intent) or status in ("requires_capture", "succeeded"):
         card = dig(charge, "payment_method_details", "card")
         answer = Answer(
             Status.SUCCEEDED,
@@ -99,10 +98,7 @@ def _outcome(operation: Operation, intent: Document) -> Answer:
             expires_at=rest.moment(dig(card, "capture_before")),
             last4=replies.text(dig(card, "last4")),
         )
-        # After a partial authorization, the intent's own amount is still what was asked for.
-        capturable = intent.get("amount_capturable") if status == "requires_capture" else None
-        held = capturable or dig(card, "amount_authorized") or intent.get("amount")
-        return _with_terms(answer, operation, intent, held)
+        return _with_terms(answer, operation, intent, objects.amount_held(intent))
     if status == "processing":
         return Answer(Status.PENDING, intent["id"])
     if status not in ("canceled", "requires_payment_method"):

@@ -17,7 +17,8 @@ def capture(api: Api, operation: Operation) -> Answer:
 
 
 def look_up_capture(api: Api, operation: Operation) -> Answer:
-    return _capture(operation, _read_hold(api, operation))
+    answer = _capture(operation, objects.read_hold(api, operation.original_reference))
+    return refusals.unless_captured_outside(answer, operation)
 
 
 def release(api: Api, operation: Operation) -> Answer:
@@ -31,12 +32,7 @@ def release(api: Api, operation: Operation) -> Answer:
 
 
 def look_up_release(api: Api, operation: Operation) -> Answer:
-    return _release(_read_hold(api, operation))
-
-
-def _read_hold(api: Api, operation: Operation) -> Document:
-    held = objects.read(api, operation.original_reference)
-    return objects.read(api, held.get("payment_intent")) if held["status"] == "complete" else held
+    return _release(objects.read_hold(api, operation.original_reference))
 
 
 def _end(api: Api, reference: object, key: str) -> Document:

@@ -2,7 +2,7 @@
 
 from payments.providers.contract import Unknown
 from payments.providers.drivers import rest
-from payments.providers.drivers.rest import Document
+from payments.providers.drivers.rest import Document, dig
 from payments.providers.drivers.stripe.api import Api
 
 INTENTS, PAGES = "/v1/payment_intents", "/v1/checkout/sessions"
@@ -24,6 +24,23 @@ def read(api: Api, reference: object) -> Document:
     if is_page(reference):
         return checked(api.retrieve(PAGES, reference))
     return checked(api.retrieve(INTENTS, rest.identifier(reference, "pi_"), expand=WITH_CHARGE))
+
+
+def read_hold(api: Api, reference: object) -> Document:
+    """The intent, or a Checkout Session that has not been paid."""
+    held = read(api, reference)
+    return read(api, held.get("payment_intent")) if held["status"] == "complete" else held
+
+
+def was_released(intent: Document) -> bool:
+    return intent["status"] == "canceled" and dig(intent, "latest_charge", "status") == "succeeded"
+
+
+def amount_held(intent: Document) -> object:
+    """After a partial authorization, the intent's own amount is still what was asked for."""
+    capturable = intent.get("amount_capturable") if intent["status"] == "requires_capture" else None
+    card = dig(intent, "latest_charge", "payment_method_details", "card")
+    return capturable or dig(card, "amount_authorized") or intent.get("amount")
 
 
 def checked(document: Document) -> Document:

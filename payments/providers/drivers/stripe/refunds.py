@@ -1,11 +1,13 @@
 """Refunds. One that succeeded can fail weeks later, and then reads as declined."""
 
+from collections.abc import Iterator
+
 from payments.providers.contract import Answer, Operation, Status, Unknown
 from payments.providers.drivers import rest
 from payments.providers.drivers.stripe import amounts, declines
 from payments.providers.drivers.stripe.api import Api
 
-_PATH = "/v1/refunds"
+PATH = "/v1/refunds"
 
 
 def send(api: Api, operation: Operation) -> Answer:
@@ -14,25 +16,28 @@ def send(api: Api, operation: Operation) -> Answer:
         "amount": amounts.to_wire(operation.amount, operation.currency),
         "metadata": rest.metadata(operation),
     }
-    return _answer(operation, api.create(_PATH, operation.key, params))
+    return _answer(operation, api.create(PATH, operation.key, params))
 
 
 def look_up(api: Api, operation: Operation) -> Answer:
     if operation.reference:
-        return _answer(operation, api.retrieve(_PATH, operation.reference))
-    intent_id = rest.identifier(operation.original_reference, "pi_")
-    for refund in api.listed(_PATH, pages=10, payment_intent=intent_id):
+        return _answer(operation, api.retrieve(PATH, operation.reference))
+    for refund in listed(api, operation.original_reference):
         if rest.key_of(refund) == operation.key:
             return _answer(operation, refund)
     return Answer(Status.ABSENT)
 
 
+def listed(api: Api, intent_id: object) -> Iterator[rest.Document]:
+    return api.listed(PATH, pages=10, payment_intent=rest.identifier(intent_id, "pi_"))
+
+
 def _answer(operation: Operation, refund: rest.Document) -> Answer:
     amount, currency, key = refund.get("amount"), refund.get("currency"), rest.key_of(refund)
-    return amounts.with_terms(_outcome(refund), operation, amount, currency, key=key)
+    return amounts.with_terms(outcome(refund), operation, amount, currency, key=key)
 
 
-def _outcome(refund: rest.Document) -> Answer:
+def outcome(refund: rest.Document) -> Answer:
     reference = rest.identifier(refund.get("id"))  # `re_` for a card, but `pyr_` for others.
     match refund.get("status"):
         case "succeeded":
