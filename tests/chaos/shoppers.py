@@ -118,6 +118,7 @@ class Shopper:
 
     def _react(self, session):
         if session["status"] == "COLLECTING":  # It has left the card page.
+            self.merchant.faults["card pages left"] += 1
             card = {"type": "card", "token": f"card_ok_again/{self.reference}"}
             card["amount"] = session["amount_remaining"]
             if self._post("legs", card):
