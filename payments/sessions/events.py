@@ -1,5 +1,5 @@
 from payments.events.catalog import declare
-from payments.sessions.serializers import RefundSerializer, SessionSerializer
+from payments.sessions.serializers import DisputeSerializer, RefundSerializer, SessionSerializer
 
 ACTION_REQUIRED = declare("session.action_required", SessionSerializer)
 ATTEMPT_FAILED = declare("session.attempt_failed", SessionSerializer)
@@ -13,6 +13,12 @@ FUNDS_RETURNED = declare("session.funds_returned", SessionSerializer)
 RETURN_FAILED = declare("session.return_failed", SessionSerializer)
 PARTIALLY_REFUNDED = declare("session.partially_refunded", SessionSerializer)
 FULLY_REFUNDED = declare("session.fully_refunded", SessionSerializer)
+OVERPAID = declare("session.overpaid", SessionSerializer)
+
+DISPUTE_OPENED = declare("dispute.opened", DisputeSerializer)
+DISPUTE_UPDATED = declare("dispute.updated", DisputeSerializer)
+DISPUTE_WON = declare("dispute.won", DisputeSerializer)
+DISPUTE_LOST = declare("dispute.lost", DisputeSerializer)
 
 REFUND_SUCCEEDED = declare("refund.succeeded", RefundSerializer)
 REFUND_PARTIALLY_SUCCEEDED = declare("refund.partially_succeeded", RefundSerializer)

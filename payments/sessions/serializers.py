@@ -1,4 +1,4 @@
-"""Sessions and refunds as the API and events show them."""
+"""Sessions, refunds and disputes as the API and events show them."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from payments.api import fields
 from payments.api.serializers import Output
-from payments.sessions.models import Leg, Refund, RefundPart, Session
+from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
 
 
 class NextAction(serializers.Serializer[Any]):
@@ -50,6 +50,9 @@ class SessionSerializer(Output):
             "amount_remaining",
             "amount_captured",
             "amount_refunded",
+            "amount_refundable",
+            "amount_disputed",
+            "amount_overpaid",
             "amount_to_return",
             "next_action",
             "failure_code",
@@ -90,8 +93,30 @@ class RefundSerializer(Output):
             "status",
             "amount",
             "currency",
+            "origin",
             "parts",
             "reason",
+            "version",
+            "created_at",
+        )
+
+
+class DisputeSerializer(Output):
+    session = serializers.CharField(source="session_id", read_only=True)
+    leg = serializers.CharField(source="leg_id", read_only=True)
+
+    class Meta:
+        model = Dispute
+        fields = (
+            "id",
+            "session",
+            "leg",
+            "amount",
+            "currency",
+            "status",
+            "reason",
+            "respond_by",
+            "provider_reference",
             "version",
             "created_at",
         )

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, TypedDict
 
 from django.db import models
 from django.db.models import F, Q
@@ -34,6 +34,14 @@ class Type(models.TextChoices):
     CARD = "card"
 
 
+class Undo(TypedDict):
+    """One call of ours that gave back money of a removed leg. It outlives its outbox entry."""
+
+    key: str
+    amount: int
+    reference: str
+
+
 _TAKEN = [Status.CAPTURED, Status.PARTIALLY_REFUNDED, Status.REFUNDED]
 _HOLDING_NOTHING = (Status.PENDING, Status.FAILED, Status.RELEASED, Status.CANCELED)
 
@@ -52,7 +60,7 @@ def is_partly_refunded(paid: Any) -> bool:
 
 
 def is_refunded(paid: Any) -> bool:
-    return bool(0 < paid.amount_refunded == paid.amount_captured)
+    return bool(0 < paid.amount_captured <= paid.amount_refunded)
 
 
 def _is_removed(leg: Any) -> bool:
@@ -79,6 +87,15 @@ class Leg(Owned):
     balance = models.BigIntegerField(null=True, help_text="What it could spend when it was sized.")
     amount_refunded = models.BigIntegerField(default=0)
     amount_refunding = models.BigIntegerField(default=0, help_text="Reserved by pending refunds.")
+    amount_adopted = models.BigIntegerField(
+        default=0, db_default=0, help_text="The part of those two that was refunded outside."
+    )
+    amount_disputed = models.BigIntegerField(default=0, db_default=0, help_text="Open and lost.")
+    recorded_undos = models.JSONField(null=True, help_text="Read it through `undos`.")
+    captured_outside = models.BooleanField(default=False, db_default=False)
+    read_after_answer = models.BooleanField(
+        default=False, db_default=False, help_text="Its movements wait for a call's answer."
+    )
 
     provider = models.ForeignKey(
         Provider, models.PROTECT, related_name="+", db_constraint=False, db_index=False
@@ -110,11 +127,11 @@ class Leg(Owned):
         constraints = [
             models.CheckConstraint(name="leg_amount_is_positive", condition=Q(amount__gt=0)),
             models.CheckConstraint(
-                name="leg_refunds_within_capture",
+                name="leg_own_refunds_within_capture",
                 condition=Q(
                     amount_refunded__gte=0,
                     amount_refunding__gte=0,
-                    amount__gte=F("amount_refunded") + F("amount_refunding"),
+                    amount__gte=F("amount_refunded") + F("amount_refunding") - F("amount_adopted"),
                 ),
             ),
         ]
@@ -176,7 +193,33 @@ class Leg(Owned):
 
     @property
     def amount_refundable(self) -> int:
-        return self.amount_captured - self.amount_refunded - self.amount_refunding
+        return max(0, self.amount_captured - self.amount_given_back - self.amount_refunding)
+
+    @property
+    def has_paid(self) -> bool:
+        """Whether it ever took money, even if that has gone back."""
+        if self.status == Status.CANCELED:  # One that was dropped unsent has neither of these.
+            return self.recorded_undos is not None or bool(self.provider_reference)
+        return self.is_taken or self.status == Status.CANCELING
+
+    @property
+    def undos(self) -> list[Undo]:
+        """Those that succeeded. Earlier releases recorded none, and always undid a leg whole."""
+        if self.recorded_undos is None and self.status == Status.CANCELED and self.has_paid:
+            return [Undo(key="", amount=self.amount or 0, reference="")]
+        return list(self.recorded_undos or ())
+
+    @property
+    def amount_given_back(self) -> int:
+        """What the shopper has had back in any way: refunds, disputes and undos."""
+        undone = sum(undo["amount"] for undo in self.undos) if self.removed else 0
+        return self.amount_refunded + self.amount_disputed + undone
+
+    @property
+    def amount_to_return(self) -> int:
+        if not (self.removed and (self.may_hold_money or self.has_paid)):
+            return 0
+        return max(0, (self.amount or 0) - self.amount_given_back)
 
     @transition(status, Status.PENDING, Status.REQUIRES_ACTION)
     def require_action(self) -> None: ...
@@ -187,8 +230,14 @@ class Leg(Owned):
     @transition(status, [Status.PENDING, Status.HELD], Status.CAPTURED)
     def capture(self) -> None: ...
 
+    @transition(status, [Status.HELD, Status.RELEASING, Status.RELEASED], Status.CAPTURED)
+    def capture_outside(self) -> None: ...
+
     @transition(status, [Status.PENDING, Status.REQUIRES_ACTION], Status.FAILED)
     def fail(self) -> None: ...
+
+    @transition(status, Status.HELD, Status.FAILED)
+    def lose_hold(self) -> None: ...
 
     @transition(status, Status.PENDING, Status.CANCELED, conditions=[_is_removed])
     def drop(self) -> None: ...

@@ -29,6 +29,18 @@ class PartStatus(models.TextChoices):
     FAILED = "FAILED"
 
 
+class Origin(models.TextChoices):
+    MERCHANT = "merchant"
+    PROVIDER = "provider"  # It was made outside Paykeel, as in the provider's dashboard.
+
+
+class Source(models.TextChoices):
+    """Who told us of an outside refund."""
+
+    PROVIDER = "provider"
+    STAFF = "staff"  # Until its provider reports it too.
+
+
 # A failed part that the shopper is still owed. The index `part_owed` holds exactly these.
 OWED = Q(status=PartStatus.FAILED, amount_made_good__lt=F("amount"))
 
@@ -42,6 +54,7 @@ class Refund(Versioned):
     """Money given back from a completed session. It is changed only under that session's lock."""
 
     Status = Status
+    Origin = Origin
     PARTS = "parts"
 
     id = ids.field("ref")
@@ -50,6 +63,9 @@ class Refund(Versioned):
     amount = models.BigIntegerField()
     currency = models.CharField(max_length=3)
     reason = models.TextField(null=True)
+    origin = models.CharField(
+        max_length=16, choices=Origin, default=Origin.MERCHANT, db_default=Origin.MERCHANT.value
+    )
     created_at = models.DateTimeField()
 
     class Meta:
@@ -102,6 +118,7 @@ class RefundPart(Owned):
     """What a refund gives back to one leg."""
 
     Status = PartStatus
+    Source = Source
     PART_OF = "refund_id"
 
     id = ids.field("part")
@@ -113,6 +130,7 @@ class RefundPart(Owned):
         default=0, db_default=0, help_text="Once it has failed: refunded again since, or waived."
     )
     provider_reference = models.TextField(null=True)
+    adopted_from = models.CharField(max_length=16, choices=Source, null=True)
     failure_code = models.CharField(max_length=32, choices=Failure, null=True)
     provider_code = models.TextField(null=True)
 
@@ -122,7 +140,12 @@ class RefundPart(Owned):
             models.Index(name="part_owed", fields=["leg"], condition=OWED),
         ]
         constraints = [
-            models.CheckConstraint(name="part_amount_is_positive", condition=Q(amount__gt=0))
+            models.CheckConstraint(name="part_amount_is_positive", condition=Q(amount__gt=0)),
+            models.UniqueConstraint(
+                name="part_adopted_once",
+                fields=["leg", "provider_reference"],
+                condition=Q(adopted_from__isnull=False),
+            ),
         ]
 
     def __str__(self) -> str:

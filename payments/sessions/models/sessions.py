@@ -100,6 +100,9 @@ class Session(Versioned):
     shopper_token = models.CharField(max_length=32, default=new_shopper_token, editable=False)
 
     amount_to_return = models.BigIntegerField(default=0)
+    amount_overpaid = models.BigIntegerField(
+        default=0, db_default=0, help_text="What refunds and disputes gave beyond what was paid."
+    )
     owed_since = models.DateTimeField(null=True)
     expires_at = models.DateTimeField()
     completed_at = models.DateTimeField(null=True)
@@ -121,6 +124,9 @@ class Session(Versioned):
             models.Index(name="session_deadline", fields=["expires_at"], condition=STOPPABLE),
             models.Index(
                 name="session_owing", fields=["owed_since"], condition=Q(owed_since__isnull=False)
+            ),
+            models.Index(
+                name="session_overpaid", fields=["created_at"], condition=Q(amount_overpaid__gt=0)
             ),
             # For the back-office's lists and search, which span merchants.
             models.Index(name="session_by_time", fields=["created_at"]),
@@ -159,7 +165,28 @@ class Session(Versioned):
 
     @property
     def amount_refunded(self) -> int:
-        return sum(leg.amount_refunded for leg in self.legs)
+        return sum(leg.amount_refunded for leg in self.legs if not leg.removed)
+
+    @property
+    def amount_disputed(self) -> int:
+        return sum(leg.amount_disputed for leg in self.legs)
+
+    @property
+    def amount_kept(self) -> int:
+        """What was paid, less refunds and disputes. Below zero, the shopper was overpaid."""
+        kept = 0
+        for leg in self.legs:
+            if leg.has_paid:
+                left = (leg.amount or 0) - leg.amount_given_back
+                kept += min(0, left) if leg.removed else left
+        return kept
+
+    @property
+    def amount_refundable(self) -> int:
+        """A dispute for more than its own leg paid also lowers what the other legs can refund."""
+        if not self.is_paid:
+            return 0
+        return max(0, self.amount_kept - sum(leg.amount_refunding for leg in self.live_legs))
 
     @property
     def action_url(self) -> str | None:
@@ -261,7 +288,10 @@ class Session(Versioned):
     def complete(self) -> None: ...
 
     @transition(
-        status, Status.PROCESSING, Status.ROLLING_BACK, custom={"event": "session.rollback_started"}
+        status,
+        [Status.PROCESSING, Status.AUTHORIZED],
+        Status.ROLLING_BACK,
+        custom={"event": "session.rollback_started"},
     )
     def roll_back(self) -> None: ...
 
