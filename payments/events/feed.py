@@ -20,6 +20,7 @@ UPDATE events_event SET position = %s + placed.number
 FROM unnest(%s::bigint[]) WITH ORDINALITY AS placed (sequence, number)
 WHERE events_event.sequence = placed.sequence
 """
+_PURGED = "Events after this cursor have been purged. Start again without a cursor."
 _PAYLOAD_BYTES = Func("payload", function="octet_length", output_field=IntegerField())
 
 
@@ -31,16 +32,18 @@ def read(merchant_id: str, *, after: int | None, limit: int) -> tuple[list[str],
         if start > feed.last_position:
             raise invalid("cursor", paging.BAD_CURSOR)
         if start < feed.purged_through:
-            detail = "Events after this cursor have been purged. Start again without a cursor."
-            raise Refusal(Code.EXPIRED, detail, field="cursor")
+            raise Refusal(Code.EXPIRED, _PURGED, field="cursor")
         placed = Event.objects.filter(merchant_id=merchant_id, position__gt=start)
         placed = placed.order_by("position")
         with unit.along_index():
             sizes = placed.values_list(_PAYLOAD_BYTES, flat=True)
             totals = accumulate(size + 1 for size in sizes[:limit])
             fit = sum(total <= paging.MAX_BYTES - paging.ENVELOPE_BYTES for total in totals)
-            payloads = list(placed.values_list("payload", flat=True)[:fit])
-    return payloads, start + len(payloads)
+    # Megabytes are read only now, so that other readers do not wait for the feed's lock.
+    payloads = list(placed.filter(position__lte=start + fit).values_list("payload", flat=True))
+    if len(payloads) < fit:
+        raise Refusal(Code.EXPIRED, _PURGED, field="cursor")
+    return payloads, start + fit
 
 
 def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
