@@ -104,7 +104,7 @@ async def _identify(environ: WSGIEnvironment, size: int) -> str:
         try:
             return await _on_thread(party, found.run) or "strangers"
         except (DatabaseError, InterfaceError):
-            return party  # The view will meet the same error, and knows how to answer it.
+            return "strangers"  # The view will meet the same error, and knows how to answer it.
 
 
 async def _respond(

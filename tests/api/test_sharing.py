@@ -122,7 +122,8 @@ def blocked_queries():
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT count(*) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND wait_event_type = 'Lock'"
+            " WHERE datname = current_database() AND wait_event = 'transactionid'"
+            " AND query LIKE '%FOR NO KEY UPDATE%'"
         )
         return cursor.fetchone()[0]
 
