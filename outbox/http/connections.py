@@ -111,6 +111,13 @@ class Connection(HTTPConnection):
 
 
 class SecureConnection(Connection, HTTPSConnection):
+    sock: Any
+
+    @property
+    def is_connected(self) -> bool:
+        """urllib3 looks for stray bytes in the socket, but not among those already decrypted."""
+        return super().is_connected and not self.sock.pending()
+
     def connect(self) -> None:
         self.server_hostname, self.ssl_context = current.call.origin.host, tls_context()
         super().connect()

@@ -3,8 +3,9 @@
 import functools
 from ipaddress import ip_address
 from typing import NamedTuple
+from urllib.request import proxy_bypass
 
-from requests.utils import get_environ_proxies, select_proxy
+from requests.utils import get_environ_proxies
 from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
@@ -52,9 +53,10 @@ def proxies_for(origin: Origin) -> dict[str, str]:
     """The proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose, as `requests` takes it."""
     if origin.allowed is not None and not origin.https:
         return {}  # A forwarding proxy would resolve the name again, out of the guard's sight.
-    if _is_this_machine(origin.host):
+    # `requests` knows NO_PROXY's ranges, but not an address with a port.
+    if _is_this_machine(origin.host) or proxy_bypass(origin.authority):
         return {}
-    proxy = select_proxy(origin.url, get_environ_proxies(origin.url))
+    proxy = get_environ_proxies(origin.url).get("https" if origin.https else "http")
     if not proxy:
         return {}
     proxy = proxy if "://" in proxy else f"http://{proxy}"

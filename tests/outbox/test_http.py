@@ -187,6 +187,19 @@ def test_no_proxy_may_name_a_range(monkeypatch):
     assert origins.proxies_for(outside) == {"all": "http://proxy.test:3128"}
 
 
+def test_no_proxy_may_name_an_address_with_its_port(monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", "198.51.100.8:8443")
+    named, other = (origins.split(f"https://198.51.100.8:{port}")[0] for port in (8443, 443))
+    assert (bool(origins.proxies_for(named)), bool(origins.proxies_for(other))) == (False, True)
+
+
+def test_all_proxy_is_not_followed(wire, monkeypatch):
+    server, proxy = wire(OK, tls=True), wire(b"HTTP/1.1 403 No\r\n\r\n")
+    monkeypatch.setenv("all_proxy", proxy.url)
+    assert (post(server.url).ok, proxy.connections) == (True, 0)
+
+
 def test_a_proxy_that_refuses_the_tunnel_has_sent_nothing(wire, monkeypatch):
     monkeypatch.setenv("https_proxy", wire(b"HTTP/1.1 407 sk_secret\r\n\r\n").url)
     error = failure(wire(OK, tls=True).url)

@@ -1,6 +1,7 @@
 """What the HTTP helper writes, and what it makes of every kind of reply."""
 
 import gzip
+import io
 
 import pytest
 
@@ -55,6 +56,13 @@ def test_a_sloppy_reply_is_understood(wire, raw):
 def test_what_follows_a_reply_is_never_the_next_answer(wire, more):
     server = wire(OK + more)
     assert [(r.status, r.body) for r in (post(server.url), post(server.url))] == [(200, b"ok")] * 2
+
+
+def test_what_tls_has_already_decrypted_is_never_the_next_answer(wire):
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
+    size = io.DEFAULT_BUFFER_SIZE - len(head % io.DEFAULT_BUFFER_SIZE)  # The reply fills one read.
+    server = wire(head % size + bytes(size) + OK, tls=True)
+    assert [len(post(server.url).body) for _ in range(2)] == [size, size]
 
 
 @pytest.mark.parametrize("framing", [b"Transfer-Encoding: chunked", b"Content-Length: 2"])
