@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from itertools import dropwhile
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -64,5 +65,7 @@ def check() -> None:
 
 
 def _steps_since(at: datetime) -> list[float]:
+    """The first step that may have come after `at`, and all that followed it."""
     check()
-    return [step.seconds for step in _steps.copy() if at.timestamp() <= step.old_time]
+    since = dropwhile(lambda step: step.old_time < at.timestamp(), _steps.copy())
+    return [step.seconds for step in since]

@@ -51,7 +51,11 @@ def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
     key_life = driver.key_lifetime(operation) * _TRUSTED_SHARE_OF_KEY_LIFE
     if age < key_life or driver.harmless_to_repeat(operation):
         return True
-    return bool(entry.replayed_at and entry.replayed_at - entry.last_sent_at >= LONGEST_FLIGHT)
+    if entry.replayed_at is None:
+        return False
+    # The replay was timed by a web host's clock, so this host's must agree that a day has passed.
+    waited = min(entry.replayed_at - entry.last_sent_at, clock.min_age(entry.last_sent_at))
+    return waited >= LONGEST_FLIGHT
 
 
 def check_balance(driver: Driver, token: str, *, wallet: bool = False) -> Result:

@@ -56,17 +56,40 @@ def test_a_host_that_is_a_little_behind_still_sends_again_under_a_live_key(
     assert (try_now(key).outcome, sandbox.books.taken()) == ("succeeded", 10000)
 
 
-def test_a_replay_permits_one_send_even_if_the_clock_is_then_set_back(lost_debit, clock):
-    key = lost_debit(key_lifetime=0, times=3)
+def replay_two_days_on(key, clock):
     try_now(key)
-    clock.shift(timedelta(days=2))
+    clock.shift(48 * HOUR)
     with units.begin("staff:test") as unit:
         dead_letters.replay(unit, key, reason="A day has passed")
-    clock.shift(-timedelta(days=2))
+
+
+def test_a_replay_permits_one_send_even_on_a_host_that_is_behind(lost_debit, clock):
+    key = lost_debit(key_lifetime=0, times=3)
+    replay_two_days_on(key, clock)
+    clock.shift(-23.5 * HOUR)
     try_now(key)
+    clock.shift(23.5 * HOUR)
     entry = try_now(key)
 
     assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 2)
+
+
+def test_a_replay_from_a_host_that_is_days_ahead_sends_nothing(lost_debit, clock):
+    key = lost_debit(key_lifetime=0)
+    replay_two_days_on(key, clock)
+    clock.shift(-48 * HOUR)  # The worker's own clock is right.
+    entry = try_now(key)
+
+    assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 1)
+
+
+def test_a_worker_that_saw_the_clock_jump_does_not_count_it_as_the_day(lost_debit, clock):
+    key = lost_debit(key_lifetime=0)
+    with watching():
+        replay_two_days_on(key, clock)
+        entry = try_now(key)
+
+    assert (entry.cause, entry.tries.filter(sent=True).count()) == (Cause.IN_DOUBT, 1)
 
 
 def test_a_worker_that_saw_the_clock_set_back_knows_a_keys_true_age(lost_debit, clock):
@@ -95,3 +118,12 @@ def test_a_step_does_not_count_against_what_came_after_it(clock):
         check()
         later = timezone.now()
         assert timedelta(0) <= min_age(later) <= max_age(later) < timedelta(minutes=1)
+
+
+def test_a_jump_forward_counts_even_after_a_step_back(clock):
+    with watching():
+        before = timezone.now()
+        clock.shift(-HOUR)
+        check()
+        clock.shift(2 * HOUR)
+        assert min_age(before) < timedelta(minutes=1)
