@@ -126,7 +126,7 @@ def locked(users: Collection[User]) -> list[User]:
     )
     names = {(row["username"] or "").partition(_BROWSER)[0] for row in failures}
     allowances = {allowance.name.split()[0] for allowance in used_up}
-    by_code = {factor.user_id for factor in SecondFactor.objects.filter(locked_until__gt=now)}
+    by_code = {f.user_id for f in SecondFactor.objects.filter(locked_until__gt=now) if f.locked_for}
     return [
         user
         for user in users

@@ -1,5 +1,8 @@
+from datetime import timedelta
+
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from backoffice.roles import Right
 from outbox.fields import KeyField
@@ -54,6 +57,12 @@ class SecondFactor(models.Model):
 
     def __str__(self) -> str:
         return f"second factor of user {self.user_id}"
+
+    @property
+    def locked_for(self) -> timedelta:
+        """A lock that ends too far ahead was set by a clock that ran ahead, and is over."""
+        left = self.locked_until - timezone.now() if self.locked_until else timedelta(0)
+        return left if timedelta(0) < left <= 2 * settings.AXES_COOLOFF_TIME else timedelta(0)
 
 
 class SessionTally(models.Model):

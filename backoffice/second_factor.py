@@ -1,6 +1,7 @@
 """The second step of logging in: a code from an authenticator app, wherever Paykeel is on https."""
 
 import base64
+import math
 import secrets
 from datetime import timedelta
 from urllib.parse import quote, urlencode, urlsplit
@@ -67,9 +68,7 @@ def _verify(request: HttpRequest, code: str) -> str:
     user = auth.get_user_model().objects.select_for_update(no_key=True).get(pk=request.user.pk or 0)
     enrolled = SecondFactor.objects.filter(user=user).first()
     factor = enrolled or SecondFactor(user=user, secret=_pending_secret(request), last_step=0)
-    now = timezone.now()
-    if factor.locked_until and factor.locked_until > now:
-        minutes = -((now - factor.locked_until) // timedelta(minutes=1))
+    if minutes := math.ceil(factor.locked_for / timedelta(minutes=1)):
         return f"Too many wrong codes. Try again in {minutes} min."
     totp = TOTP(base64.b32decode(factor.secret.reveal()))
     well_formed = len(code) == 6 and code.isdecimal()
@@ -83,7 +82,7 @@ def _verify(request: HttpRequest, code: str) -> str:
     if enrolled:
         enrolled.failures += 1
         if enrolled.failures >= settings.AXES_FAILURE_LIMIT:
-            enrolled.locked_until = now + settings.AXES_COOLOFF_TIME
+            enrolled.locked_until = timezone.now() + settings.AXES_COOLOFF_TIME
         enrolled.save()
     return _WRONG
 

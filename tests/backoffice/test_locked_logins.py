@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.test import Client
 
+from backoffice import login
 from backoffice.models import StaffAction
 from tests.backoffice.test_access import enter, is_in, log_in
 from tests.support.factories import PASSWORD
@@ -108,6 +109,22 @@ def test_an_operator_unlocks_a_superuser_who_gave_wrong_codes(https):
     enter(browser, key, drift=1)
     assert is_in(browser)
     assert StaffAction.objects.get().actor == "operator"
+
+
+def test_codes_refused_by_a_clock_that_ran_ahead_lock_nobody_once_it_is_right(https, sam, clock):
+    browser, page = log_in("sam")
+    enter(browser, key := secret_on(page))
+    clock.shift(3 * 3600)
+    browser, _ = log_in("sam")
+    for _ in range(5):
+        enter(browser, key, drift=-360)  # The phone's clock is right.
+    assert login.locked([sam]) == [sam]
+
+    clock.shift(-3 * 3600)
+
+    assert login.locked([sam]) == []
+    enter(browser, key, drift=1)
+    assert is_in(browser)
 
 
 def test_a_login_does_not_survive_being_turned_off_and_on(admin):
