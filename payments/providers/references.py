@@ -76,17 +76,21 @@ def check(entry: Entry, typed: str, *, succeeded: bool, insist: bool = False) ->
     if answer is None:
         return Checked(reference, "It could not be checked with the provider.")
     same = answer.reference.casefold() in ("", reference.casefold())
+    problem = results.mismatch(answer, entry)
+    names_no_amount = answer.status is Status.SUCCEEDED and answer.amount is None
     if answer.status is Status.ABSENT:
         if not succeeded:
             return Checked(reference, "The provider has no trace of it.")
         doubt = "The provider has no trace of it."
-    elif entry.cause == Cause.MISMATCH or results.mismatch(answer, entry):
+    elif problem and entry.state == State.DEAD and entry.cause != Cause.MISMATCH:
+        doubt = problem  # No try has reported it, so this person may not know.
+    elif problem or (entry.cause == Cause.MISMATCH and names_no_amount):
         # Finance puts these right at the provider, whose answer may well stay as it was.
         if same or not succeeded or results.wrong_key(answer, entry.key):
             return Checked(reference, "The provider's own answer does not fit the request.")
         doubt = f"The provider's reference for it is {answer.reference}."
     elif answer.status in (Status.SUCCEEDED, Status.DECLINED):
-        return _compare_final(answer, reference, succeeded=succeeded, same=same)
+        return _compare_final(answer, entry, reference, succeeded=succeeded, same=same)
     elif same or not reference:
         return Checked(
             reference and (answer.reference or reference), "The provider has it pending."
@@ -164,7 +168,9 @@ def _look_up(entry: Entry) -> Answer | None:
     return replace(answer, reference=storable(answer.reference, 255))
 
 
-def _compare_final(answer: Answer, reference: str, *, succeeded: bool, same: bool) -> Checked:
+def _compare_final(
+    answer: Answer, entry: Entry, reference: str, *, succeeded: bool, same: bool
+) -> Checked:
     if succeeded != (answer.status is Status.SUCCEEDED):
         said = "failed" if succeeded else "succeeded"
         named = f" ({answer.reference})" if answer.reference else ""
@@ -172,7 +178,8 @@ def _compare_final(answer: Answer, reference: str, *, succeeded: bool, same: boo
     if succeeded and not same:
         raise invalid("reference", f"The provider's reference for it is {answer.reference}.")
     reference = answer.reference or reference
-    return Checked(reference, "The provider confirms it.", replace(answer, reference=reference))
+    note = results.shortfall(answer, entry) or "The provider confirms it."
+    return Checked(reference, note, replace(answer, reference=reference))
 
 
 def _holder(entry: Entry, reference: str) -> str | None:

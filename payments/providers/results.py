@@ -75,6 +75,13 @@ def is_short(answer: Answer, entry: Entry) -> bool:
     )
 
 
+def shortfall(answer: Answer, entry: Entry) -> str:
+    """What becomes of a success for less than was asked. Empty for any other answer."""
+    if answer.status is Status.SUCCEEDED and is_short(answer, entry):
+        return f"{other_amount(answer, entry)} That much is given back, and the leg fails."
+    return ""
+
+
 def other_amount(answer: Answer, entry: Entry) -> str:
     asked = Payload.of(entry)
     amount, currency = asked.amount or 0, asked.currency
@@ -100,8 +107,8 @@ def _mismatched(problem: str, answer: Answer, entry: Entry, *, sent: bool) -> Re
 
 
 def _detail(answer: Answer, entry: Entry) -> str:
-    if answer.status is Status.SUCCEEDED and is_short(answer, entry):
-        return f"{other_amount(answer, entry)} That much is given back, and the leg fails."
+    if sentence := shortfall(answer, entry):
+        return sentence
     return f"{answer.code} (about {answer.param})" if answer.param else answer.code
 
 

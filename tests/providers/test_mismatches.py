@@ -253,3 +253,37 @@ def test_finance_can_resolve_a_mismatch_that_the_provider_still_reports(
         "resolve", entry.key, outcome=outcome, reference=entry.reference
     )
     assert (shop.reload(session)["status"], breaches()) == (status, [])
+
+
+@pytest.mark.parametrize("outcome", ["succeeded", "declined"])
+def test_resolve_shows_a_mismatch_that_nobody_has_seen_before_it_enters_anything(
+    shop, sandbox, settings, alter_answers, outcome
+):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    sandbox.faults.add("drop_after", on="debit")
+    session = shop.pay(gift(amount=3000), amount=3000)
+    drain()
+    key = Entry.objects.get(cause=Cause.EXHAUSTED).key
+    alter_answers(currency="JPY")
+
+    finance = Staff("fin", is_superuser=True)
+    form = {"outcome": outcome, "reference": sandbox.books.find(key).reference}
+    assert "asked for €30.00, and answered ¥3,000." in finance.do("resolve", key, **form)
+    assert shop.reload(session)["status"] == "PROCESSING"
+    assert "Resolved" in finance.do("resolve", key, **form, insist="on")
+
+
+def test_resolve_cannot_overrule_an_answer_that_the_provider_has_corrected(
+    shop, sandbox, alter_answers
+):
+    alter_answers(currency="USD")
+    session = shop.pay(gift("gift_partial", amount=3000), amount=3000)
+    drain()
+    entry, _ = the_dead_letter()
+    alter_answers()
+
+    finance, proof = Staff("fin", is_superuser=True), {"reference": entry.reference}
+    assert "says that it succeeded" in finance.do("resolve", entry.key, outcome="declined", **proof)
+    assert "answered €15.00" in finance.do("resolve", entry.key, outcome="succeeded", **proof)
+    drain()
+    assert (shop.reload(session)["status"], sandbox.books.taken()) == ("FAILED", 0)
