@@ -216,6 +216,7 @@ def _setting_fields() -> dict[str, forms.Field]:
             required=False,
             help_text="For a connector: how long it ignores a repeated key. A day, if never set.",
         ),
+        "features": text("For a connector: write movements if it reports refunds and disputes."),
         "webhook_secret": text("Stripe only.", widget=WriteOnly()),
         "financial_account": text("Stripe payouts only."),
         "location_id": text("Square only.", label="Location id"),

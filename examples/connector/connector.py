@@ -8,7 +8,8 @@ import secrets
 import sqlite3
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS cards (
@@ -19,7 +20,14 @@ CREATE TABLE IF NOT EXISTS operations (
     amount INTEGER NOT NULL, currency TEXT NOT NULL,
     token TEXT, returnable INTEGER NOT NULL DEFAULT 0 CHECK (returnable >= 0)
 );
+CREATE TABLE IF NOT EXISTS refunds (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, debit_key TEXT NOT NULL, key TEXT,
+    reference TEXT NOT NULL, amount INTEGER NOT NULL,
+    created_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ'))
+);
+CREATE INDEX IF NOT EXISTS refunds_by_debit ON refunds (debit_key);
 """
+PAGE_SIZE = 500
 MAX_BODY_BYTES = 65_536
 
 
@@ -34,7 +42,7 @@ def perform(db, operation):
             " VALUES (?, ?, 'succeeded', ?, ?)",
             (key, secrets.token_hex(8), amount, operation["currency"]),
         )
-        act = {"debit": debit, "cancel": give_back, "refund": give_back}.get(operation["type"])
+        act = {"debit": debit, "cancel": give_back, "refund": refund}.get(operation["type"])
         if code := act(db, operation) if act else "not_supported":
             db.execute(
                 "UPDATE operations SET status = 'declined', code = ? WHERE key = ?", (code, key)
@@ -72,6 +80,43 @@ def give_back(db, operation):
         (operation["amount"], original["token"]),
     )
     return None
+
+
+def refund(db, operation):
+    """Give money back and list it as a movement. The key is None unless Paykeel asked for it."""
+    if code := give_back(db, operation):
+        return code
+    reference = look_up(db, operation["key"]).get("reference") or secrets.token_hex(8)
+    db.execute(
+        "INSERT INTO refunds (debit_key, key, reference, amount) VALUES (?, ?, ?, ?)",
+        (operation["original_key"], operation["key"], reference, operation["amount"]),
+    )
+    return None
+
+
+def movements(db, key):
+    if look_up(db, key)["status"] == "not_found":
+        return {"key": key, "status": "not_found"}
+    query = (
+        "SELECT 'refund' type, 'succeeded' status, key, reference, amount"
+        " FROM refunds WHERE debit_key = ? ORDER BY position"
+    )
+    return {"key": key, "movements": [dict(row) for row in db.execute(query, (key,))]}
+
+
+def changes(db, query):
+    """A position makes a safe cursor only because transactions here commit one at a time."""
+    cursor = query.get("cursor", "")
+    rows = db.execute(
+        "SELECT position, debit_key FROM refunds WHERE position > ? AND created_at >= ?"
+        " ORDER BY position LIMIT ?",
+        (int(cursor or 0), query.get("since", ""), PAGE_SIZE),
+    ).fetchall()
+    return {
+        "keys": list(dict.fromkeys(row["debit_key"] for row in rows)),
+        "cursor": str(rows[-1]["position"]) if rows else cursor,
+        "more": len(rows) == PAGE_SIZE,
+    }
 
 
 def look_up(db, key):
@@ -121,15 +166,32 @@ class Handler(BaseHTTPRequestHandler):
         given = self.headers.get("Authorization", "").encode()
         if not hmac.compare_digest(given, f"Bearer {self.server.secret}".encode()):
             return 401, {"error": "wrong secret"}
+        url = urlsplit(self.path)
         with transaction(self.server.database) as db:
-            match self.command, self.path.split("/", 2)[1:]:
+            match self.command, url.path.split("/", 2)[1:]:
                 case "POST", ["operations"]:
                     return 200, perform(db, json.loads(body))
                 case "GET", ["operations", key]:
                     return 200, look_up(db, unquote(key))
                 case "POST", ["balance"]:
                     return 200, balance(db, json.loads(body))
+                case "GET", ["payments", key]:
+                    return 200, movements(db, unquote(key))
+                case "GET", ["changes"]:
+                    return 200, changes(db, dict(parse_qsl(url.query)))
         return 404, {"error": "no such route"}
+
+
+def refund_at_the_till(database, debit_key, amount):
+    """A refund that Paykeel did not ask for. Returns an exit status and a message."""
+    if not Path(database).exists():
+        return 1, f"There is no database {database}.\n"
+    if not (amount.isdecimal() and 0 < int(amount) < 10**15):
+        return 1, "AMOUNT must be a whole number of minor units, above zero.\n"
+    with transaction(database) as db:
+        if refund(db, {"key": None, "original_key": debit_key, "amount": int(amount)}):
+            return 1, "No debit with that key has so much left.\n"
+    return 0, "Refunded.\n"
 
 
 def main():
@@ -137,7 +199,10 @@ def main():
     parser.add_argument("--database", default="cards.sqlite3")
     parser.add_argument("--port", type=int, default=8200)
     parser.add_argument("--issue", nargs=3, metavar=("TOKEN", "AMOUNT", "CURRENCY"))
+    parser.add_argument("--refund", nargs=2, metavar=("DEBIT_KEY", "AMOUNT"))
     options = parser.parse_args()
+    if options.refund:
+        parser.exit(*refund_at_the_till(options.database, *options.refund))
     if not (secret := os.environ.get("CONNECTOR_SECRET")):
         parser.error("set CONNECTOR_SECRET")
     if options.issue and not options.issue[1].isdecimal():

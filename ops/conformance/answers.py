@@ -25,7 +25,7 @@ def expect(holds: object, otherwise: str) -> None:
         raise Violation(otherwise)
 
 
-def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
+def json_object(reply: http.Reply, call: str) -> Answer:
     if reply.status == 401:
         raise Unreachable(f"{call} answered HTTP 401. Check the secret.")
     expect(
@@ -38,6 +38,11 @@ def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
     except (ValueError, RecursionError):
         raise Violation(f"{call} did not answer with JSON.") from None
     expect(isinstance(answer, dict), f"{call} must answer with a JSON object.")
+    return answer
+
+
+def read(reply: http.Reply, call: str, statuses: tuple[str, ...]) -> Answer:
+    answer = json_object(reply, call)
     expect(
         answer.get("status") in statuses,
         f"{call} answered status {answer.get('status')!r:.40}. Use one of {', '.join(statuses)}.",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ops.conformance import steps
+from ops.conformance import movements, steps
 from ops.conformance.answers import expect
 from ops.conformance.connector import Connector
 
@@ -13,15 +13,16 @@ class Check:
     run: Callable[[Connector], None]
     needs: str | None  # The field of the plan without which it cannot run.
     repeats_keys: bool
+    reads_movements: bool
 
 
 CHECKS: list[Check] = []
 
 
 def check(
-    needs: str | None = None, *, repeats_keys: bool = False
+    needs: str | None = None, *, repeats_keys: bool = False, reads_movements: bool = False
 ) -> Callable[[Callable[[Connector], None]], None]:
-    return lambda run: CHECKS.append(Check(run, needs, repeats_keys))
+    return lambda run: CHECKS.append(Check(run, needs, repeats_keys, reads_movements))
 
 
 @check()
@@ -41,6 +42,8 @@ def secret(connector: Connector) -> None:
     ]
     if connector.plan.gift_token:
         calls.append(("POST", "/balance", {"token": unknown}))
+    if connector.target.has_movements:
+        calls += [("GET", "/payments/check", None), ("GET", "/changes?cursor=", None)]
     for wrong in (connector.target.secret + "x", ""):
         for method, path, body in calls:
             status = connector.call(method, path, body, secret=wrong).status
@@ -147,6 +150,42 @@ def card_keys(connector: Connector) -> None:
     capture = steps.twice(connector, connector.following(hold, "capture"))
     steps.twice(connector, connector.following(capture, "refund", connector.plan.amount // 2))
     steps.race(connector, steps.authorize(connector))
+
+
+@check(reads_movements=True)
+def unknown_payment(connector: Connector) -> None:
+    """A payment that was never made has no movements"""
+    answer = movements.read(connector, connector.new("debit")["key"])
+    expect(
+        answer.get("status") == "not_found" or answer.get("movements") == [],
+        "A new key read as a payment. Answer with status not_found.",
+    )
+
+
+@check("gift_token", reads_movements=True)
+def gift_movements(connector: Connector) -> None:
+    """A debit's refunds are listed as its movements, and the feed names it"""
+    debit = connector.succeed(steps.debit(connector))
+    movements.expect_listed(connector, debit)
+    feed = movements.Feed(connector)
+    half = connector.plan.amount // 2
+    refunds = [connector.succeed(connector.following(debit, "refund", half)) for _ in range(2)]
+    movements.expect_listed(connector, debit, *refunds)
+    feed.expect_once(debit)
+
+
+@check("card_token", reads_movements=True)
+def card_movements(connector: Connector) -> None:
+    """A hold's capture, refund or release is listed as its movement, and the feed names it"""
+    hold = connector.succeed(steps.authorize(connector))
+    capture = connector.succeed(connector.following(hold, "capture", connector.plan.amount // 2))
+    feed = movements.Feed(connector)
+    refund = connector.succeed(connector.following(capture, "refund"))
+    movements.expect_listed(connector, hold, capture, refund)
+    feed.expect_once(hold)
+    hold = connector.succeed(steps.authorize(connector))
+    release = connector.succeed(connector.following(hold, "release"))
+    movements.expect_listed(connector, hold, release)
 
 
 @check("declined_card_token")

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
+from rest_framework.exceptions import ValidationError
+
 from ops.conformance import answers
 from ops.conformance.answers import STATUSES, Answer, Unreachable, Violation, expect
 from outbox import http
+from payments.providers.drivers.connector import Features
 
 # A reserved name, so that a connector's notifications reach nobody.
 NOWHERE = "https://paykeel.invalid"
@@ -21,6 +24,7 @@ class Target:
     base_url: str
     secret: str
     deduplicates: bool
+    has_movements: bool
 
     @classmethod
     def read(cls, text: str) -> "Target":
@@ -39,7 +43,11 @@ class Target:
             raise ValueError("secret must be a string that is not empty.")
         if type(lifetime) not in (int, float) or lifetime < 0:
             raise ValueError("key_lifetime_seconds must be a number, 0 or more.")
-        return cls(base_url.rstrip("/"), secret, deduplicates=lifetime > 0)
+        try:
+            features = Features().to_internal_value(settings.get("features") or [])
+        except ValidationError as error:
+            raise ValueError(f"features: {error.detail[0]}") from None
+        return cls(base_url.rstrip("/"), secret, lifetime > 0, "movements" in features)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ def run(target: Target, plan: Plan, say: Callable[[str], None]) -> Counter[str]:
 def _reason_to_skip(check: Check, connector: Connector) -> str | None:
     if check.needs and not getattr(connector.plan, check.needs):
         return f"needs --{check.needs.replace('_', '-')}"
+    if check.reads_movements and not connector.target.has_movements:
+        return 'needs "features": ["movements"]'
     if check.repeats_keys and not connector.target.deduplicates:
         return "key_lifetime_seconds is 0"
     return None

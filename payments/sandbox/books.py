@@ -50,7 +50,7 @@ class Books:
         self._lock = threading.RLock()
         self._by_key: dict[str, Operation] = {}
         self._by_reference = self._processor.by_reference
-        self.outside = Outside(self._processor, self._locked, self.find)
+        self.outside = Outside(self._processor, self.locked, self.find)
         self._live_keys: set[str] = set()
         self._timed_out: set[str] = set()
         self._forced: defaultdict[str, deque[str]] = defaultdict(deque)
@@ -59,7 +59,7 @@ class Books:
 
     def perform(self, body: Mapping[str, Any]) -> dict[str, Any]:
         order = Order.read(body)
-        with self._locked():
+        with self.locked():
             self.requests.append(Request("POST", order.key, order.type))
             known = self._by_key.get(order.key)
             if known and known.order != order:
@@ -72,7 +72,7 @@ class Books:
             return self._answer(operation)
 
     def look_up(self, key: str) -> dict[str, Any]:
-        with self._locked():
+        with self.locked():
             self.requests.append(Request("GET", key, "look_up"))
             operation = self._by_key.get(key)
             if operation is None:
@@ -92,7 +92,7 @@ class Books:
         return answer | {"status": SUCCEEDED, **money}
 
     def movements(self, key: str) -> dict[str, Any]:
-        with self._locked():
+        with self.locked():
             self.requests.append(Request("GET", key, "movements"))
             payment = self._by_key.get(key)
             if payment is None or payment.type not in ("debit", "authorize"):
@@ -101,7 +101,7 @@ class Books:
             return {"key": key, "movements": listed}
 
     def changes(self, cursor: str = "", since: float = 0) -> dict[str, Any]:
-        with self._locked():
+        with self.locked():
             self.requests.append(Request("GET", None, "changes"))
             return self._processor.feed.page(cursor, since)
 
@@ -141,27 +141,27 @@ class Books:
 
     def forget_keys(self) -> None:
         """Let every key expire: sending one again performs it again. Look-ups still answer."""
-        with self._locked():
+        with self.locked():
             self._live_keys.clear()
 
     def decline_next(self, type: str, *, times: int = 1) -> None:
-        with self._locked():
+        with self.locked():
             self._forced[type].extend([DECLINED] * times)
 
     def leave_next_pending(self, type: str, *, times: int = 1) -> None:
-        with self._locked():
+        with self.locked():
             self._forced[type].extend([PENDING] * times)
 
     def catch_up(self) -> None:
         """Do what has fallen due. Every other method does this first."""
-        with self._locked():
+        with self.locked():
             pass
 
     # What happened.
 
     def totals(self, token: str | None = None, *, currency: str | None = None) -> Totals:
         """One token's totals, or everyone's. Name a currency if several are in use."""
-        with self._locked():
+        with self.locked():
             return sum(
                 (
                     totals
@@ -188,17 +188,17 @@ class Books:
 
     def balance(self, token: str) -> int:
         card = tokens.read(token)
-        with self._locked():
+        with self.locked():
             totals = self._processor.totals.get((token, card.currency), Totals())
             return card.opening_balance - totals.taken
 
     def find(self, which: str) -> Operation | None:
-        with self._locked():
+        with self.locked():
             return self._by_key.get(which) or self._by_reference.get(which.rpartition("/")[2])
 
     def operations(self, type: str | None = None, *, token: str | None = None) -> list[Operation]:
         """What was performed or declined, oldest first."""
-        with self._locked():
+        with self.locked():
             everything = self._by_reference.values()
             return [
                 it for it in everything if type in (None, it.type) and token in (None, it.token)
@@ -213,7 +213,7 @@ class Books:
         return sum(it.method == "POST" and key_or_type in (it.key, it.type) for it in self.requests)
 
     def as_json(self) -> dict[str, Any]:
-        with self._locked():
+        with self.locked():
             totals = self._processor.totals
             currencies = sorted({currency for _, currency in totals})
             return {
@@ -266,7 +266,8 @@ class Books:
         return operation.answer(self.public_url)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Makes several steps one. Whatever changed is notified at the end."""
         with self._lock:
             self._processor.catch_up()
             try:
@@ -279,7 +280,7 @@ class Books:
     def _changing(
         self, which: str, expected: str, fits: Callable[[Operation], bool]
     ) -> Iterator[Operation]:
-        with self._locked():
+        with self.locked():
             operation = self.find(which)
             if operation is None or not fits(operation):
                 raise BadRequest(f"{which} is not {expected}")

@@ -6,6 +6,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 
 from payments.sandbox.processor import Processor
 from payments.sandbox.records import (
@@ -15,10 +16,14 @@ from payments.sandbox.records import (
     BadRequest,
     Dispute,
     Operation,
+    TooMuch,
     new_reference,
 )
 
 RESPONSE_SECONDS = 10 * 86_400
+_MAX_DISPUTE = 999_999_999_999
+_DECISIONS = {"escalate": "open", "win": "won", "lose": "lost"}
+ACTIONS = ("capture", "release", "refund", "dispute", "inquire", *_DECISIONS)
 
 
 class Outside:
@@ -31,15 +36,32 @@ class Outside:
         self._processor, self._locked, self._find = processor, locked, find
         self.disputes: dict[str, Dispute] = {}
 
+    def act(self, action: str, which: str, amount: int | None, *, notify: bool) -> str:
+        """Does one of `ACTIONS`, and returns the reference of the movement."""
+        if action in _DECISIONS:
+            status = _DECISIONS[action]
+            return self.update_dispute(which, status, amount=amount, notify=notify).reference
+        if action == "release":
+            return self.release(which, notify=notify).reference
+        acts: dict[str, Callable[..., Operation | Dispute]] = {
+            "capture": self.capture,
+            "refund": self.refund,
+            "dispute": self.dispute,
+            "inquire": partial(self.dispute, status="inquiry"),
+        }
+        if action not in acts:
+            raise BadRequest(f"the action must be one of {', '.join(ACTIONS)}")
+        return acts[action](which, amount, notify=notify).reference
+
     def capture(self, which: str, amount: int | None = None, *, notify: bool = True) -> Operation:
         with self._locked():
             hold = self._hold(which)
-            return self._act("capture", hold, _within(amount, hold.amount), notify)
+            return self._follow("capture", hold, _within(amount, hold.amount), notify)
 
     def release(self, which: str, *, notify: bool = True) -> Operation:
         with self._locked():
             hold = self._hold(which)
-            return self._act("release", hold, hold.amount, notify)
+            return self._follow("release", hold, hold.amount, notify)
 
     def refund(
         self, which: str, amount: int | None = None, *, pending: bool = False, notify: bool = True
@@ -48,7 +70,7 @@ class Outside:
         with self._locked():
             charge = self._charge(which)
             amount = _within(amount, charge.amount - charge.refunded)
-            return self._act("refund", charge, amount, notify, PENDING if pending else SUCCEEDED)
+            return self._follow("refund", charge, amount, notify, PENDING if pending else SUCCEEDED)
 
     def dispute(
         self,
@@ -63,7 +85,7 @@ class Outside:
         """As with a real bank, it may be for more than was charged, and ignores any refund."""
         with self._locked():
             charge = self._charge(which)
-            amount = charge.amount if amount is None else _within(amount, 10**15)
+            amount = charge.amount if amount is None else _within(amount, _MAX_DISPUTE)
             respond_by = self._processor.clock() + respond_in
             dispute = Dispute(new_reference(), charge.payment, amount, reason, respond_by)
             self._change(dispute, status, amount, notify)
@@ -77,7 +99,7 @@ class Outside:
         with self._locked():
             if (dispute := self.disputes.get(reference)) is None:
                 raise BadRequest(f"{reference} is not a dispute")
-            amount = dispute.amount if amount is None else _within(amount, 10**15)
+            amount = dispute.amount if amount is None else _within(amount, _MAX_DISPUTE)
             self._change(dispute, status, amount, notify)
             return dispute
 
@@ -90,7 +112,7 @@ class Outside:
         totals.disputed += dispute.withheld
         self._processor.report(dispute.payment, notify=notify)
 
-    def _act(
+    def _follow(
         self, type: str, original: Operation, amount: int, notify: bool, status: str = SUCCEEDED
     ) -> Operation:
         operation = original.outside_follow_up(type, amount)
@@ -120,6 +142,10 @@ def _within(amount: int | None, most: int) -> int:
     """The amount, which is all that is left unless one is given."""
     if not most:
         raise BadRequest("nothing is left to refund")
-    if amount is not None and not (type(amount) is int and 0 < amount <= most):
-        raise BadRequest(f"amount must be from 1 to {most}, in minor units")
-    return amount or most
+    if amount is None:
+        return most
+    if type(amount) is not int or amount <= 0:
+        raise BadRequest("amount must be a positive integer")
+    if amount > most:
+        raise TooMuch(most)
+    return amount

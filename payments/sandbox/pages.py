@@ -30,7 +30,7 @@ def answer(
 ) -> bytes:
     operation = books.find(reference)
     if operation is None or operation.reference != reference or operation.type != "authorize":
-        return _page("missing", 404, _language(None, accept_language), {})
+        return render("missing", 404, _language(None, accept_language), {})
     if method == "GET":
         return _show(operation, _language(operation.order.locale, accept_language))
     # A double click or a second tab finds the step already taken, and simply moves on.
@@ -64,10 +64,10 @@ def _show(operation: Operation, language: str) -> bytes:
     if operation.status == REQUIRES_ACTION:
         name = "challenge" if operation.token else "card"
     amount = money.display(operation.amount, operation.order.currency, language)
-    return _page(name, 200, language, {"operation": operation, "amount": amount})
+    return render(name, 200, language, {"operation": operation, "amount": amount})
 
 
-def _page(name: str, status: int, language: str, context: dict[str, object]) -> bytes:
+def render(name: str, status: int, language: str, context: dict[str, object]) -> bytes:
     context = {**context, "language": language, "cards": TEST_CARDS}
     with translation.override(language):
         html = render_to_string(f"sandbox/{name}.html", context).encode(errors="replace")

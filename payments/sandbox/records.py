@@ -37,6 +37,12 @@ class BadRequest(ValueError):
     """The caller broke the protocol, or asked for something that makes no sense."""
 
 
+class TooMuch(BadRequest):
+    def __init__(self, most: int) -> None:
+        super().__init__(f"amount must be at most {most}")
+        self.most = most
+
+
 class NoReply(Exception):
     """The caller hears nothing. With `hang`, it is also kept waiting first."""
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from payments.sandbox import replies
+from payments.sandbox import outside, replies
 from payments.sandbox.books import Books
 from payments.sandbox.faults import BEFORE, Fault, Faults
 from payments.sandbox.records import BadRequest, NoReply, Request
@@ -77,6 +77,11 @@ def _spoiled(fault: Fault) -> bytes:
 def _control(books: Books, faults: Faults, action: str, raw: bytes) -> bytes:
     if action in _ON_ONE_OPERATION:
         _ON_ONE_OPERATION[action](books, str(_json_object(raw).get("key")))
+    elif action in outside.ACTIONS:
+        body = _json_object(raw)
+        which, notify = str(body.get("key")), bool(body.get("notify", True))
+        reference = books.outside.act(action, which, body.get("amount"), notify=notify)
+        return replies.as_json({"reference": reference})
     elif action == "forget-keys":
         books.forget_keys()
     elif action == "stop-faults":

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
 
-from payments.sandbox import pages, replies, routes
+from payments.sandbox import dashboard, pages, replies, routes
 from payments.sandbox.books import Books
 from payments.sandbox.faults import Faults
 from payments.sandbox.notifier import Notifier
@@ -129,6 +129,11 @@ class Handler(BaseHTTPRequestHandler):
         if path.startswith("/pay/"):
             reference, accepted = path.removeprefix("/pay/"), self.headers["Accept-Language"] or ""
             return pages.answer(books, self.command, reference, body, accept_language=accepted)
+        if path == "/":
+            return replies.reply(303, b"", "text/plain", f"Location: {dashboard.PATH}")
+        if f"{path}/".startswith(f"{dashboard.PATH}/"):
+            reference = path.removeprefix(dashboard.PATH).strip("/")
+            return dashboard.answer(books, self.command, reference, body)
         if (self.command, path) == ("GET", "/books"):
             return replies.as_json(books.as_json())
         given = self.headers.get("Authorization", "").encode("latin-1")

@@ -3,8 +3,10 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
+import requests
 from django.core.management import CommandError, call_command
 
 from payments.sandbox import replies, routes, rules
@@ -42,6 +44,12 @@ def test_the_sandbox_keeps_the_whole_contract(sandbox):
     assert "0 failed, 0 skipped" in report
     assert sandbox.books.paid_out() == 200
     assert_all_given_back(sandbox)
+
+
+def test_a_connector_without_movements_is_not_asked_for_them(sandbox):
+    passed, report = check({"base_url": sandbox.url, "secret": sandbox.secret}, **TENDERS)
+    assert (passed, report.count('needs "features"')) == (True, 3)
+    assert not {"movements", "changes"} & {request.type for request in sandbox.books.requests}
 
 
 def test_pending_operations_are_waited_for(sandbox):
@@ -100,9 +108,27 @@ def gives_local_times(patch):
     patch.setattr(Operation, "answer", answer)
 
 
+def lists_no_keys(patch):
+    def as_movement(self, url, honest=Operation.as_movement):
+        return honest(self, url) | {"key": None}
+
+    patch.setattr(Operation, "as_movement", as_movement)
+
+
+def has_an_empty_feed(patch):
+    patch.setattr(Books, "changes", lambda *_: {"keys": [], "cursor": "1"})
+
+
+def never_moves_its_cursor(patch):
+    patch.setattr(Books, "changes", lambda self, *_, honest=Books.changes: honest(self))
+
+
 @pytest.mark.parametrize(
     ("flaw", "advice"),
     [
+        (lists_no_keys, "List each once, with its key"),
+        (has_an_empty_feed, "did not name a payment"),
+        (never_moves_its_cursor, "Move the cursor past it"),
         (answers_404_for_absent, "Answer 200 with a status"),
         (accepts_any_secret, "Compare the whole bearer token"),
         (forgets_operations, "Store each key with its outcome"),
@@ -112,7 +138,7 @@ def gives_local_times(patch):
 )
 def test_a_flaw_is_named_and_the_money_still_goes_back(sandbox, monkeypatch, flaw, advice):
     flaw(monkeypatch)
-    passed, report = check(sandbox.settings, **TENDERS)
+    passed, report = check(sandbox.settings, wait=0, **TENDERS)
     assert not passed
     assert advice in report
     assert_all_given_back(sandbox)
@@ -120,7 +146,7 @@ def test_a_flaw_is_named_and_the_money_still_goes_back(sandbox, monkeypatch, fla
 
 def test_a_connector_that_repeats_nothing_is_asked_to_in_one_check(sandbox, alter_answers):
     alter_answers(key=None, amount=None, currency=None)
-    _, report = check(sandbox.settings, **TENDERS)
+    _, report = check(sandbox.settings | {"features": []}, **TENDERS)
     assert "Some answers had no amount, currency, key." in report
     assert " 1 failed" in report
 
@@ -174,6 +200,7 @@ def test_a_connector_that_is_down_fails_once(sandbox):
         ({"base_url": "ftp://x"}, TENDERS, "base_url"),
         ({"secret": ""}, TENDERS, "secret"),
         ({"key_lifetime_seconds": "0"}, TENDERS, "key_lifetime_seconds"),
+        ({"features": ["disputes"]}, TENDERS, "features: Must be a list that has only: movements"),
         ({}, {}, "--gift-token"),
         ({}, TENDERS | {"amount": 1}, "--amount"),
     ],
@@ -191,8 +218,17 @@ def test_the_example_connector_passes(tmp_path):
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as example:
         try:
             url = example.stdout.readline().split()[-1]
-            passed, report = check({"base_url": url, "secret": "s3cret"}, gift_token="demo-card")
+            settings = {"base_url": url, "secret": "s3cret", "features": ["movements"]}
+            passed, report = check(settings, gift_token="demo-card")
+            call = partial(requests.request, headers={"Authorization": "Bearer s3cret"}, timeout=5)
+            debit = {"key": "d", "type": "debit", "amount": 90, "currency": "EUR"}
+            call("POST", f"{url}/operations", json=debit | {"token": "demo-card"})
+            cursor = call("GET", f"{url}/changes").json()["cursor"]
+            subprocess.run([*command, "--refund", "d", "30"], check=True)
+            assert call("GET", f"{url}/changes?cursor={cursor}").json()["keys"] == ["d"]
+            [refund] = call("GET", f"{url}/payments/d").json()["movements"]
+            assert (refund["key"], refund["amount"]) == (None, 30)
         finally:
             example.terminate()
     assert passed, report
-    assert "10 passed" in report
+    assert "12 passed" in report

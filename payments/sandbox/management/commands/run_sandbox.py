@@ -48,6 +48,7 @@ class Command(BaseCommand):
         with sandbox:
             self.stdout.write(json.dumps(sandbox.settings))
             self.stdout.flush()
+            self.stderr.write(f"Its dashboard: {sandbox.books.public_url}/dashboard", str)
             stop.wait()
 
 
