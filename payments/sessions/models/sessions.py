@@ -103,6 +103,9 @@ class Session(Versioned):
     amount_overpaid = models.BigIntegerField(
         default=0, db_default=0, help_text="What refunds and disputes gave beyond what was paid."
     )
+    amount_overpaid_closed = models.BigIntegerField(
+        default=0, db_default=0, help_text="What finance has recovered or written off, of that."
+    )
     owed_since = models.DateTimeField(null=True)
     expires_at = models.DateTimeField()
     completed_at = models.DateTimeField(null=True)
