@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower
@@ -16,8 +18,19 @@ class Status(models.TextChoices):
     LOST = "LOST"
 
 
-UNDECIDED = Q(status__in=[Status.INQUIRY, Status.OPEN])
+_UNDECIDED = [Status.INQUIRY, Status.OPEN]
+UNDECIDED = Q(status__in=_UNDECIDED)
+# Long enough that a warning which starts on a Friday is still in time on the Monday.
+SOON = timedelta(days=4)
 _UPDATED = {"event": "dispute.updated"}
+
+
+def by_deadline(now: datetime) -> dict[str, Q]:
+    """The undecided disputes whose evidence is due soon, and those whose deadline has passed."""
+    return {
+        "due_soon": UNDECIDED & Q(respond_by__gt=now, respond_by__lte=now + SOON),
+        "past_deadline": UNDECIDED & Q(respond_by__lte=now),
+    }
 
 
 def _all_but(status: Status) -> list[Status]:
@@ -62,6 +75,10 @@ class Dispute(Versioned):
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.status in _UNDECIDED
 
     @property
     def amount_withheld(self) -> int:
