@@ -81,6 +81,9 @@ class Bench:
         with psycopg.connect(self.postgres.url("postgres"), autocommit=True) as server:
             server.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
             server.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        if template != "template0":
+            with psycopg.connect(self.postgres.url(name)) as copy:
+                copy.execute("DELETE FROM ops_timeline")  # Or it would pass for a restored backup.
         self.use_database(name)
 
     def use_database(self, name: str) -> None:
