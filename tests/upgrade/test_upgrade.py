@@ -11,8 +11,9 @@ from outbox.models import UNFINISHED, Entry, State
 from payments.providers import accounts
 from payments.providers.models import Provider
 from tests.support.driving import drain, drain_with_retries
-from tests.support.operating import breaches
+from tests.support.operating import breaches, run
 from tests.support.shop import Shop, card, gift
+from tests.support.staff import Staff
 
 pytestmark = pytest.mark.usefixtures("released_database")
 
@@ -75,6 +76,10 @@ def test_every_field_of_every_object_is_as_it_was(world, shop):
     replayed = shop.post("/v1/sessions", world["keyed_request"], key="order-1")
     assert replayed["id"] == world["named"]["keyed"]
     assert breaches() == []
+    staff = Staff("root", is_superuser=True)
+    for id_ in world["named"].values():
+        if id_.startswith(("ses_", "int_")):
+            assert id_ in staff.find(id_)
 
 
 def test_unfinished_work_finishes_and_an_old_payment_is_refunded(
@@ -157,3 +162,4 @@ def test_unfinished_work_finishes_and_an_old_payment_is_refunded(
     }
     assert signed | delivered_before == {event["id"] for event in shop.events()}
     assert breaches() == []
+    assert run("reconcile", "--rate=10000", "--since=2020-01-01").error == ""
