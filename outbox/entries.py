@@ -36,6 +36,26 @@ def enqueue(
     )
 
 
+def enqueue_again(unit: Unit, action: str, *, key: str, **terms: Any) -> Entry:
+    """As `enqueue`, for a read that may be wanted many times. The caller has locked its subject.
+
+    If a try is under way, the entry is only `hinted`: its handler calls this again after that try.
+    """
+    unit.write()
+    found = unit.lock(Entry, key=key)
+    if not found:
+        return enqueue(unit, action, key=key, **terms)
+    (entry,) = found
+    entry.hinted = bool(entry.claimed_at or (entry.state == State.LIVE and entry.failures))
+    if not entry.claimed_at:
+        if entry.state != State.LIVE:
+            entry.reopen()
+            entry.not_before = None
+        entry.bring_forward(unit.now)
+        unit.made_work_due = True
+    return entry
+
+
 def withdraw(unit: Unit, key: str, *, even_if_sent: bool = False) -> bool:
     """Takes work back, and says whether it could: not once a try may have had an effect."""
     entry = unit.lock_one(Entry, key)

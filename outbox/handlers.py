@@ -95,6 +95,9 @@ class Handler(ABC, Generic[S]):
     def record(self, unit: Unit, subject: S, entry: Entry, result: Result) -> None:
         """Takes in a try's result, if `lock` gave a subject. The entry is already up to date."""
 
+    def on_look_up(self, unit: Unit, subject: S, entry: Entry, result: Result) -> None:
+        """Hears, in place of `record`, a look-up of finished work that changed no outcome."""
+
     def awaited_until(self, subject: S, entry: Entry, result: Result) -> datetime | None:
         """Until when a person waits for this work. It is then tried often, using up no retries."""
         return None

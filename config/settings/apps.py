@@ -36,6 +36,7 @@ SWEEPS = [
     "payments.sessions.expiry.sweep",
     "intents.invoices.sweep",
     "payments.ledger.folding.sweep",
+    "payments.providers.feeds.sweep",
     "backoffice.tallies.sweep",
 ]
 

@@ -85,6 +85,8 @@ def apply(
         deadline = handler.awaited_until(subject, entry, result)
     awaited = deadline is not None and unit.now < deadline
     if not scheduling.conclude(entry, result, unit.now, hinted=hinted, awaited=awaited):
+        if subject is not None and entry.state == State.DONE and result.verdict != Verdict.POSTPONE:
+            handler.on_look_up(unit, subject, entry, result)
         return
     if subject is not None:
         handler.record(unit, subject, entry, result)

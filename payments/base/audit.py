@@ -16,6 +16,7 @@ class Promise(StrEnum):
     BOOKS_BALANCE = "The books balance"
     RECORD_IS_WHOLE = "The record is whole"
     MERCHANTS_ARE_APART = "Merchants are apart"
+    PROVIDERS_WORD = "The provider's word is recorded"
 
 
 class Check(NamedTuple):

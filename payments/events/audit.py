@@ -8,6 +8,7 @@ _WITH_HISTORY = (
     "payment_sessions_leg",
     "payment_sessions_refund",
     "payment_sessions_refundpart",
+    "payment_sessions_dispute",
     "intents_intent",
     "ledger_account WHERE kind = 'WALLET'",
     "ledger_giftcard",

@@ -6,6 +6,7 @@ class ProvidersConfig(AppConfig):
 
     def ready(self) -> None:
         from outbox import handlers
-        from payments.providers import notifications
+        from payments.providers import feeds, notifications
 
         handlers.register(notifications.NotificationHandler(), notifications.ACTION, subject="prv")
+        handlers.register(feeds.FeedHandler(), feeds.ACTION, subject="prv")

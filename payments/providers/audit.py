@@ -14,7 +14,7 @@ CHECKS = [
         f"""
         SELECT coalesce(payload->>'leg', subject), count(*), action FROM outbox_entry
         WHERE action IN {MONEY_ACTIONS} AND outcome <> 'declined' AND state <> 'WITHDRAWN'
-        GROUP BY 1, action, payload->>'refund' HAVING count(*) > 1
+        GROUP BY 1, action, payload->>'refund', payload->>'version' HAVING count(*) > 1
         """,
     ),
     Check(
@@ -57,6 +57,10 @@ UNFINISHED = [
     SELECT format('On hold after a restore or failover: %s (%s)', subject,
                   coalesce(nullif(replace(findings, E'\\n', ' '), ''), 'not yet looked up'))
     FROM outbox_doubt WHERE stage <> 'CLEARED' ORDER BY subject
+    """,
+    """
+    SELECT format('Discrepancy: %s (%s)', subject, detail)
+    FROM providers_discrepancy WHERE closed_at IS NULL ORDER BY created_at
     """,
     "SELECT format('Paused: %s, by %s', destination, actor) FROM outbox_pause",
 ]

@@ -1,13 +1,16 @@
 """Keeps what a provider says and Paykeel cannot take in, until a person has dealt with it."""
 
+from typing import Any
+
 import structlog
 
-from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid
 from payments.providers.models import Discrepancy
 
 log = structlog.get_logger(__name__)
+
+_GONE = "The provider no longer shows it."
 
 
 def report(
@@ -20,10 +23,17 @@ def report(
     reference: str = "",
     detail: str,
 ) -> Discrepancy:
-    """The subject is locked. Each is kept once, however often it is seen, and even once closed."""
+    """The subject is locked. Each is kept once, and one that a person has closed stays closed."""
     unit.write()
-    same = {"subject": subject, "about": about, "reference": reference, "detail": detail}
-    if known := next(iter(rows.select(Discrepancy, lock=True, skip_locked=False, **same)), None):
+    same: dict[str, Any] = {
+        "subject": subject,
+        "about": about,
+        "reference": reference,
+        "detail": detail,
+    }
+    for known in unit.lock(Discrepancy, **same):
+        if known.note == _GONE:
+            known.closed_at, known.closed_by, known.note = None, "", ""
         return known
     log.warning("discrepancy", object=subject, about=about, detail=detail)
     return unit.add(
@@ -40,3 +50,10 @@ def close(unit: Unit, discrepancy_id: str, *, reason: str) -> Discrepancy:
     discrepancy.closed_at, discrepancy.closed_by = unit.now, unit.actor
     discrepancy.note = reason.strip()
     return discrepancy
+
+
+def close_others(unit: Unit, *, subject: str, about: str, keeping: list[str]) -> None:
+    """Closes those that the latest read no longer shows."""
+    for discrepancy in unit.lock(Discrepancy, subject=subject, about=about, closed_at=None):
+        if discrepancy.id not in keeping and not discrepancy.closed_at:
+            close(unit, discrepancy.id, reason=_GONE)

@@ -1,12 +1,21 @@
-"""Reads a payment's movements, and checks them whichever driver gave them."""
+"""Reads a payment's movements, checks them whichever driver gave them, and hears of new ones."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
+from outbox import http
+from outbox.db import rows
+from outbox.db.units import Unit
+from outbox.handlers import Call, Result, Verdict
+from outbox.models import Entry, Pause, State
 from payments.api.fields import is_web_address
 from payments.base import money
 from payments.base.text import storable
+from payments.providers import drivers, results
 from payments.providers.contract import (
+    Change,
     DisputeStatus,
     Driver,
     Garbled,
@@ -14,8 +23,18 @@ from payments.providers.contract import (
     MovementType,
     Payment,
     Status,
+    Unknown,
 )
+from payments.providers.models import Provider
 
+ACTION = "READ_MOVEMENTS"
+# Reads have a queue of their own, so that a backlog of them, or their failures, slow no payment.
+QUEUE_PREFIX = "movements:"
+
+# The apps above, which know the payments. Their last argument is whether the feed is the source.
+listeners: list[Callable[[Unit, Provider, Sequence[Change], bool], None]] = []
+
+_PAUSED = Result(Verdict.POSTPONE, "paused", sent=False, retry_after=10)
 _OUTCOMES = (Status.SUCCEEDED, Status.PENDING, Status.DECLINED)
 # Providers write "never" as the year 1, 1970 or 9999.
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
@@ -61,3 +80,32 @@ def _problem(movement: Movement, payment: Payment) -> str:
     if type(movement.amount) is not int or not 0 < movement.amount <= money.MAX_AMOUNT:
         return "has an amount that is not a positive number of minor units"
     return ""
+
+
+def notice(
+    unit: Unit, provider: Provider, changes: Sequence[Change], *, from_feed: bool = False
+) -> None:
+    """Has the payments that changed read, unless a call of ours made the change."""
+    causes = list({storable(change.caused_by, 200) for change in changes} - {""})
+    ours = {
+        entry.key
+        for entry in rows.select(Entry, key=causes, destination=provider.id)
+        if entry.state == State.LIVE or entry.outcome == Status.SUCCEEDED
+    }
+    if news := [change for change in changes if change.caused_by not in ours]:
+        for listener in listeners:
+            listener(unit, provider, news, from_feed)
+
+
+def call(provider_id: str, ask: Callable[[Driver], object]) -> Call:
+    """An outbox call that only reads. Its result's answer is what `ask` returns."""
+    if rows.first(Pause, destination=provider_id):
+        return lambda: _PAUSED
+    return partial(_try, drivers.of(rows.select(Provider, id=provider_id)[0]), ask)
+
+
+def _try(driver: Driver, ask: Callable[[Driver], object]) -> Result:
+    try:
+        return Result(Verdict.DONE, "read", sent=False, answer=ask(driver))
+    except (Unknown, http.Failure) as error:
+        return results.unknown(error, sent=False)

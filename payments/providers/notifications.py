@@ -29,7 +29,7 @@ from payments.base import ids
 from payments.base.encryption import Secret
 from payments.base.errors import Code, Refusal
 from payments.base.text import storable
-from payments.providers import drivers, replies, results, web_calls
+from payments.providers import drivers, movements, replies, results, web_calls
 from payments.providers.contract import Change, Forged, Unknown
 from payments.providers.models import Provider
 
@@ -114,6 +114,7 @@ def _store(unit: Unit, provider: Provider, headers: Mapping[str, str], body: byt
 
 
 def _hint(unit: Unit, provider: Provider, named: Sequence[str | Change]) -> list[Entry]:
+    movements.notice(unit, provider, [change for change in named if isinstance(change, Change)])
     keys = [storable(key, 200) for key in named if isinstance(key, str)]
     return entries.hint(unit, key=keys, destination=provider.id)
 

@@ -3,10 +3,12 @@
 from datetime import timedelta
 
 from outbox.db.units import Unit
+from outbox.models import Entry
 from payments.base.failures import Failure
 from payments.events import history
 from payments.providers.contract import Answer, Balance, Status
 from payments.sessions.models import Leg, Session
+from payments.sessions.models.legs import Undo
 
 # How long most card networks keep a hold, for providers that do not say.
 _DEFAULT_HOLD = timedelta(days=7)
@@ -61,13 +63,20 @@ def record_capture(unit: Unit, session: Session, leg: Leg, answer: Answer) -> No
         _note_decline(leg, answer)  # It stays HELD, since the hold still has to be released.
 
 
-def record_undo(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
+def record_release(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
     if answer.status is Status.SUCCEEDED:
-        releasing = leg.status == Leg.Status.RELEASING
-        finish = leg.finish_release if releasing else leg.finish_cancel
-        history.transition(unit, finish, within=session)
-    elif answer.status is Status.DECLINED and leg.status == Leg.Status.CANCELED:
-        history.transition(unit, leg.start_cancel, within=session, reason="taken_back")
+        history.transition(unit, leg.finish_release, within=session)
+
+
+def record_undo(unit: Unit, session: Session, leg: Leg, entry: Entry, answer: Answer) -> None:
+    """One that succeeded can be declined later, and the money is then owed again."""
+    if answer.status is Status.SUCCEEDED:
+        undo = Undo(key=entry.key, amount=entry.payload["amount"], reference=entry.reference)
+        leg.recorded_undos = [*leg.undos, undo]
+    elif answer.status is Status.DECLINED and leg.undos:
+        leg.recorded_undos = [undo for undo in leg.undos if undo["key"] not in (entry.key, "")]
+        if leg.status == Leg.Status.CANCELED and leg.amount_to_return:
+            history.transition(unit, leg.start_cancel, within=session, reason="taken_back")
 
 
 def _fail_if_short(leg: Leg, answer: Answer) -> None:

@@ -6,6 +6,13 @@ from payments.providers.audit import MONEY_ACTIONS, UNFINISHED_STATES
 _SESSION, _LEG = "payment_sessions_session", "payment_sessions_leg"
 _PAID = "('COMPLETED', 'PARTIALLY_REFUNDED', 'FULLY_REFUNDED')"
 _TAKEN = "('CAPTURED', 'PARTIALLY_REFUNDED', 'REFUNDED')"
+# Of the leg `l`. One that an earlier release undid has no list, and gave back all that it took.
+_UNDONE = """CASE WHEN l.recorded_undos IS NOT NULL THEN (
+    SELECT coalesce(sum((undo->>'amount')::bigint), 0)
+    FROM jsonb_array_elements(l.recorded_undos) undo)
+    WHEN l.status = 'CANCELED' THEN l.amount ELSE 0 END"""
+_KEPT = f"(l.amount - l.amount_refunded - l.amount_disputed - {_UNDONE})"
+_WAITS_FOR_A_REFUND = "l.removed AND l.amount_refunding > 0"
 
 CHECKS = [
     Check(
@@ -15,12 +22,14 @@ CHECKS = [
         SELECT s.id, s.status, s.amount, coalesce(taken, 0), coalesce(refunded, 0)
         FROM payment_sessions_session s LEFT JOIN (
             SELECT session_id, bool_and(status IN {_TAKEN}) AS whole,
+                   bool_or(captured_outside) AS outside,
                    sum(amount) FILTER (WHERE status IN {_TAKEN}) AS taken,
                    sum(amount_refunded) AS refunded
             FROM payment_sessions_leg WHERE NOT removed GROUP BY 1) legs ON session_id = s.id
         WHERE s.status IN {_PAID} AND (
-            whole AND (taken = s.amount OR s.capture = 'manual' AND taken < s.amount)
-            AND s.status = CASE refunded WHEN 0 THEN 'COMPLETED' WHEN taken THEN 'FULLY_REFUNDED'
+            whole AND (taken = s.amount OR s.capture = 'manual' AND (taken < s.amount OR outside))
+            AND s.status = CASE WHEN refunded = 0 THEN 'COMPLETED'
+                                WHEN refunded >= taken THEN 'FULLY_REFUNDED'
                                 ELSE 'PARTIALLY_REFUNDED' END) IS NOT TRUE
         """,
     ),
@@ -38,11 +47,11 @@ CHECKS = [
     Check(
         Promise.ALL_OR_NOTHING,
         "shows {} to return, but its removed legs hold {}",
-        """
+        f"""
         SELECT s.id, s.amount_to_return, coalesce(owed, 0)
         FROM payment_sessions_session s LEFT JOIN (
-            SELECT session_id, sum(amount) AS owed FROM payment_sessions_leg
-            WHERE removed AND status NOT IN ('FAILED', 'RELEASED', 'CANCELED')
+            SELECT session_id, sum(greatest(0, {_KEPT})) AS owed FROM payment_sessions_leg l
+            WHERE removed AND status NOT IN ('FAILED', 'RELEASED')
             GROUP BY 1) legs ON session_id = s.id
         WHERE s.amount_to_return <> coalesce(owed, 0)
         """,
@@ -65,10 +74,17 @@ CHECKS = [
               ON short.id = payload->>'leg' AND short.failure_code = 'amount_mismatch'
              AND action = 'DEBIT_GIFT'
             WHERE outcome = 'succeeded' GROUP BY 1) answers ON leg = l.id
+        LEFT JOIN (
+            SELECT leg_id, sum(amount) AS adopted FROM payment_sessions_refundpart
+            WHERE adopted_from IS NOT NULL AND status = 'SUCCEEDED'
+            GROUP BY 1) outside ON leg_id = l.id
         WHERE {unpurged("s.created_at", "entries")} AND (
-            coalesce(net, 0) <> CASE WHEN l.status IN {_TAKEN} OR l.status = 'CANCELING'
-                                     THEN l.amount - l.amount_refunded ELSE 0 END
-            OR l.status <> 'RELEASING' AND coalesce(holds, 0) <> (l.status = 'HELD')::int)
+            coalesce(net, 0) + l.amount * l.captured_outside::int - coalesce(adopted, 0)
+            <> CASE WHEN l.status IN {_TAKEN} OR l.status IN ('CANCELING', 'CANCELED')
+                    THEN l.amount - l.amount_refunded - {_UNDONE} ELSE 0 END
+            OR l.status <> 'RELEASING' AND NOT l.captured_outside
+               AND l.failure_code IS DISTINCT FROM 'hold_expired'
+               AND coalesce(holds, 0) <> (l.status = 'HELD')::int)
         """,
     ),
     Check(
@@ -110,7 +126,7 @@ CHECKS = [
         f"""
         SELECT l.id, l.status FROM payment_sessions_leg l
         WHERE (l.awaiting <> '' OR l.status IN ('REQUIRES_ACTION', 'RELEASING', 'CANCELING'))
-          AND NOT EXISTS (
+          AND NOT ({_WAITS_FOR_A_REFUND}) AND NOT EXISTS (
             SELECT FROM outbox_entry e WHERE e.subject = l.session_id
             AND e.payload->>'leg' = l.id AND e.state IN {UNFINISHED_STATES})
         """,
@@ -119,7 +135,8 @@ CHECKS = [
         Promise.NOTHING_IS_STRANDED,
         "is PENDING, and its refund is neither queued nor a dead letter",
         f"""
-        SELECT p.id FROM payment_sessions_refundpart p WHERE p.status = 'PENDING' AND NOT EXISTS (
+        SELECT p.id FROM payment_sessions_refundpart p
+        WHERE p.status = 'PENDING' AND p.adopted_from IS NULL AND NOT EXISTS (
             SELECT FROM outbox_entry WHERE key = 'refund:' || p.id AND state IN {UNFINISHED_STATES})
         """,
     ),
@@ -132,8 +149,60 @@ CHECKS = [
           AND NOT EXISTS (
             SELECT FROM outbox_entry
             WHERE subject = s.id AND action IN {MONEY_ACTIONS} AND state IN {UNFINISHED_STATES})
+          AND NOT EXISTS (
+            SELECT FROM payment_sessions_leg l WHERE session_id = s.id
+            AND (l.awaiting = 'READ_MOVEMENTS' OR {_WAITS_FOR_A_REFUND}))
         """,
     ),
+    Check(
+        Promise.PROVIDERS_WORD,
+        "counts {} disputed and {} refunded outside, but its records come to {} and {}",
+        """
+        SELECT l.id, l.amount_disputed, l.amount_adopted, coalesce(held, 0), coalesce(adopted, 0)
+        FROM payment_sessions_leg l LEFT JOIN (
+            SELECT leg_id, sum(amount) AS held FROM payment_sessions_dispute
+            WHERE status IN ('OPEN', 'LOST') GROUP BY 1) d ON d.leg_id = l.id
+        LEFT JOIN (
+            SELECT leg_id, sum(amount) AS adopted FROM payment_sessions_refundpart
+            WHERE adopted_from IS NOT NULL AND status <> 'FAILED' GROUP BY 1) p ON p.leg_id = l.id
+        WHERE (l.amount_disputed, l.amount_adopted) <> (coalesce(held, 0), coalesce(adopted, 0))
+        """,
+    ),
+    Check(
+        Promise.PROVIDERS_WORD,
+        "shows {} overpaid, but gave back {} more than it was paid",
+        f"""
+        SELECT s.id, s.amount_overpaid, greatest(0, -kept)
+        FROM payment_sessions_session s LEFT JOIN (
+            SELECT session_id,
+                   sum(CASE WHEN removed THEN least(0, {_KEPT}) ELSE {_KEPT} END) AS kept
+            FROM payment_sessions_leg l
+            WHERE status IN {_TAKEN} OR status IN ('CANCELING', 'CANCELED')
+            GROUP BY 1) legs ON session_id = s.id
+        WHERE s.amount_overpaid <> greatest(0, -kept)
+        """,
+    ),
+    Check(
+        Promise.PROVIDERS_WORD,
+        "is an outside refund that is pending, and no read of it is due",
+        f"""
+        SELECT p.id FROM payment_sessions_refundpart p
+        WHERE p.status = 'PENDING' AND p.adopted_from IS NOT NULL AND NOT EXISTS (
+            SELECT FROM outbox_entry WHERE key = 'read:' || p.leg_id
+            AND (due_at IS NOT NULL OR state IN {UNFINISHED_STATES}))
+        """,
+    ),
+    Check(
+        Promise.AT_MOST_ONCE,
+        "counts the provider's refund {} {} times",
+        """
+        SELECT leg_id, provider_reference, count(*) FROM payment_sessions_refundpart
+        WHERE status <> 'FAILED' AND provider_reference IS NOT NULL GROUP BY 1, 2
+        HAVING count(*) > 1 AND count(adopted_from) > 0
+        """,
+    ),
+    announced("payment_sessions_dispute", {"WON": "dispute.won", "LOST": "dispute.lost"}),
+    same_merchant("payment_sessions_dispute", "leg_id", _LEG),
     announced(
         "payment_sessions_session",
         {
@@ -171,5 +240,9 @@ UNFINISHED = [
     SELECT format('In progress: %s sessions are giving back %s (%s minor units)',
                   count(*), sum(amount_to_return), currency)
     FROM payment_sessions_session WHERE amount_to_return > 0 GROUP BY currency ORDER BY currency
+    """,
+    """
+    SELECT format('Overpaid: %s, by %s minor units of %s', id, amount_overpaid, currency)
+    FROM payment_sessions_session WHERE amount_overpaid > 0 ORDER BY created_at
     """,
 ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from outbox.db.units import Unit
-from payments.providers import work
+from payments.providers import movements, work
 from payments.providers.work import Action
 from payments.sessions.models import Leg, RefundPart, Session
 
@@ -15,6 +15,7 @@ _KEY_PREFIXES: dict[str, str] = {
     Action.CAPTURE_PSP: "capture",
     Action.RELEASE_HOLD: "release",
     Action.CANCEL_GIFT: "cancel",
+    movements.ACTION: "read",
 }
 
 
@@ -22,6 +23,7 @@ _KEY_PREFIXES: dict[str, str] = {
 class LegPayload(work.Payload):
     leg: str
     refund: str | None = None  # Set for a merchant's refund, as opposed to an undo.
+    version: int | None = None  # The session's, for an undo that is not its leg's first.
 
 
 def key(action: str, leg: Leg) -> str:
@@ -49,11 +51,17 @@ def release(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
     _enqueue(unit, session, leg, Action.RELEASE_HOLD, reason=reason, undo=True, **_hold_of(leg))
 
 
-def cancel(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
-    """Gives back all that a leg took. A card's capture can only be undone by refunding it."""
-    action = Action.REFUND if leg.is_card else Action.CANCEL_GIFT
-    named = key(Action.CANCEL_GIFT, leg)
-    _enqueue(unit, session, leg, action, named=named, reason=reason, undo=True, **_taking_of(leg))
+def cancel(
+    unit: Unit, session: Session, leg: Leg, amount: int, *, reason: str, again: bool = False
+) -> None:
+    """Gives back what a leg took. A card's capture, or part of a debit, has to be refunded."""
+    is_whole_debit = not leg.is_card and amount == leg.amount and not again
+    action = Action.CANCEL_GIFT if is_whole_debit else Action.REFUND
+    terms = {"named": key(Action.CANCEL_GIFT, leg), "amount": amount, **_taking_of(leg)}
+    if again:  # The provider would answer an earlier key as it did then.
+        session.version += 1
+        terms |= {"named": f"{terms['named']}:v{session.version}", "version": session.version}
+    _enqueue(unit, session, leg, action, reason=reason, undo=True, **terms)
 
 
 def refund(unit: Unit, session: Session, leg: Leg, part: RefundPart) -> None:
@@ -97,6 +105,8 @@ def _hold_of(leg: Leg) -> dict[str, Any]:
 
 
 def _taking_of(leg: Leg) -> dict[str, Any]:
+    if leg.captured_outside:
+        return _original(Action.AUTHORIZE_PSP, leg, leg.capture_reference)
     if leg.is_card:
         return _original(Action.CAPTURE_PSP, leg, leg.capture_reference or leg.provider_reference)
     return _original(Action.DEBIT_GIFT, leg, leg.provider_reference)

@@ -17,7 +17,10 @@ def owed(session: Session) -> list[Share]:
     lacking = [
         (leg, sum(p.amount_owed for p in parts if p.leg_id == leg.id)) for leg in session.legs
     ]
-    shares = [Share(leg, min(amount, leg.amount_refundable)) for leg, amount in lacking]
+    shares, left = [], session.amount_refundable
+    for leg, amount in lacking:
+        shares.append(Share(leg, min(amount, leg.amount_refundable, left)))
+        left -= shares[-1].amount
     return [share for share in shares if share.amount]
 
 

@@ -8,10 +8,11 @@ from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry
 from payments.events import history
-from payments.providers.contract import Status
+from payments.providers import movements
+from payments.providers.contract import Answer, Status
 from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
-from payments.sessions import answers, events, loading, progress, refunds, returns
+from payments.sessions import answers, events, loading, progress, reads, refunds, returns
 from payments.sessions.calls import LegPayload
 from payments.sessions.models import Leg, Refund, Session
 
@@ -19,11 +20,10 @@ _ANSWERS = {
     Action.DEBIT_GIFT: answers.record_debit,
     Action.AUTHORIZE_PSP: answers.record_authorization,
     Action.CAPTURE_PSP: answers.record_capture,
-    Action.RELEASE_HOLD: answers.record_undo,
-    Action.CANCEL_GIFT: answers.record_undo,
-    Action.REFUND: answers.record_undo,
+    Action.RELEASE_HOLD: answers.record_release,
 }
-ACTIONS = [Action.CHECK_BALANCE, *_ANSWERS]
+ALREADY_CAPTURED = "already_captured"
+ACTIONS = [Action.CHECK_BALANCE, Action.CANCEL_GIFT, Action.REFUND, *_ANSWERS]
 
 
 class SessionHandler(ProviderHandler[Session]):
@@ -41,15 +41,19 @@ class SessionHandler(ProviderHandler[Session]):
 
     def record(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
         session, answer, payload = subject, result.answer, LegPayload.of(entry)
-        leg = _leg_of(session, payload)
+        leg = session.get_leg(payload.leg)
         action_url = session.action_url
         if entry.action == Action.CHECK_BALANCE:
             if result.verdict is Verdict.DONE:
                 answers.record_balance(unit, session, leg, answer)
         elif answer and payload.refund:
             refunds.record(unit, session, leg, payload.refund, answer)
-        elif answer:
+        elif answer and entry.action in _ANSWERS:
             _ANSWERS[Action(entry.action)](unit, session, leg, answer)
+        elif answer:
+            answers.record_undo(unit, session, leg, entry, answer)
+        if isinstance(answer, Answer):
+            _read_if_needed(unit, session, leg, entry, answer)
         progress.advance(unit, session)
         if session.action_url not in (None, action_url):
             history.announce(unit, events.ACTION_REQUIRED, session)
@@ -66,25 +70,37 @@ class SessionHandler(ProviderHandler[Session]):
 
     def on_new_reference(self, unit: Unit, subject: Session, entry: Entry) -> None:
         payload, reference = LegPayload.of(entry), entry.reference or None
-        leg = _leg_of(subject, payload)
+        leg = subject.get_leg(payload.leg)
         if payload.refund:
             parts = unit.lock_one(Refund, payload.refund).parts
             (part,) = [unit.track(part) for part in parts if part.leg_id == leg.id]
             part.provider_reference = reference
         elif entry.action == Action.CAPTURE_PSP:
             leg.capture_reference = reference
+        elif leg.recorded_undos and payload.undo:
+            leg.recorded_undos = [
+                undo | {"reference": entry.reference} if undo["key"] == entry.key else undo
+                for undo in leg.undos
+            ]
         elif entry.action in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP):
             leg.provider_reference = reference
             subject.version += 1
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
-        answers.record_balance_discarded(unit, subject, _leg_of(subject, LegPayload.of(entry)))
+        answers.record_balance_discarded(unit, subject, subject.get_leg(LegPayload.of(entry).leg))
         progress.advance(unit, subject)
 
 
-def _leg_of(session: Session, payload: LegPayload) -> Leg:
-    (leg,) = [leg for leg in session.legs if leg.id == payload.leg]
-    return leg
+def _read_if_needed(unit: Unit, session: Session, leg: Leg, entry: Entry, answer: Answer) -> None:
+    """A refusal of what follows a payment may mean that somebody else was there first."""
+    is_refused = answer.status is Status.DECLINED and LegPayload.of(entry).original_key
+    is_final = answer.status in (Status.SUCCEEDED, Status.DECLINED)
+    if not (is_refused or (is_final and leg.read_after_answer)):
+        return
+    leg.read_after_answer = False
+    queued = reads.queue(unit, session, leg, reason="refused" if is_refused else "answered")
+    if queued and entry.action == Action.CAPTURE_PSP and answer.code == ALREADY_CAPTURED:
+        leg.awaiting, leg.failure_code = movements.ACTION, None
 
 
 def _tender(leg: Leg, *, ready: bool) -> Tender:

@@ -9,7 +9,7 @@ from rest_framework.exceptions import ValidationError
 from payments.api import fields
 from payments.api.serializers import Filters, Input
 from payments.sessions.allocation import Allocation
-from payments.sessions.models import Leg, Refund, Session
+from payments.sessions.models import Dispute, Leg, Refund, Session
 from payments.sessions.tenders import MAX_LIVE_LEGS
 
 # Card holds last about a week, and a session must end before its holds do.
@@ -107,3 +107,8 @@ class SessionFilters(Filters):
 class RefundFilters(Filters):
     status = fields.Choice(Refund.Status.values, required=False)
     reference = fields.Text(required=False, source="session__reference")
+
+
+class DisputeFilters(Filters):
+    status = fields.Choice(Dispute.Status.values, required=False)
+    session = fields.Id(required=False, source="session_id")

@@ -167,6 +167,8 @@ def _lower_last_card(session: Session, *, by: int) -> None:
     least, step = driver.minimum(session.currency), driver.amount_step(session.currency)
     if by < 0:
         detail = f"Only {session.amount} was authorized."
+    elif card.is_taken:
+        detail = f"The last card has been captured at {card.provider_name} already."
     elif not driver.partial_capture:
         detail = f"{card.provider_name} ({driver.provider.driver}) captures only in full."
     elif amount < least:

@@ -13,7 +13,7 @@ from payments.base.failures import Failure
 from payments.events import history
 from payments.events.catalog import EventType
 from payments.providers import restored
-from payments.sessions import calls, events, returns, sizing
+from payments.sessions import calls, events, refunds, returns, sizing
 from payments.sessions.models import Leg, Session
 
 # Time to capture, and to retry a capture, before the first hold lapses.
@@ -31,7 +31,10 @@ def advance(unit: Unit, session: Session) -> None:
         _debit_gifts(unit, session)
     elif session.status == Session.Status.PROCESSING:
         _process(unit, session)
+    elif session.status == Session.Status.AUTHORIZED:
+        _follow_holds(unit, session)
     returns.undo_removed_legs(unit, session)
+    _count_overpayment(unit, session)
     if session.status == Session.Status.ROLLING_BACK and not session.amount_to_return:
         history.transition(unit, session.fail, event=events.FAILED)
 
@@ -58,8 +61,28 @@ def stop(
     history.announce(unit, event, session)
 
 
+def _follow_holds(unit: Unit, session: Session) -> None:
+    """A hold may have been released or captured at its provider."""
+    if failure := _failure(session):
+        session.failure_code = failure
+        stop(unit, session, session.roll_back, events.ROLLBACK_STARTED, reason=failure)
+    elif session.capturing:
+        history.transition(unit, session.process, reason="captured at the provider")
+        _process(unit, session)
+
+
+def _count_overpayment(unit: Unit, session: Session) -> None:
+    before, session.amount_overpaid = session.amount_overpaid, max(0, -session.amount_kept)
+    if session.amount_overpaid > before:
+        history.announce(unit, events.OVERPAID, session)
+
+
+def _failure(session: Session) -> str | None:
+    return next((leg.failure_code for leg in session.live_legs if leg.failure_code), None)
+
+
 def _process(unit: Unit, session: Session) -> None:
-    failure = next((leg.failure_code for leg in session.live_legs if leg.failure_code), None)
+    failure = _failure(session)
     if failure is None and not session.capturing:
         if not _debit_gifts(unit, session):
             return
@@ -80,6 +103,8 @@ def _process(unit: Unit, session: Session) -> None:
     if _capture_cards(unit, session, cards):
         session.completed_at = unit.now
         history.transition(unit, session.complete, event=events.COMPLETED)
+        if refunded := [leg for leg in session.live_legs if leg.amount_refunded]:
+            refunds.restate(unit, session, refunded)  # At the provider, while it was open.
 
 
 def _debit_gifts(unit: Unit, session: Session) -> bool:
@@ -103,7 +128,7 @@ def _hold_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:
     for leg in cards:
         if leg.is_unsent:
             calls.authorize(unit, session, leg)
-    return all(leg.status == Leg.Status.HELD for leg in cards)
+    return all(leg.status == Leg.Status.HELD or leg.is_taken for leg in cards)
 
 
 def _capture_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:

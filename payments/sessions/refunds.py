@@ -1,4 +1,4 @@
-"""Refunds. Parts are reserved under the session's lock, so they never exceed what a leg took."""
+"""Refunds. Parts are reserved under the session's lock, so ours never exceed what a leg took."""
 
 from collections.abc import Callable
 
@@ -29,9 +29,10 @@ def preview(
     legs = [leg for leg in session.legs if leg_id in (None, leg.id)]
     if not legs:
         raise not_found("leg in this session", field="leg")
-    left = sum(leg.amount_refundable for leg in legs)
+    left = min(sum(leg.amount_refundable for leg in legs), session.amount_refundable)
     if not left or (amount or left) > left:
-        detail = f"{left} is left to refund, counting the refunds that are pending."
+        counting = "disputes and " if session.amount_disputed else ""
+        detail = f"{left} is left to refund, counting {counting}the refunds that are pending."
         raise Refusal(Code.REFUND_EXCEEDS_CAPTURED, detail, field="amount")
     legs = [leg for leg in legs if leg.amount_refundable]
     providers = rows.by_id(Provider, (leg.provider_id for leg in legs))
@@ -50,16 +51,30 @@ def request(
     unit: Unit, session: Session, shares: list[Share], *, reason: str | None = None
 ) -> Refund:
     """Starts a refund of the shares that `preview` gave for the locked session."""
+    if not shares:
+        raise Refusal(Code.REFUND_EXCEEDS_CAPTURED, "Nothing is left to refund.", field="amount")
+    refund = create(unit, session, shares, reason=reason, origin=Refund.Origin.MERCHANT)
+    for (leg, _), part in zip(shares, refund.parts, strict=True):
+        calls.refund(unit, session, leg, part)
+    return refund
+
+
+def create(
+    unit: Unit, session: Session, shares: list[Share], *, reason: str | None, origin: str
+) -> Refund:
+    """Adds a pending refund, and reserves its amounts."""
     refund = Refund(
         merchant_id=session.merchant_id,
         session_id=session.id,
         amount=sum(amount for _, amount in shares),
         currency=session.currency,
         reason=reason,
+        origin=origin,
         created_at=unit.now,
     )
     refund.parts = []
-    _count_as_retry(unit, session, shares)
+    session.version += 1
+    _count_as_retry(unit, session, [share for share in shares if not share.leg.removed])
     history.create(unit, refund, reason=reason or "")
     for leg, amount in shares:
         part = RefundPart(
@@ -68,14 +83,14 @@ def request(
         refund.parts.append(part)
         history.create(unit, part, within=refund)
         leg.amount_refunding += amount
-        calls.refund(unit, session, leg, part)
     return refund
 
 
 def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answer) -> None:
     """Records the answer about a leg's part. A part that fails frees its amount again."""
     refund = unit.lock_one(Refund, refund_id)
-    (part,) = [unit.track(part) for part in refund.parts if part.leg_id == leg.id]
+    refund.parts = [unit.track(part) for part in refund.parts]
+    (part,) = [part for part in refund.parts if part.leg_id == leg.id]
     part.provider_reference = answer.reference or None
     if answer.status not in (Status.SUCCEEDED, Status.DECLINED):
         return
@@ -90,9 +105,15 @@ def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answe
     else:
         part.failure_code, part.provider_code = answer.failure, answer.code or None
         history.transition(unit, part.fail, within=refund, reason=answer.failure)
+        if part.adopted_from:
+            leg.amount_adopted -= part.amount
+        if leg.removed or not session.is_paid:  # An unpaid session counts what it owes itself.
+            part.amount_made_good = part.amount
     _restate_refund(unit, session, refund, part)
-    if leg.amount_refunded != refunded_before:
-        _restate_session(unit, session, leg)
+    if leg.amount_refunded != refunded_before and session.is_paid and not leg.removed:
+        restate(unit, session, [leg])
+    else:
+        session.version += 1
 
 
 def _rule(provider: Provider, currency: str) -> Rule:
@@ -136,10 +157,12 @@ def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: Refun
         history.announce(unit, events.REFUND_FAILED, refund, subject=session.id)
 
 
-def _restate_session(unit: Unit, session: Session, leg: Leg) -> None:
+def restate(unit: Unit, session: Session, legs: list[Leg]) -> None:
+    """Gives a paid session and these legs the statuses that their refunds call for."""
     # Going back to COMPLETED is not announced, since `session.completed` tells a shop to ship.
     # The refund's own event says what happened.
-    history.transition(unit, _mark(leg, leg.amount or 0), within=session, reason="refund")
+    for leg in legs:
+        history.transition(unit, _mark(leg, leg.amount or 0), within=session, reason="refund")
     history.transition(unit, _mark(session, session.amount_captured), reason="refund")
     if session.status == Session.Status.FULLY_REFUNDED:
         history.announce(unit, events.FULLY_REFUNDED, session)
@@ -151,4 +174,4 @@ def _mark(paid: Leg | Session, taken: int) -> Callable[[], None]:
     """The transition to the status that the amount refunded calls for."""
     if not paid.amount_refunded:
         return paid.mark_unrefunded
-    return paid.mark_refunded if paid.amount_refunded == taken else paid.mark_partially_refunded
+    return paid.mark_refunded if paid.amount_refunded >= taken else paid.mark_partially_refunded

@@ -5,8 +5,9 @@ from django.db.models import Q
 from outbox import entries
 from outbox.db import rows
 from outbox.db.units import Unit
-from outbox.models import Entry, State
+from outbox.models import UNFINISHED, Cause, Entry, State
 from payments.events import history
+from payments.providers import movements
 from payments.providers.work import Action
 from payments.sessions import calls, events
 from payments.sessions.models import Leg, Session
@@ -29,7 +30,7 @@ def undo_removed_legs(unit: Unit, session: Session) -> None:
     for leg in session.legs:
         if leg.removed:
             _undo(unit, session, leg, _REASONS.get(session.status, "removed"))
-            owed += leg.amount if leg.amount and leg.may_hold_money else 0
+            owed += leg.amount_to_return
     was_owed, session.amount_to_return = session.amount_to_return, owed
     session.owed_since = (session.owed_since or unit.now) if owed else None
     if was_owed and not owed:
@@ -63,6 +64,8 @@ def awaiting_repayment(legs: list[Leg]) -> list[Leg]:
 
 
 def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
+    if leg.awaiting == movements.ACTION:
+        return  # It was captured outside, and the read will say for how much.
     if leg.awaiting:
         harmless = leg.awaiting == Action.CHECK_BALANCE
         if not entries.withdraw(unit, calls.key(leg.awaiting, leg), even_if_sent=harmless):
@@ -80,4 +83,48 @@ def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
             calls.release(unit, session, leg, reason=reason)
         case Leg.Status.CAPTURED:
             history.transition(unit, leg.start_cancel, within=session, reason=reason)
-            calls.cancel(unit, session, leg, reason=reason)
+            if amount := _amount_to_send(leg):
+                calls.cancel(unit, session, leg, amount, reason=reason)
+            elif not leg.amount_to_return:
+                history.transition(unit, leg.finish_cancel, within=session)
+        case Leg.Status.CANCELING | Leg.Status.CANCELED if leg.recorded_undos is not None:
+            _undo_the_rest(unit, session, leg, reason)
+
+
+def _undo_the_rest(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
+    """Outside refunds and disputes change what is owed, both ways, even once it has been paid."""
+    if leg.status == Leg.Status.CANCELED:
+        if not leg.amount_to_return:
+            return
+        history.transition(unit, leg.start_cancel, within=session, reason="taken_back")
+    # The usual undo is the leg's only one and gives back all of it, which needs no query.
+    is_usual = [undo["amount"] for undo in leg.undos] == [leg.amount]
+    unfinished = [] if is_usual else _unfinished_undos(unit, session, leg)
+    amount = _amount_to_send(leg)
+    if sum(entry.payload["amount"] for entry in unfinished) != amount:
+        unfinished = [entry for entry in unfinished if not _take_back(unit, entry)]
+    if unfinished:
+        return
+    if amount:
+        calls.cancel(unit, session, leg, amount, reason=reason, again=True)
+    elif not leg.amount_to_return:
+        history.transition(unit, leg.finish_cancel, within=session)
+
+
+def _amount_to_send(leg: Leg) -> int:
+    """An outside refund that is pending is still owed, but is not sent a second time."""
+    return max(0, leg.amount_to_return - leg.amount_refunding)
+
+
+def _unfinished_undos(unit: Unit, session: Session, leg: Leg) -> list[Entry]:
+    unit.write()
+    found = unit.lock(Entry, subject=session.id, action=[Action.CANCEL_GIFT, Action.REFUND])
+    return [e for e in found if e.state in UNFINISHED and e.payload["leg"] == leg.id]
+
+
+def _take_back(unit: Unit, undo: Entry) -> bool:
+    """Not one that may still go through."""
+    if undo.cause == Cause.REFUSED:
+        undo.end(State.REPLACED, unit.now)
+        return True
+    return entries.withdraw(unit, undo.key)

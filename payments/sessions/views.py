@@ -14,6 +14,7 @@ from payments.events.views import ViewSetWithHistory
 from payments.sessions import inputs, loading, operations, refunds
 from payments.sessions.models import Refund, Session
 from payments.sessions.serializers import (
+    DisputeSerializer,
     RefundPreviewSerializer,
     RefundSerializer,
     SessionSerializer,
@@ -129,4 +130,17 @@ class Refunds(MerchantViewSet):
 
     def retrieve(self, request: Request, id: str) -> Response:
         """One refund."""
+        return self.answer(self.get_object())
+
+
+class Disputes(MerchantViewSet):
+    serializer_class = DisputeSerializer
+    filters = inputs.DisputeFilters
+
+    def list(self, request: Request) -> Response:
+        """Disputes, newest first."""
+        return self.page(self.get_queryset())
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One dispute."""
         return self.answer(self.get_object())

@@ -1,0 +1,130 @@
+"""Follows each account's feed of changes, so that a notification that never came loses nothing.
+
+The cursor moves in the transaction that queues a page's reads, so no change is ever skipped.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import timedelta
+from functools import partial
+
+import structlog
+from django.conf import settings
+from django.db.models import Q
+
+from outbox import entries, handlers
+from outbox.db import rows, units
+from outbox.db.units import Unit
+from outbox.handlers import Call, Result
+from outbox.models import Entry, Try
+from payments.base.text import storable
+from payments.providers import discrepancies, drivers, movements
+from payments.providers.contract import Driver, Page, Unknown
+from payments.providers.models import ChangeFeed, Provider
+
+log = structlog.get_logger(__name__)
+
+ACTION = "READ_CHANGES"
+# Most disputes open within 120 days, and are decided within 75 more.
+_FOLLOWED_AFTER_RETIREMENT = timedelta(days=200)
+# The entry is used again and again, so `purge` never gets to delete its tries.
+_TRIES_KEPT = timedelta(days=1)
+
+
+def sweep(batch_size: int) -> Counter[str]:
+    """Queues a read of each feed that is due. Reports only a full batch, as more may be due."""
+    interval = timedelta(seconds=settings.PROVIDER_SYNC_SECONDS)
+    with units.begin("sweeper") as unit:
+        new = Provider.objects.filter(feed=None).exclude(driver=Provider.HOUSE)
+        ChangeFeed.objects.bulk_create(
+            [
+                ChangeFeed(provider_id=each, since=created_at, due_at=created_at + interval)
+                for each, created_at in new.values_list("id", "created_at")
+            ],
+            ignore_conflicts=True,
+        )
+        # One that is due too far ahead was scheduled under a longer interval.
+        due = ChangeFeed.objects.filter(Q(due_at__lte=unit.now) | Q(due_at__gt=unit.now + interval))
+        feeds = list(due.select_for_update(no_key=True, skip_locked=True)[:batch_size])
+        providers = rows.by_id(Provider, (feed.provider_id for feed in feeds))
+        for feed in map(unit.track, feeds):
+            feed.due_at = unit.now + interval
+            if _is_followed(unit, providers[feed.provider_id]):
+                _queue(unit, providers[feed.provider_id])
+    return Counter({"feeds checked": batch_size} if len(feeds) == batch_size > 1 else {})
+
+
+def _is_followed(unit: Unit, provider: Provider) -> bool:
+    if provider.retired_at and unit.now - provider.retired_at > _FOLLOWED_AFTER_RETIREMENT:
+        return False
+    try:
+        return drivers.of(provider).has_feed
+    except Exception as error:  # One account's broken driver must not stop the sweeper.
+        log.warning("feed not followed", object=provider.id, error=type(error).__name__)
+        return False
+
+
+def _queue(unit: Unit, provider: Provider) -> None:
+    entries.enqueue_again(
+        unit,
+        ACTION,
+        key=f"feed:{provider.id}",
+        merchant_id=provider.merchant_id,
+        destination=movements.QUEUE_PREFIX + provider.id,
+        subject=provider.id,
+        reason="sync",
+        payload={},
+    )
+
+
+class FeedHandler(handlers.Handler[ChangeFeed]):
+    background = True
+    alone = True  # It locks the payments that changed.
+
+    def prepare(self, entries: list[Entry]) -> list[Call]:
+        feeds = rows.by_id(ChangeFeed, (entry.subject for entry in entries))
+        return [movements.call(e.subject, partial(_next_page, feeds[e.subject])) for e in entries]
+
+    def lock(self, unit: Unit, entries: list[Entry]) -> Mapping[str, ChangeFeed]:
+        feeds = unit.lock(ChangeFeed, provider_id=[entry.subject for entry in entries])
+        return {feed.provider_id: feed for feed in feeds}
+
+    def record(self, unit: Unit, subject: ChangeFeed, entry: Entry, result: Result) -> None:
+        feed, page = subject, result.answer
+        Try.objects.filter(entry_id=entry.key, started_at__lt=unit.now - _TRIES_KEPT).delete()
+        if page is None:
+            return
+        movements.notice(unit, feed.provider, page.changes, from_feed=True)
+        if page.gap:
+            _report_gap(unit, feed, entry)
+        if page.more and page.cursor != feed.cursor:
+            _queue(unit, feed.provider)
+        else:
+            feed.read_at = unit.now
+        feed.cursor = page.cursor
+
+    def moves_money(self, entry: Entry) -> bool:
+        return False
+
+
+def _next_page(feed: ChangeFeed, driver: Driver) -> Page:
+    if not driver.has_feed:  # Its settings have changed since this was queued.
+        return Page([], feed.cursor)
+    page = driver.changes(feed.cursor, feed.since)
+    if page.cursor != storable(page.cursor, len(page.cursor)):
+        raise Unknown("The feed's cursor cannot be stored.")
+    return page
+
+
+def _report_gap(unit: Unit, feed: ChangeFeed, entry: Entry) -> None:
+    discrepancies.report(
+        unit,
+        merchant_id=entry.merchant_id,
+        provider_id=feed.provider_id,
+        subject=feed.provider_id,
+        about=entry.key,
+        detail=(
+            "The provider's feed no longer has all the changes since "
+            f"{feed.read_at or feed.since:%Y-%m-%d}. Run `reconcile` from that day to find them."
+        ),
+    )

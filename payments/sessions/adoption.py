@@ -1,0 +1,193 @@
+"""Reads a leg's movements, and puts on record those that Paykeel did not ask for.
+
+Each is recorded as a fact, under the session's lock. What follows is left to `progress`.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import partial
+from typing import NamedTuple
+
+from outbox import entries, handlers, scheduling
+from outbox.db import rows
+from outbox.db.units import Unit
+from outbox.handlers import Call, Result, Verdict
+from outbox.models import Cause, Entry, State
+from payments.base import money
+from payments.base.failures import Failure
+from payments.events import history
+from payments.providers import discrepancies, movements, restored
+from payments.providers.contract import Driver, Garbled, Movement, MovementType, Payment
+from payments.providers.work import Action
+from payments.sessions import (
+    comparison,
+    disputes,
+    loading,
+    outside_refunds,
+    progress,
+    reads,
+)
+from payments.sessions.calls import LegPayload
+from payments.sessions.comparison import Difference, Kind
+from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
+
+_ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)
+# A pending refund's notification may be lost, and its provider may have no feed.
+_PENDING_POLL = timedelta(hours=1)
+
+
+class _Reading(NamedTuple):
+    state: list[object]  # Of our records, before the provider was asked.
+    movements: list[Movement | Garbled]
+
+
+class ReadHandler(handlers.Handler[Session]):
+    background = True
+
+    def prepare(self, entries: list[Entry]) -> list[Call]:
+        return [_prepare(entry) for entry in entries]
+
+    def lock(self, unit: Unit, entries: list[Entry]) -> Mapping[str, Session]:
+        sessions = loading.lock(unit, id=[entry.subject for entry in entries])
+        return {session.id: session for session in sessions}
+
+    def record(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
+        if (reading := result.answer) is None:
+            return
+        session, leg = subject, subject.get_leg(LegPayload.of(entry).leg)
+        unit.write()  # An answer in the same batch may have changed what is read next.
+        records = comparison.load(session, leg)
+        if is_current := records.state == reading.state:
+            _adopt(unit, session, leg, comparison.compare(records, reading.movements))
+            _stop_waiting(leg)
+            progress.advance(unit, session)
+            entry.due_at = _next_read(unit, leg)
+        if entry.hinted or not is_current:
+            reads.queue(unit, session, leg)
+
+    def on_look_up(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
+        if result.answer is None:  # As live work it is retried, and shows if it keeps failing.
+            reads.queue(unit, subject, subject.get_leg(LegPayload.of(entry).leg))
+        self.record(unit, subject, entry, result)
+
+    def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
+        _stop_waiting(subject.get_leg(LegPayload.of(entry).leg))
+        progress.advance(unit, subject)
+
+    def moves_money(self, entry: Entry) -> bool:
+        return False
+
+
+def _prepare(entry: Entry) -> Call:
+    # After the database went back in time, recovery first finds out what was ours.
+    if restored.stage(entry.subject) == restored.Stage.CHECKING:
+        return lambda: _ON_HOLD
+    (session,) = rows.select(Session, id=entry.subject)
+    leg = session.get_leg(LegPayload.of(entry).leg)
+    state = comparison.load(session, leg).state
+    return movements.call(leg.provider_id, partial(_read, reads.payment_of(session, leg), state))
+
+
+def _read(payment: Payment, state: list[object], driver: Driver) -> _Reading:
+    return _Reading(state, movements.read(driver, payment))
+
+
+def _adopt(unit: Unit, session: Session, leg: Leg, differences: list[Difference]) -> None:
+    unfit = []
+    for kind, movement, detail, record in differences:
+        if kind is Kind.UNFIT or isinstance(movement, Garbled):
+            unfit.append((movement.reference, detail))
+        elif kind is Kind.WAITING:
+            leg.read_after_answer = True
+            entries.hint(unit, key=record.pk if record else [])
+        elif isinstance(record, Entry):
+            if not _look_up_again(unit, record):
+                unfit.append((movement.reference, detail))
+        elif movement.type is MovementType.CAPTURE:
+            _capture(unit, session, leg, movement)
+        elif movement.type is MovementType.RELEASE:
+            _release(unit, session, leg)
+        elif movement.type is MovementType.REFUND:
+            part = record if isinstance(record, RefundPart) else None
+            outside_refunds.adopt(unit, session, leg, movement, part)
+        else:
+            known = record if isinstance(record, Dispute) else None
+            disputes.adopt(unit, session, leg, known, comparison.as_dispute(movement))
+    shown = [_report(unit, session, leg, leg.id, *each) for each in unfit]
+    discrepancies.close_others(unit, subject=session.id, about=leg.id, keeping=shown)
+
+
+def _capture(unit: Unit, session: Session, leg: Leg, capture: Movement) -> None:
+    """Only where the merchant was expected to capture does it count as theirs."""
+    held, leg.amount = leg.amount, capture.amount
+    leg.awaiting, leg.capture_reference, leg.captured_outside = "", capture.reference, True
+    is_authorized = session.status == Session.Status.AUTHORIZED
+    is_merchants = is_authorized or (session.capturing and session.capture == "manual")
+    if leg.removed:
+        _end_refused_release(unit, session, leg)
+    elif not is_merchants and capture.amount != held:
+        leg.failure_code = Failure.AMOUNT_MISMATCH
+    elif is_authorized and not session.is_overdue(unit.now):
+        session.capturing = True
+    if not leg.failure_code:
+        leg.provider_code = None
+    history.transition(unit, leg.capture_outside, within=session, reason="at the provider")
+    excess = sum(each.amount or 0 for each in session.live_legs) - session.amount
+    if is_merchants and excess > 0:
+        detail = f"The provider captured {money.display(excess, session.currency)} too much."
+        _report(unit, session, leg, session.id, capture.reference, detail)
+
+
+def _release(unit: Unit, session: Session, leg: Leg) -> None:
+    leg.awaiting, leg.failure_code = "", leg.failure_code or Failure.HOLD_EXPIRED
+    _end_refused_release(unit, session, leg)
+    ended = leg.finish_release if leg.status == Leg.Status.RELEASING else leg.lose_hold
+    history.transition(unit, ended, within=session, reason=Failure.HOLD_EXPIRED)
+
+
+def _end_refused_release(unit: Unit, session: Session, leg: Leg) -> None:
+    """The hold is gone, so support has nothing left to do about it."""
+    for entry in unit.lock(Entry, subject=session.id, action=Action.RELEASE_HOLD):
+        if entry.cause == Cause.REFUSED and entry.payload["leg"] == leg.id:
+            entry.end(State.REPLACED, unit.now)
+
+
+def _stop_waiting(leg: Leg) -> None:
+    """Our capture was refused as already made. If none was found, it is a decline after all."""
+    if leg.awaiting == movements.ACTION:
+        leg.awaiting, leg.failure_code = "", Failure.DECLINED
+
+
+def _look_up_again(unit: Unit, finished: Entry) -> bool:
+    """A refund of ours has failed since. Its own entry records that, unless a person repaid it."""
+    entry = unit.lock_one(Entry, finished.key)
+    if entry.state != State.DONE:
+        return False
+    entry.due_at = entry.due_at or unit.now
+    return bool(entries.hint(unit, key=entry.key))
+
+
+def _next_read(unit: Unit, leg: Leg) -> datetime | None:
+    """An outside refund is watched as ours are, since it too can fail later."""
+    if not leg.amount_adopted:
+        return None
+    unit.write()
+    times = []
+    for refund in rows.select(Refund, session_id=leg.session_id, origin=Refund.Origin.PROVIDER):
+        if refund.status == Refund.Status.PENDING:
+            times.append(unit.now + _PENDING_POLL)
+        elif refund.status == Refund.Status.SUCCEEDED:
+            times += [refund.created_at + age for age in scheduling.WATCH]
+    return min((at for at in times if at > unit.now), default=None)
+
+
+def _report(unit: Unit, session: Session, leg: Leg, about: str, reference: str, detail: str) -> str:
+    return discrepancies.report(
+        unit,
+        merchant_id=session.merchant_id,
+        provider_id=leg.provider_id,
+        subject=session.id,
+        about=about,
+        reference=reference,
+        detail=detail,
+    ).id

@@ -1,0 +1,291 @@
+"""Compares a leg's movements at its provider with our records. It changes nothing.
+
+A movement is ours only if its key or its reference matches what we have stored. One that an
+unanswered call of ours could explain waits for that answer. Any other is new.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from outbox.db import rows
+from outbox.models import UNFINISHED, Cause, Entry
+from payments.base import money
+from payments.providers import work
+from payments.providers.contract import Garbled, Movement, MovementType, Status
+from payments.providers.work import Action
+from payments.sessions import calls
+from payments.sessions.models import Dispute, Leg, RefundPart, Session
+
+STATUS_OF_PART: dict[str, Status] = {
+    RefundPart.Status.PENDING: Status.PENDING,
+    RefundPart.Status.SUCCEEDED: Status.SUCCEEDED,
+    RefundPart.Status.FAILED: Status.DECLINED,
+}
+
+
+class Kind(Enum):
+    NEW = auto()
+    CHANGED = auto()
+    WAITING = auto()
+    UNFIT = auto()  # It needs a person.
+
+
+class Difference(NamedTuple):
+    kind: Kind
+    movement: Movement | Garbled
+    detail: str
+    record: RefundPart | Dispute | Entry | None = None  # What changed, or is waited for.
+
+
+@dataclass(frozen=True)
+class Records:
+    leg: Leg
+    currency: str
+    entries: list[Entry]  # Its calls that move money, unless they have been purged.
+    parts: list[RefundPart]
+    disputes: list[Dispute]
+
+    @property
+    def state(self) -> list[object]:
+        """If this changes during a read, the provider's answer may be older than our records."""
+        return [
+            (self.leg.status, self.leg.awaiting),
+            *((e.key, e.outcome, e.reference) for e in self.entries if e.outcome),
+            *((p.id, p.status) for p in self.parts if p.status != RefundPart.Status.PENDING),
+            *((d.id, d.version) for d in self.disputes),
+        ]
+
+
+class _OwnRefund(NamedTuple):
+    """A refund or an undo that Paykeel asked for."""
+
+    key: str
+    reference: str
+    amount: int
+    status: Status
+    entry: Entry | None
+    part: RefundPart | None = None
+
+
+def load(session: Session, leg: Leg) -> Records:
+    entries = rows.select(Entry, subject=session.id, action=list(work.TYPES))
+    return Records(
+        leg,
+        session.currency,
+        [entry for entry in entries if entry.payload["leg"] == leg.id],
+        rows.select(RefundPart, leg_id=leg.id),
+        rows.select(Dispute, leg_id=leg.id),
+    )
+
+
+def compare(records: Records, movements: Sequence[Movement | Garbled]) -> list[Difference]:
+    """In the order in which they can be adopted. Empty if everything agrees."""
+    return list(_Comparison(records, movements).differences())
+
+
+class _Comparison:
+    def __init__(self, records: Records, movements: Sequence[Movement | Garbled]) -> None:
+        self.records, self.leg, self.movements = records, records.leg, movements
+        self.own = list(_own_refunds(records))
+        listed = {movement.reference for movement in movements}
+        by_hand: list[RefundPart | Dispute] = [
+            *(p for p in records.parts if p.adopted_from == RefundPart.Source.STAFF),
+            *(d for d in records.disputes if d.by_hand),
+        ]
+        self.unlisted = [
+            record
+            for record in by_hand
+            if record.provider_reference not in listed and record.status != RefundPart.Status.FAILED
+        ]
+
+    def differences(self) -> Iterator[Difference]:
+        for movement in self.movements:
+            if isinstance(movement, Garbled):
+                yield Difference(Kind.UNFIT, movement, movement.detail)
+        on_hold = list(self._compare_hold())
+        yield from on_hold
+        capture = next((d for d in on_hold if d.kind is not Kind.UNFIT and _is_capture(d)), None)
+        # Failures come first, since they make room for the refunds that followed them.
+        refunds = sorted(self._of(MovementType.REFUND), key=lambda m: m.status != Status.DECLINED)
+        for movement in refunds + self._of(MovementType.DISPUTE):
+            if capture and capture.kind is Kind.WAITING:
+                yield self._say(Kind.WAITING, movement, "waits for its capture", capture.record)
+            elif not (capture or self.leg.has_paid):
+                if movement.status != Status.DECLINED:
+                    yield self._say(Kind.UNFIT, movement, "is of a payment that took no money")
+            elif movement.type is MovementType.REFUND:
+                yield from self._compare_refund(movement)
+            else:
+                yield from self._compare_dispute(movement)
+        for record in self.unlisted:
+            if record.status != Dispute.Status.WON:
+                what = "dispute" if isinstance(record, Dispute) else "refund"
+                detail = f"The provider does not list this {what}, which was entered by hand."
+                yield Difference(Kind.UNFIT, Garbled(record.provider_reference or "", ""), detail)
+
+    def _compare_hold(self) -> Iterator[Difference]:
+        leg = self.leg
+        done = [m for m in self._of(MovementType.CAPTURE) if m.status is Status.SUCCEEDED]
+        if not leg.is_card:
+            return
+        if not done:
+            yield from self._compare_release()
+            return
+        capture = next((m for m in done if m.reference == leg.capture_reference), done[0])
+        if leg.has_paid:
+            if capture.amount != leg.amount:
+                yield self._say(Kind.UNFIT, capture, f"is on record for {self._show(leg.amount)}")
+        elif entry := self._unanswered(Action.CAPTURE_PSP, Action.RELEASE_HOLD):
+            yield self._say(Kind.WAITING, capture, f"waits for the answer to {entry.key}", entry)
+        else:
+            yield self._say(Kind.NEW, capture, "is not on record")
+        for other in done:
+            if other is not capture:
+                yield self._say(Kind.UNFIT, other, "is a second capture of one hold")
+
+    def _compare_release(self) -> Iterator[Difference]:
+        ended = [m for m in self._of(MovementType.RELEASE) if m.status is Status.SUCCEEDED]
+        if not ended or self.leg.status in (Leg.Status.RELEASED, Leg.Status.FAILED):
+            return
+        if self.leg.has_paid:
+            yield self._say(Kind.UNFIT, ended[0], "is of a hold that is on record as captured")
+        elif entry := self._unanswered(Action.CAPTURE_PSP, Action.RELEASE_HOLD):
+            yield self._say(Kind.WAITING, ended[0], f"waits for the answer to {entry.key}", entry)
+        else:
+            yield self._say(Kind.NEW, ended[0], "is not on record")
+
+    def _compare_refund(self, movement: Movement) -> Iterator[Difference]:
+        for part in self.records.parts:
+            if part.adopted_from and part.provider_reference == movement.reference:
+                yield from self._compare_adopted(movement, part)
+                return
+        if own := self._find_own(movement):
+            yield from self._compare_own(movement, own)
+        elif movement.key and movement.status is Status.DECLINED:
+            return  # One of ours that moved no money, and that we no longer have.
+        elif entry := self._could_explain(movement):
+            yield self._say(Kind.WAITING, movement, f"may be {entry.key}", entry)
+        elif entered := self._take_unlisted(movement, RefundPart):
+            yield self._say(Kind.CHANGED, movement, "was entered by hand", entered)
+        else:
+            yield self._say(Kind.NEW, movement, "is not on record")
+
+    def _compare_adopted(self, movement: Movement, part: RefundPart) -> Iterator[Difference]:
+        ours = STATUS_OF_PART[part.status]
+        if movement.amount != part.amount:
+            yield self._say(Kind.UNFIT, movement, f"is on record for {self._show(part.amount)}")
+        elif ours is Status.DECLINED and movement.status is not ours:
+            yield self._say(Kind.UNFIT, movement, "is on record as failed")
+        elif part.adopted_from == RefundPart.Source.STAFF:
+            yield self._say(Kind.CHANGED, movement, "was entered by hand", part)
+        elif movement.status not in (ours, Status.PENDING):
+            yield self._say(Kind.CHANGED, movement, f"is on record as {ours}", part)
+
+    def _compare_own(self, movement: Movement, own: _OwnRefund) -> Iterator[Difference]:
+        if own.status is Status.PENDING:
+            if movement.status is not Status.PENDING:
+                yield self._say(Kind.WAITING, movement, f"is {own.key}, unanswered", own.entry)
+        elif own.status is Status.DECLINED:
+            if movement.status is Status.SUCCEEDED:  # Support was wrong to resolve it as failed.
+                yield self._say(Kind.NEW, movement, f"is {own.key}, which is on record as failed")
+        elif movement.status is not Status.DECLINED:
+            if movement.amount != own.amount:
+                yield self._say(Kind.UNFIT, movement, f"is on record for {self._show(own.amount)}")
+        elif movement.reference == own.reference:  # Otherwise it was refused, and repaid by hand.
+            record = own.entry or own.part
+            kind = Kind.CHANGED if record else Kind.UNFIT
+            yield self._say(kind, movement, "is on record as succeeded", record)
+
+    def _compare_dispute(self, movement: Movement) -> Iterator[Difference]:
+        same = (d for d in self.records.disputes if d.provider_reference == movement.reference)
+        dispute = next(same, None) or self._take_unlisted(movement, Dispute)
+        if not isinstance(dispute, Dispute):
+            yield self._say(Kind.NEW, movement, "is not on record")
+        elif any(getattr(dispute, name) != value for name, value in as_dispute(movement).items()):
+            ours = f"{dispute.status.lower()}, for {self._show(dispute.amount)}"
+            yield self._say(Kind.CHANGED, movement, f"has changed since it was {ours}", dispute)
+
+    def _find_own(self, movement: Movement) -> _OwnRefund | None:
+        is_undo = movement.key.startswith(calls.key(Action.CANCEL_GIFT, self.leg))
+        by_reference = (own for own in self.own if own.reference == movement.reference)
+        by_key = (own for own in self.own if (own.key == movement.key if own.key else is_undo))
+        return next(by_reference, None) or next(by_key, None)
+
+    def _could_explain(self, movement: Movement) -> Entry | None:
+        """A refund of the same amount that may have left, and whose reference we do not know."""
+        for own in self.own:
+            unknown = own.status is Status.PENDING and not (own.reference or movement.key)
+            if unknown and own.amount == movement.amount and own.entry and _has_left(own.entry):
+                return own.entry
+        return None
+
+    def _take_unlisted(self, movement: Movement, model: type) -> RefundPart | Dispute | None:
+        """Staff may have typed another of the provider's references, or a wrong one."""
+        for record in self.unlisted:
+            if isinstance(record, model) and record.amount == movement.amount:
+                self.unlisted.remove(record)
+                return record
+        return None
+
+    def _unanswered(self, *actions: Action) -> Entry | None:
+        entries = (entry for entry in self.records.entries if entry.action in actions)
+        return next(filter(_is_unanswered, entries), None)
+
+    def _of(self, wanted: MovementType) -> list[Movement]:
+        return [m for m in self.movements if isinstance(m, Movement) and m.type is wanted]
+
+    def _say(
+        self,
+        kind: Kind,
+        movement: Movement,
+        words: str,
+        record: RefundPart | Dispute | Entry | None = None,
+    ) -> Difference:
+        what = f"{movement.type} of {self._show(movement.amount)} ({movement.status})"
+        return Difference(kind, movement, f"The provider's {what} {words}.", record)
+
+    def _show(self, amount: int | None) -> str:
+        return money.display(amount or 0, self.records.currency)
+
+
+def as_dispute(movement: Movement) -> dict[str, object]:
+    """The fields of the `Dispute` that a movement reports."""
+    return {
+        "status": movement.status.upper(),
+        "amount": movement.amount,
+        "reason": movement.reason or None,
+        "respond_by": movement.respond_by,
+        "provider_reference": movement.reference,
+        "url": movement.url,
+        "by_hand": False,
+    }
+
+
+def _own_refunds(records: Records) -> Iterator[_OwnRefund]:
+    entries = {e.key: e for e in records.entries if e.action == Action.REFUND}
+    for part in records.parts:
+        if not part.adopted_from:
+            reference, status = part.provider_reference or "", STATUS_OF_PART[part.status]
+            entry = entries.pop(part.key, None)
+            yield _OwnRefund(part.key, reference, part.amount, status, entry, part)
+    for key, entry in entries.items():
+        ended = Status.SUCCEEDED if entry.outcome == Status.SUCCEEDED else Status.DECLINED
+        status = Status.PENDING if _is_unanswered(entry) else ended
+        yield _OwnRefund(key, entry.reference, entry.payload["amount"], status, entry)
+    for undo in records.leg.undos:  # These come last, so they count only once an entry is purged.
+        yield _OwnRefund(undo["key"], undo["reference"], undo["amount"], Status.SUCCEEDED, None)
+
+
+def _is_capture(difference: Difference) -> bool:
+    movement = difference.movement
+    return isinstance(movement, Movement) and movement.type is MovementType.CAPTURE
+
+
+def _is_unanswered(entry: Entry) -> bool:
+    return entry.state in UNFINISHED and entry.cause != Cause.REFUSED
+
+
+def _has_left(entry: Entry) -> bool:
+    return bool(entry.claimed_at or entry.first_sent_at)
