@@ -5,7 +5,7 @@ The cursor moves in the transaction that queues a page's reads, so no change is 
 
 from collections import Counter
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
@@ -49,13 +49,13 @@ def sweep(batch_size: int) -> Counter[str]:
         providers = rows.by_id(Provider, (feed.provider_id for feed in feeds))
         for feed in map(unit.track, feeds):
             feed.due_at = unit.now + interval
-            if _is_followed(unit, providers[feed.provider_id]):
+            if is_followed(providers[feed.provider_id], unit.now):
                 _queue(unit, providers[feed.provider_id])
     return Counter({"feeds checked": batch_size} if len(feeds) == batch_size > 1 else {})
 
 
-def _is_followed(unit: Unit, provider: Provider) -> bool:
-    if provider.retired_at and unit.now - provider.retired_at > _FOLLOWED_AFTER_RETIREMENT:
+def is_followed(provider: Provider, now: datetime) -> bool:
+    if provider.retired_at and now - provider.retired_at > _FOLLOWED_AFTER_RETIREMENT:
         return False
     try:
         return drivers.of(provider).has_feed

@@ -12,7 +12,7 @@ from outbox.handlers import Call, Handler, Result, S, Verdict
 from outbox.models import Entry, RestoredSubject
 from payments.base.encryption import WrongKey
 from payments.base.errors import Refusal
-from payments.providers import drivers, results, tries, work
+from payments.providers import discrepancies, drivers, results, tries, work
 from payments.providers.contract import Driver, Operation, Unknown
 from payments.providers.models import Provider
 
@@ -49,6 +49,18 @@ class ProviderHandler(Handler[S]):
 
     def moves_money(self, entry: Entry) -> bool:
         return entry.action != work.Action.CHECK_BALANCE
+
+    def on_look_up(self, unit: Unit, subject: S, entry: Entry, result: Result) -> None:
+        if isinstance(result.answer, results.Contradiction):
+            discrepancies.report(
+                unit,
+                merchant_id=entry.merchant_id,
+                provider_id=entry.destination,
+                subject=entry.subject,
+                about=entry.key,
+                reference=result.answer.reference,
+                detail=result.detail,
+            )
 
     def on_new_reference(self, unit: Unit, subject: S, entry: Entry) -> None:
         """Hears that a person has corrected `entry.reference`, to update any copy of it."""

@@ -85,16 +85,21 @@ def _problem(movement: Movement, payment: Payment) -> str:
 def notice(
     unit: Unit, provider: Provider, changes: Sequence[Change], *, from_feed: bool = False
 ) -> None:
-    """Has the payments that changed read, unless a call of ours made the change."""
+    """Has the payments that changed read."""
+    if unseen := news(provider, changes):
+        for listener in listeners:
+            listener(unit, provider, unseen, from_feed)
+
+
+def news(provider: Provider, changes: Sequence[Change]) -> list[Change]:
+    """The changes that no call of ours made. So the ordinary payment costs no read."""
     causes = list({storable(change.caused_by, 200) for change in changes} - {""})
     ours = {
         entry.key
         for entry in rows.select(Entry, key=causes, destination=provider.id)
         if entry.state == State.LIVE or entry.outcome == Status.SUCCEEDED
     }
-    if news := [change for change in changes if change.caused_by not in ours]:
-        for listener in listeners:
-            listener(unit, provider, news, from_feed)
+    return [change for change in changes if change.caused_by not in ours]
 
 
 def call(provider_id: str, ask: Callable[[Driver], object]) -> Call:

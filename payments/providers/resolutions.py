@@ -1,5 +1,7 @@
 """Answers that support brings from a provider, when the provider's API would not give them."""
 
+from dataclasses import replace
+
 from outbox import dead_letters
 from outbox.db import rows
 from outbox.db.units import Unit
@@ -28,6 +30,9 @@ def resolve(
     else:
         answer = Answer(Status.DECLINED, reference.strip())
     result = results.of(confirmed or answer, entry, watch=True)
+    # A person's word is checked with the provider later. A hold that has ended proves nothing.
+    if not (confirmed or (succeeded and entry.action == work.Action.AUTHORIZE_PSP)):
+        result = replace(result, watch=True)
     recent = entry.last_sent_at and unit.now - entry.last_sent_at < tries.LONGEST_FLIGHT
     if recent and not (result.reference or confirmed):
         raise NotApplicable(

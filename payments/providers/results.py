@@ -7,6 +7,9 @@ amount. Any other mismatch is a dead letter.
 
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
+
+from django.utils import timezone
 
 from outbox.handlers import Result, Verdict
 from outbox.models import Cause, Entry, State
@@ -14,10 +17,19 @@ from payments.api.fields import is_web_address
 from payments.base import money
 from payments.base.text import storable
 from payments.providers.contract import Answer, Status, Unknown
-from payments.providers.work import Action, Payload
+from payments.providers.work import TYPES, Action, Payload
 
 # Providers write "never" as the year 1 or 9999, which dates cannot be reckoned or stored with.
 _PLAUSIBLE_HOLD = timedelta(days=366)
+_REVOCABLE = (Action.REFUND, Action.PAYOUT)
+# A provider may be slow to show what it has just done.
+_SHOWS_WITHIN = timedelta(hours=12)
+
+
+class Contradiction(NamedTuple):
+    """In place of an answer that denies a finished outcome which cannot be turned round."""
+
+    reference: str
 
 
 def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Result:
@@ -31,7 +43,7 @@ def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Resul
         verdict = Verdict.DEAD  # The shopper is still owed that money.
     else:
         verdict = Verdict.DONE
-    revocable = answer.status is Status.SUCCEEDED and entry.action in (Action.REFUND, Action.PAYOUT)
+    revocable = answer.status is Status.SUCCEEDED and entry.action in _REVOCABLE
     return Result(
         verdict,
         answer.status.value,
@@ -42,6 +54,31 @@ def of(answer: Answer, entry: Entry, *, watch: bool, sent: bool = True) -> Resul
         watch=watch and revocable,
         answer=answer,
     )
+
+
+def of_finished(answer: Answer, entry: Entry) -> Result | None:
+    """Checks a finished operation, as one that support resolved. None leaves the answer to `of`."""
+    if wrong_key(answer, entry.key):
+        return None
+    if entry.outcome == Status.DECLINED:
+        theirs = "has performed it" if answer.status is Status.SUCCEEDED else ""
+    elif answer.status is Status.ABSENT:
+        if timezone.now() - (entry.ended_at or entry.created_at) < _SHOWS_WITHIN:
+            return None
+        theirs = "has no trace of it"
+    elif entry.action in _REVOCABLE:
+        return None  # If it has been declined since, that is recorded in the usual way.
+    else:
+        theirs = "has declined it" if answer.status is Status.DECLINED else ""
+    if not theirs:
+        return Result(Verdict.DONE, entry.outcome, sent=False)
+    asked = Payload.of(entry)
+    what = (
+        f"The {TYPES[entry.action]} request for {money.display(asked.amount or 0, asked.currency)}"
+    )
+    detail = f"{what} is on record as {entry.outcome}, but the provider {theirs}."
+    contradiction = Contradiction(storable(answer.reference, 255))
+    return Result(Verdict.DONE, entry.outcome, detail, sent=False, answer=contradiction)
 
 
 def unknown(error: Exception, *, sent: bool) -> Result:

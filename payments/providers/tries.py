@@ -26,6 +26,8 @@ def attempt(
     if in_doubt or entry.first_sent_at or entry.outcome or entry.state != State.LIVE:
         try:
             answer = driver.look_up(operation)
+            if entry.state == State.DONE and (checked := results.of_finished(answer, entry)):
+                return checked
             if answer.status is not Status.ABSENT:
                 return results.of(answer, entry, watch=driver.takes_back, sent=False)
         except (Unknown, http.Failure) as error:

@@ -20,6 +20,7 @@ from payments.providers import discrepancies, movements, restored
 from payments.providers.contract import Driver, Garbled, Movement, MovementType, Payment
 from payments.providers.work import Action
 from payments.sessions import (
+    calls,
     comparison,
     disputes,
     loading,
@@ -27,7 +28,6 @@ from payments.sessions import (
     progress,
     reads,
 )
-from payments.sessions.calls import LegPayload
 from payments.sessions.comparison import Difference, Kind
 from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
 
@@ -54,7 +54,7 @@ class ReadHandler(handlers.Handler[Session]):
     def record(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
         if (reading := result.answer) is None:
             return
-        session, leg = subject, subject.get_leg(LegPayload.of(entry).leg)
+        session, leg = subject, calls.leg_of(subject, entry)
         unit.write()  # An answer in the same batch may have changed what is read next.
         records = comparison.load(session, leg)
         if is_current := records.state == reading.state:
@@ -67,11 +67,11 @@ class ReadHandler(handlers.Handler[Session]):
 
     def on_look_up(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
         if result.answer is None:  # As live work it is retried, and shows if it keeps failing.
-            reads.queue(unit, subject, subject.get_leg(LegPayload.of(entry).leg))
+            reads.queue(unit, subject, calls.leg_of(subject, entry))
         self.record(unit, subject, entry, result)
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
-        _stop_waiting(subject.get_leg(LegPayload.of(entry).leg))
+        _stop_waiting(calls.leg_of(subject, entry))
         progress.advance(unit, subject)
 
     def moves_money(self, entry: Entry) -> bool:
@@ -83,7 +83,7 @@ def _prepare(entry: Entry) -> Call:
     if restored.stage(entry.subject) == restored.Stage.CHECKING:
         return lambda: _ON_HOLD
     (session,) = rows.select(Session, id=entry.subject)
-    leg = session.get_leg(LegPayload.of(entry).leg)
+    leg = calls.leg_of(session, entry)
     state = comparison.load(session, leg).state
     return movements.call(leg.provider_id, partial(_read, reads.payment_of(session, leg), state))
 
@@ -122,7 +122,9 @@ def _capture(unit: Unit, session: Session, leg: Leg, capture: Movement) -> None:
     held, leg.amount = leg.amount, capture.amount
     leg.awaiting, leg.capture_reference, leg.captured_outside = "", capture.reference, True
     is_authorized = session.status == Session.Status.AUTHORIZED
-    is_merchants = is_authorized or (session.capturing and session.capture == "manual")
+    is_merchants = is_authorized or (
+        session.capturing and session.capture == Session.Capture.MANUAL
+    )
     if leg.removed:
         _end_refused_release(unit, session, leg)
     elif not is_merchants and capture.amount != held:

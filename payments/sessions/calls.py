@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from outbox.db.units import Unit
+from outbox.models import Entry
 from payments.providers import movements, work
 from payments.providers.work import Action
 from payments.sessions.models import Leg, RefundPart, Session
@@ -28,6 +29,12 @@ class LegPayload(work.Payload):
 
 def key(action: str, leg: Leg) -> str:
     return f"{_KEY_PREFIXES[action]}:{leg.id}"
+
+
+def leg_of(session: Session, entry: Entry) -> Leg:
+    leg_id = LegPayload.of(entry).leg
+    (leg,) = [leg for leg in session.legs if leg.id == leg_id]
+    return leg
 
 
 def check_balance(unit: Unit, session: Session, leg: Leg) -> None:

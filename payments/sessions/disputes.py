@@ -75,7 +75,9 @@ def amend(
         raise Refusal(
             Code.INVALID_STATE, "Its provider reports this dispute, and keeps it current."
         )
-    return _by_hand(unit, session, session.get_leg(dispute.leg_id), dispute, changes, note)
+    return _by_hand(
+        unit, session, by_hand.paid_leg(session, dispute.leg_id), dispute, changes, note
+    )
 
 
 def _by_hand(

@@ -8,11 +8,11 @@ from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry
 from payments.events import history
-from payments.providers import movements
+from payments.providers import movements, results
 from payments.providers.contract import Answer, Status
 from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
-from payments.sessions import answers, events, loading, progress, reads, refunds, returns
+from payments.sessions import answers, calls, events, loading, progress, reads, refunds, returns
 from payments.sessions.calls import LegPayload
 from payments.sessions.models import Leg, Refund, Session
 
@@ -41,7 +41,7 @@ class SessionHandler(ProviderHandler[Session]):
 
     def record(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
         session, answer, payload = subject, result.answer, LegPayload.of(entry)
-        leg = session.get_leg(payload.leg)
+        leg = calls.leg_of(session, entry)
         action_url = session.action_url
         if entry.action == Action.CHECK_BALANCE:
             if result.verdict is Verdict.DONE:
@@ -60,6 +60,11 @@ class SessionHandler(ProviderHandler[Session]):
         if payload.undo and answer and answer.status is Status.DECLINED:
             history.announce(unit, events.RETURN_FAILED, session)
 
+    def on_look_up(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
+        super().on_look_up(unit, subject, entry, result)
+        if isinstance(result.answer, results.Contradiction):
+            reads.queue(unit, subject, calls.leg_of(subject, entry), reason="contradicted")
+
     def awaited_until(self, subject: Session, entry: Entry, result: Result) -> datetime | None:
         """A shopper waits for all that an open session does, except a merchant's own capture."""
         if result.outcome == Status.REQUIRES_ACTION:
@@ -70,7 +75,7 @@ class SessionHandler(ProviderHandler[Session]):
 
     def on_new_reference(self, unit: Unit, subject: Session, entry: Entry) -> None:
         payload, reference = LegPayload.of(entry), entry.reference or None
-        leg = subject.get_leg(payload.leg)
+        leg = calls.leg_of(subject, entry)
         if payload.refund:
             parts = unit.lock_one(Refund, payload.refund).parts
             (part,) = [unit.track(part) for part in parts if part.leg_id == leg.id]
@@ -87,7 +92,7 @@ class SessionHandler(ProviderHandler[Session]):
             subject.version += 1
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
-        answers.record_balance_discarded(unit, subject, subject.get_leg(LegPayload.of(entry).leg))
+        answers.record_balance_discarded(unit, subject, calls.leg_of(subject, entry))
         progress.advance(unit, subject)
 
 

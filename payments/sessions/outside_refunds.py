@@ -61,7 +61,7 @@ def enter_failure(unit: Unit, session: Session, refund_id: str) -> Refund:
     if part.adopted_from != Source.STAFF or part.status != RefundPart.Status.SUCCEEDED:
         detail = "Only a succeeded refund that was entered by hand can be marked as failed."
         raise Refusal(Code.INVALID_STATE, detail)
-    leg = session.get_leg(part.leg_id)
+    leg = by_hand.paid_leg(session, part.leg_id)
     refunds.record(unit, session, leg, refund_id, Answer(Status.DECLINED))
     progress.advance(unit, session)
     reads.queue(unit, session, leg, reason="entered by hand")

@@ -22,7 +22,7 @@ _UNANSWERED = (Leg.Status.PENDING, Leg.Status.REQUIRES_ACTION)
 
 def queue(unit: Unit, session: Session, leg: Leg, *, reason: str = "reconcile") -> bool:
     """Says whether there is anything to read. The session is locked. Many hints make one read."""
-    if not (leg.has_paid or leg.status in _HAS_HELD) or leg.provider_name == Provider.HOUSE:
+    if not is_readable(leg):
         return False
     try:
         if not drivers.of(leg.provider).has_movements:
@@ -40,6 +40,11 @@ def queue(unit: Unit, session: Session, leg: Leg, *, reason: str = "reconcile") 
         payload=calls.LegPayload(leg=leg.id, amount=None, currency=session.currency).as_json(),
     )
     return True
+
+
+def is_readable(leg: Leg) -> bool:
+    """Whether it has held or taken money outside Paykeel."""
+    return (leg.has_paid or leg.status in _HAS_HELD) and leg.provider_name != Provider.HOUSE
 
 
 def on_changes(unit: Unit, provider: Provider, changes: Sequence[Change], from_feed: bool) -> None:

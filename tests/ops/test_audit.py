@@ -14,6 +14,7 @@ from payments.sessions import audit as sessions
 from payments.sessions import expiry
 from tests.support.driving import claim, drain, race, step
 from tests.support.operating import breaches, corrupt, found_after, run
+from tests.support.outside import enter_dispute
 from tests.support.shop import card, gift
 from webhooks import audit as webhooks
 
@@ -40,6 +41,13 @@ DAMAGE = {
     f"UPDATE {PART} SET status = 'PENDING'": "its refund is neither queued",
     f"UPDATE {SESSION} SET status = 'PROCESSING'": "is PROCESSING with no deadline",
     f"UPDATE {REFUND} SET status = 'FAILED'": "is FAILED, but its history ends at SUCCEEDED",
+    f"UPDATE {LEG} SET amount_disputed = 1": "counts 1 disputed and 0 refunded outside",
+    f"UPDATE {SESSION} SET amount_overpaid = 1": "shows 1 overpaid",
+    f"UPDATE {PART} SET status = 'PENDING', adopted_from = 'provider';"
+    "DELETE FROM outbox_entry WHERE action = 'READ_MOVEMENTS'": "no read of it is due",
+    f"CREATE TEMP TABLE copy AS SELECT * FROM {PART}; UPDATE copy SET id = id || 'x',"
+    f" adopted_from = 'provider'; INSERT INTO {PART} SELECT * FROM copy": "2 times",
+    "DELETE FROM events_event WHERE type = 'dispute.won'": "no dispute.won event",
     "DELETE FROM events_transition WHERE target = 'HELD'": "gap in its history",
     "DELETE FROM events_event WHERE type = 'session.completed'": "no session.completed event",
     "DELETE FROM events_event WHERE type = 'refund.succeeded'": "in its feed, which should have",
@@ -55,6 +63,7 @@ def test_every_check_catches_the_damage_that_it_is_for(shop, receiver):
     session = shop.pay(gift(), card())
     drain()
     shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 500})
+    enter_dispute(shop, session, amount=1, status="WON")
     drain()
     shop.events()
     assert breaches() == []

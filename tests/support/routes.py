@@ -7,6 +7,7 @@ from django.urls import get_resolver
 
 from tests.support import wallets as bodies
 from tests.support.driving import drain
+from tests.support.outside import enter_dispute
 from tests.support.shop import card, gift
 
 
@@ -54,6 +55,7 @@ class Stock:
         self.gift_card, self.event = wallets.gift_card(), shop.events()[0]["id"]
         self.paid, self.held = paid, held
         self.ids = {
+            "disputes": enter_dispute(shop, paid, amount=1).id,
             "sessions": self.open["id"],
             "refunds": shop.post(f"/v1/sessions/{paid['id']}/refunds", {"amount": 1})["id"],
             "intents": self.invoice["id"],

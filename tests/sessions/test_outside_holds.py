@@ -1,0 +1,114 @@
+"""Holds that are captured or released at the provider."""
+
+from datetime import timedelta
+
+import pytest
+
+from outbox.models import Entry, State
+from payments.sessions import expiry
+from tests.support.driving import drain
+from tests.support.operating import breaches
+from tests.support.outside import follow_feeds, key_of
+from tests.support.shop import card, gift
+
+
+@pytest.fixture
+def held(shop):
+    session = shop.pay(gift(), card(), capture="manual")
+    drain()
+    return session
+
+
+def outcome(shop, sandbox, session):
+    assert (breaches(), sandbox.books.held()) == ([], 0)
+    assert not Entry.objects.filter(state=State.DEAD).exists()
+    session = shop.reload(session)
+    return session["status"], session["amount_captured"], sandbox.books.taken()
+
+
+@pytest.mark.parametrize("how", ["release", "lapse"])
+def test_a_hold_that_ends_rolls_the_session_back_at_once(shop, sandbox, clock, how):
+    held = shop.pay(gift(), card(), capture="manual", max_attempts=3)
+    drain()
+    (sandbox.books.lapse if how == "lapse" else sandbox.books.outside.release)(key_of(held))
+    follow_feeds(clock)
+
+    assert outcome(shop, sandbox, held) == ("FAILED", 0, 0)
+    session = shop.reload(held)
+    assert session["failure_code"] == session["legs"][1]["failure_code"] == "hold_expired"
+
+
+@pytest.mark.parametrize("amount", [7000, 5000])
+def test_a_capture_completes_an_authorized_session(shop, sandbox, held, hear, amount):
+    sandbox.books.outside.capture(key_of(held), amount)
+    hear(held)
+    hear(held)
+    assert outcome(shop, sandbox, held) == ("COMPLETED", 3000 + amount, 3000 + amount)
+    assert shop.event_types().count("session.completed") == 1
+
+    shop.post(f"/v1/sessions/{held['id']}/refunds")
+    drain()
+    assert outcome(shop, sandbox, held) == ("FULLY_REFUNDED", 3000 + amount, 0)
+
+
+def test_the_other_cards_then_pay_in_full(shop, sandbox, hear):
+    held = shop.pay(card(amount=4000), card(amount=6000), capture="manual")
+    drain()
+    sandbox.books.outside.capture(key_of(held, 0), 1000)
+    hear(held, 0)
+    assert outcome(shop, sandbox, held) == ("COMPLETED", 7000, 7000)
+
+
+def test_our_capture_that_comes_second_completes_with_theirs(shop, sandbox, held):
+    sandbox.books.outside.capture(key_of(held), 5000)
+    shop.post(f"/v1/sessions/{held['id']}/capture")
+    drain()
+    assert outcome(shop, sandbox, held) == ("COMPLETED", 8000, 8000)
+
+
+def test_one_that_is_first_seen_when_the_session_expires_is_refunded(shop, sandbox, held, clock):
+    sandbox.books.outside.capture(key_of(held))
+    clock.shift(timedelta(days=7))
+    expiry.sweep(10)
+    drain()
+    assert outcome(shop, sandbox, held) == ("EXPIRED", 0, 0)
+    assert shop.reload(held)["amount_to_return"] == 0
+
+
+def test_a_capture_and_its_refund_that_are_seen_together(shop, sandbox, held, hear):
+    sandbox.books.outside.capture(key_of(held))
+    sandbox.books.outside.refund(key_of(held), 2000)
+    hear(held)
+    assert outcome(shop, sandbox, held) == ("PARTIALLY_REFUNDED", 10000, 8000)
+
+
+@pytest.mark.parametrize(
+    ("amount", "passes", "expected"),
+    [
+        (4000, True, ("COMPLETED", 10000, 10000)),
+        (4000, False, ("FAILED", 0, 0)),
+        (1000, None, ("FAILED", 0, 0)),
+    ],
+)
+def test_before_the_other_legs_have_paid_it_ships_nothing(
+    shop, sandbox, hear, amount, passes, expected
+):
+    session = shop.pay(card(amount=4000), card("card_3ds", amount=6000))
+    drain()
+    sandbox.books.outside.capture(key_of(session, 0), amount)
+    hear(session, 0)
+    assert "session.completed" not in shop.event_types()
+
+    if passes is not None:
+        (sandbox.books.pass_challenge if passes else sandbox.books.fail_challenge)(key_of(session))
+        hear(session)
+    assert outcome(shop, sandbox, session) == expected
+
+
+def test_a_lapse_closes_a_release_that_was_refused(shop, sandbox, held, hear):
+    sandbox.books.decline_next("release")
+    shop.post(f"/v1/sessions/{held['id']}/cancel")
+    drain()
+    sandbox.books.lapse(key_of(held))
+    assert hear(held)["amount_to_return"] == 0
+    assert outcome(shop, sandbox, held) == ("CANCELED", 0, 0)
