@@ -27,7 +27,7 @@ COPY = """CREATE TEMP TABLE copy AS SELECT * FROM outbox_entry WHERE action = 'C
 DAMAGE = {
     f"UPDATE {SESSION} SET amount = 10001": "for 10001, but its legs have taken 10000",
     f"UPDATE {SESSION} SET status = 'EXPIRED'": "is EXPIRED, but is not giving back",
-    f"UPDATE {LEG} SET removed = true": "shows 0 to return, but its removed legs hold 10000",
+    f"UPDATE {LEG} SET removed = true": "shows 0 to return, but its removed legs hold 9500",
     f"UPDATE outbox_entry SET outcome = 'declined' {DEBIT}": "by its provider's answers",
     "DELETE FROM outbox_entry WHERE action = 'CAPTURE_PSP'": "has 1 hold open",
     f"UPDATE {PART} SET amount = 600": "counts 500 refunded and 0 pending",
