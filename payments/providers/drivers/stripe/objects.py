@@ -33,7 +33,7 @@ def read_hold(api: Api, reference: object) -> Document:
 
 
 def was_released(intent: Document) -> bool:
-    return intent["status"] == "canceled" and dig(intent, "latest_charge", "status") == "succeeded"
+    return (intent["status"], dig(intent, "latest_charge", "status")) == ("canceled", "succeeded")
 
 
 def amount_held(intent: Document) -> object:
