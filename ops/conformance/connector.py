@@ -45,8 +45,8 @@ class Target:
             raise ValueError("key_lifetime_seconds must be a number, 0 or more.")
         try:
             features = Features().to_internal_value(settings.get("features") or [])
-        except ValidationError as error:
-            raise ValueError(f"features: {error.detail[0]}") from None
+        except ValidationError:
+            raise ValueError(f"features: {Features.problem}") from None
         return cls(base_url.rstrip("/"), secret, lifetime > 0, "movements" in features)
 
 

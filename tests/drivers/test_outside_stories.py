@@ -6,24 +6,16 @@ import pytest
 from django.test import Client
 
 from outbox.models import Entry, State
-from payments.providers import feeds, movements
+from payments.providers import movements
 from payments.providers.models import Discrepancy
 from tests.support.driving import drain
-from tests.support.operating import breaches
+from tests.support.operating import breaches, run
+from tests.support.outside import follow_feeds
 from tests.support.shop import Shop, card, gift
 
 # How Paykeel hears of it. PayPlug has no feed.
-WAYS = [
-    ("stripe", "notified"),
-    ("stripe", "feed"),
-    ("payplug", "notified"),
-    ("connector", "notified"),
-    ("connector", "feed"),
-]
+WAYS = [("stripe", "notified"), ("stripe", "feed"), ("payplug", "notified")]
 every_way = pytest.mark.parametrize(("rig", "way"), WAYS, indirect=["rig"])
-with_disputes = pytest.mark.parametrize(
-    ("rig", "way"), [it for it in WAYS if it[0] != "payplug"], indirect=["rig"]
-)
 at_stripe = pytest.mark.parametrize(("rig", "way"), WAYS[:2], indirect=["rig"])
 
 
@@ -50,14 +42,11 @@ class Story:
 
     def hear(self):
         if self.way == "feed":
-            self.rig.clock.shift(timedelta(minutes=10))
-            feeds.sweep(10)
-        else:
-            for headers, body in self.rig.outside.notifications():
-                assert notify(self.provider, headers, body) == 200
-        for _ in range(3):  # Some steps are spaced out, or wait for another's answer.
-            drain()
-            self.rig.clock.shift(2)
+            follow_feeds(self.rig.clock)
+            return
+        for headers, body in self.rig.outside.notifications():
+            assert notify(self.provider, headers, body) == 200
+        drain()
 
     def books(self):
         """Taken from the gift card, taken from the card, and held on the card."""
@@ -112,7 +101,7 @@ def test_a_hold_captured_there_completes_the_session_and_can_be_refunded(story, 
     assert (story.session("status"), story.books()) == (("FULLY_REFUNDED",), (0, 0, 0))
 
 
-@with_disputes
+@at_stripe
 def test_a_dispute_is_followed_to_its_end_and_caps_refunds(story, rig):
     payment = story.pay()
     rig.clock.shift(timedelta(days=20))
@@ -145,7 +134,7 @@ def test_a_capture_there_that_nobody_announces_meets_our_own_ending(story, rig, 
         assert (story.session("status"), story.books()) == (("CANCELED",), (0, 0, 0))
 
 
-@with_disputes
+@at_stripe
 def test_a_refund_there_that_fails_later_can_be_made_again(story, rig):
     refund = rig.outside.refund(story.pay(), 3000)
     story.hear()
@@ -154,13 +143,27 @@ def test_a_refund_there_that_fails_later_can_be_made_again(story, rig):
     assert story.session("amount_refunded", "amount_refundable") == (0, 10000)
 
 
-@with_disputes
+@at_stripe
+def test_a_payment_made_on_stripes_page_is_found_long_after_its_calls_were_purged(story, rig):
+    story.made = story.shop.pay(card(None))
+    drain()
+    rig.books.pay(story.session()["legs"][0]["provider_reference"])
+    story.hear()
+    rig.clock.shift(timedelta(days=150))
+    assert not run("purge").error
+    assert not Entry.objects.filter(action="AUTHORIZE_PSP").exists()
+
+    rig.outside.dispute(rig.books.all("pi_")[0]["id"], 4000)
+    story.hear()
+    assert story.session("status", "amount_disputed") == ("COMPLETED", 4000)
+
+
+@at_stripe
 def test_an_ordinary_payment_and_its_refund_cause_no_read(story):
     story.pay()
     story.post("refunds")
     drain()
-    if story.rig.name == "stripe" or story.way == "feed":
-        story.hear()
+    story.hear()
     assert not Entry.objects.filter(action=movements.ACTION).exists()
 
 

@@ -49,12 +49,14 @@ _MAX_CURSOR_LENGTH = 1000
 class Features(fields.Text):
     """A list of names, or the names as a form gives them: in one text, with commas or spaces."""
 
+    problem = f"Must be a list that has only: {', '.join(_FEATURES)}."
+
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, list) and all(isinstance(name, str) for name in data):
             data = " ".join(data)
         names = set(re.findall(r"[^\s,;]+", data.lower())) if isinstance(data, str) else {""}
         if not names.issubset(_FEATURES):
-            raise ValidationError(f"Must be a list that has only: {', '.join(_FEATURES)}.")
+            raise ValidationError(self.problem)
         return sorted(names)
 
 
