@@ -19,11 +19,11 @@ _LANGUAGE_TAG = re.compile(r"[a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*")
 # The slash tells `myshop://paid` from `localhost:3000`. One letter would be a Windows drive.
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+):/")
 # Schemes that a browser or an operating system handles itself, by running script, reading files or
-# starting a program of the link's choice. Their families count too, as in `chrome-extension`.
+# starting a program of the link's choice. Vendors have families, as in `chrome-extension`.
 _UNSAFE_SCHEME = re.compile(
     r"((java|vb|live|ecma|j|apple)script|mocha|data|blob|about|view-source|jar|mhtml|mk|its|res"
     r"|resource|file|filesystem|content|smb|cifs|nfs|afp|s?ftps?|intent|android-app|shell|search"
-    r"|ms|moz|chrome|devtools|edge|microsoft-edge|safari-web-extension)([+-].*)?"
+    r"|search-ms|edge|(ms|moz|chrome|devtools|microsoft-edge|safari-web-extension)(-.*)?)(\+.*)?"
 )
 
 

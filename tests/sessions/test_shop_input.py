@@ -18,6 +18,8 @@ from tests.checkout.shopper import Shopper
         ("myshop://paid", "myshop://paid?session=ID"),
         ("MyShop:///paid?to=é", "MyShop:///paid?to=%C3%A9&session=ID"),
         ("com.shop.app:/paid", "com.shop.app:/paid?session=ID"),
+        ("content-shop://paid", "content-shop://paid?session=ID"),
+        ("search-app://paid", "search-app://paid?session=ID"),
         ("myshop://", "myshop://?session=ID"),
     ],
 )
@@ -49,6 +51,8 @@ def test_the_checkout_leads_back_to_an_app(shop):
         "view-source://x",
         "intent://x#Intent;end",
         "ms-msdt:/id",
+        "search-ms:/query",
+        "microsoft-edge-holographic://x",
         "chrome-extension://x/y",
         "c:/windows",
         "localhost:3000/thanks",
