@@ -2,6 +2,11 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from config.web import errors, schema
+from intents.views import FeeRules, Intents
+from payments.api.views import routes
+from payments.events.views import Events
+from payments.ledger.views import Accounts, GiftCards, Limits
+from webhooks.views import Endpoints
 
 handler400 = errors.bad_request
 handler403 = errors.forbidden
@@ -10,11 +15,9 @@ handler500 = errors.server_error
 
 urlpatterns = [
     path("", include("payments.sessions.urls")),
-    path("", include("intents.urls")),
-    path("", include("payments.ledger.urls")),
+    *routes(intents=Intents, fee_rules=FeeRules, accounts=Accounts, limits=Limits),
+    *routes(gift_cards=GiftCards, events=Events, webhook_endpoints=Endpoints),
     path("", include("payments.providers.urls")),
-    path("", include("payments.events.urls")),
-    path("", include("webhooks.urls")),
     path("", include("payments.checkout.urls")),
     path("v1/openapi.json", schema.document, name="openapi"),
     path("docs", schema.page, name="docs"),

@@ -1,5 +1,0 @@
-from django.apps import AppConfig
-
-
-class MerchantsConfig(AppConfig):
-    name = "payments.merchants"

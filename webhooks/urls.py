@@ -1,4 +1,0 @@
-from payments.api.views import routes
-from webhooks.views import Endpoints
-
-urlpatterns = routes(webhook_endpoints=Endpoints)
