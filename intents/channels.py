@@ -1,0 +1,112 @@
+"""The ways that money moves. To add one, subclass `Channel` and list it in `CHANNELS`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from intents import steps
+from intents.models import Intent
+from outbox.db.units import Unit
+from payments.base.encryption import Secret
+from payments.base.errors import Code, Refusal, invalid
+from payments.base.failures import Failure
+from payments.ledger.models import Transfer
+from payments.providers import drivers, work
+from payments.providers.accounts import Roster
+from payments.providers.contract import Driver, Unsupported
+from payments.providers.models import Kind
+
+_INVOICE_SECONDS = 900
+_PAYER_REFUSED = (Code.INSUFFICIENT_FUNDS, Code.LIMIT_EXCEEDED, Code.ACCOUNT_FROZEN)
+
+
+class Channel:
+    """Unless it says otherwise, a channel moves the money within the request."""
+
+    name: ClassVar[str]
+    # Its own fields of the request. Those of other channels are refused.
+    required: ClassVar[tuple[str, ...]]
+    optional: ClassVar[tuple[str, ...]] = ()
+
+    def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
+        """Takes a new intent, whose fees are fixed, as far as it can go now."""
+        try:
+            reserved, review = steps.authorize(unit, intent, allow_review=True)
+        except Refusal as refusal:
+            if refusal.code not in _PAYER_REFUSED:
+                raise
+            steps.fail(unit, intent, [], Failure(refusal.code))
+            raise Refusal(refusal.code, refusal.detail, kept=True, intent=intent.id) from None
+        if review:
+            steps.request_review(unit, intent, reason=f"Over the limit of {review}")
+        else:
+            self.carry_out(unit, intent, reserved)
+
+    def carry_out(self, unit: Unit, intent: Intent, reserved: Sequence[Transfer]) -> None:
+        """Goes on from `AUTHORIZED`: at once, or after a review."""
+        steps.settle(unit, intent, reserved)
+
+
+class InternalP2P(Channel):
+    """From one wallet to another."""
+
+    name = "INTERNAL_P2P"
+    required = ("from_account", "to_account")
+
+
+class TopUp(Channel):
+    """From the merchant's funding account to a wallet."""
+
+    name = "TOP_UP"
+    required = ("to_account",)
+
+
+class MerchantInvoice(Channel):
+    """Waits for a payer, and touches no money until then. `intents.invoices` ends it."""
+
+    name = "MERCHANT_INVOICE"
+    required = ("to_account",)
+    optional = ("expires_in",)
+
+    def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
+        steps.parties(intent)
+        intent.expires_at = unit.now + timedelta(seconds=data.get("expires_in", _INVOICE_SECONDS))
+
+
+class BankTransfer(Channel):
+    """From a wallet to a bank. The money stays reserved until `intents.handlers` hears back."""
+
+    name = "BANK_TRANSFER"
+    required = ("from_account", "destination")
+    optional = ("provider",)
+
+    def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
+        provider = Roster(intent.merchant_id).choose(Kind.PAYOUT, data.get("provider"))
+        _require_payable(drivers.of(provider), intent, data["destination"])
+        intent.provider_id, intent.destination = provider.id, Secret.seal(data["destination"])
+        super().start(unit, intent, data)
+
+    def carry_out(self, unit: Unit, intent: Intent, reserved: Sequence[Transfer]) -> None:
+        work.enqueue(
+            unit,
+            work.Action.PAYOUT,
+            work.Payload(amount=intent.received, currency=intent.currency),
+            key=intent.payout_key,
+            subject=intent,
+            provider_id=str(intent.provider_id),
+            reason="bank_transfer",
+        )
+
+
+def _require_payable(driver: Driver, intent: Intent, destination: str) -> None:
+    try:
+        driver.check(intent.received, intent.currency, token=destination, options={})
+    except Unsupported as error:
+        raise invalid(
+            "destination" if error.field == "token" else error.field, str(error)
+        ) from None
+
+
+CHANNELS: dict[str, Channel] = {
+    channel.name: channel for channel in (BankTransfer(), InternalP2P(), MerchantInvoice(), TopUp())
+}
