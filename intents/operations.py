@@ -10,7 +10,7 @@ from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid
 from payments.base.failures import Failure
 from payments.events import history
-from payments.ledger import payers, transfers
+from payments.ledger import transfers
 from payments.ledger.models import Account
 from payments.providers import restored
 
@@ -56,7 +56,7 @@ def approve(unit: Unit, merchant_id: str, intent_id: str, *, reason: str) -> Int
     """Lets through a transfer that a limit held. The history names the unit's actor."""
     intent = _in_review(unit, merchant_id, intent_id, reason)
     reserved = transfers.reserved_for(unit, intent.id)
-    payers.require_active(unit.lock_one(Account, intent.from_account_id))
+    transfers.require_active(unit.lock_one(Account, intent.from_account_id))
     history.transition(unit, intent.approve, reason=reason.strip())
     CHANNELS[intent.channel].carry_out(unit, intent, reserved)
     return intent

@@ -7,13 +7,14 @@ is locked, so a fee account or a busy shop makes nobody wait. A refusal leaves n
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base import guards
-from payments.base.errors import invalid
-from payments.ledger import folding, limits, payers
-from payments.ledger.models import Account, Entry, Incoming, Limit, Purpose, Transfer
+from payments.base.errors import Code, Refusal, invalid
+from payments.ledger import folding, limits
+from payments.ledger.models import Account, Entry, Incoming, Kind, Limit, Purpose, Transfer
 from payments.ledger.models.accounts import HOUSE_KINDS
 
 # Well below 2**53, JavaScript's largest exact integer, since refunds, undone debits and concurrent
@@ -21,6 +22,12 @@ from payments.ledger.models.accounts import HOUSE_KINDS
 MAX_BALANCE = 10**15
 # All money comes out of a funding account, so this keeps every sum within a `bigint`.
 MAX_HOUSE_BALANCE = 2**62
+
+_ZONE_AND_WHETHER_LIMITED = """
+(SELECT time_zone FROM merchants_merchant WHERE id = account.merchant_id),
+EXISTS (SELECT FROM ledger_limit
+        WHERE (merchant_id, tier, currency) = (account.merchant_id, account.tier, account.currency))
+"""
 
 
 class Move(NamedTuple):
@@ -49,7 +56,7 @@ def reserve(
     _check_balance_ceiling(payer, moves, total)
     review = None
     if payer.kind not in HOUSE_KINDS:
-        payer, review = payers.hold(unit, payer.id, total, allow_review=allow_review)
+        payer, review = _hold(unit, payer.id, total, allow_review=allow_review)
     return Reservation(
         [_add(unit, payer, move.to.id, move.amount, source, move.purpose) for move in moves], review
     )
@@ -94,6 +101,29 @@ def give_back(unit: Unit, original: Transfer, amount: int, purpose: Purpose) -> 
     transfer = _add(unit, original.to_account, payee, amount, original.source, purpose)
     post(unit, [transfer])
     return transfer
+
+
+def require_active(payer: Account) -> None:
+    if payer.status == Account.Status.FROZEN:
+        raise Refusal(Code.ACCOUNT_FROZEN, "The account is frozen: it can receive, but not pay.")
+
+
+def _hold(
+    unit: Unit, account_id: str, amount: int, *, allow_review: bool
+) -> tuple[Account, Limit | None]:
+    """Sets the amount aside, or refuses it. Also returns the limit that asks for a review."""
+    payer, (zone, limited) = folding.lock(unit, account_id, also=_ZONE_AND_WHETHER_LIMITED)
+    require_active(payer)
+    if amount > (available := payer.folded - payer.reserved):
+        detail = f"This takes {amount} with its fees, and the account has {available} available."
+        raise Refusal(Code.INSUFFICIENT_FUNDS, detail)
+    limits.roll_over(payer, unit.now.astimezone(ZoneInfo(zone)).date())
+    review = None
+    if limited and payer.kind == Kind.WALLET:
+        review = limits.check(payer, amount, allow_review=allow_review)
+    payer.reserved += amount
+    limits.count(payer, amount, payer.spent_on)
+    return payer, review
 
 
 def _check_balance_ceiling(payer: Account, moves: Sequence[Move], total: int) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from outbox.db import rows
-from payments.ledger import folding, payers
+from payments.ledger import folding, transfers
 from payments.sessions import refunds
 from payments.sessions.models import Session
 from tests.support.driving import drain, race
@@ -59,7 +59,7 @@ def test_only_the_payers_lock_stops_a_wallet_spending_its_money_twice(wallets, m
     with monkeypatch.context() as racing:
         if not locked:
             racing.setattr(folding, "_FOLD", folding._FOLD.replace("FOR NO KEY UPDATE {skip}", ""))
-        meet_in(racing, payers, "require_active", locked=locked)
+        meet_in(racing, transfers, "require_active", locked=locked)
         race(*[lambda: wallets.shop.request("POST", "/v1/intents", p2p(payer, payee, 80))] * 2)
 
     assert wallets.balance(payer) + wallets.balance(payee) == (100 if locked else 180)
