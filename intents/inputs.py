@@ -2,6 +2,8 @@
 
 import re
 
+from django.db.models import Q
+
 from intents import qr
 from intents.channels import CHANNELS
 from intents.models import Status, Timing
@@ -34,7 +36,10 @@ class IntentInput(Input):
 class IntentFilters(Filters):
     status = fields.Choice(Status.values, required=False)
     reference = fields.Text(required=False)
-    account = fields.Id(required=False, help_text="The payer or the payee.")
+    account = fields.Id(source="any_of", required=False, help_text="The payer or the payee.")
+
+    def validate_account(self, account: str) -> list[Q]:
+        return [Q(from_account=account), Q(to_account=account)]
 
 
 class ResolveInput(Input):

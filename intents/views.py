@@ -1,6 +1,3 @@
-from typing import Any
-
-from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -9,7 +6,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from intents import fees, inputs, invoices, operations, qr
-from intents.models import Intent
 from intents.serializers import FeeRuleSerializer, IntentSerializer
 from payments.api.views import MerchantViewSet
 from payments.base.errors import Code, Refusal
@@ -32,8 +28,7 @@ class Intents(ViewSetWithHistory):
 
     def list(self, request: Request) -> Response:
         """Intents, newest first."""
-        intents: Any = PayerOrPayeeQuery(self.get_queryset())
-        return self.page(intents)
+        return self.page(self.get_queryset())
 
     def retrieve(self, request: Request, id: str) -> Response:
         """One intent."""
@@ -101,41 +96,3 @@ class FeeRules(MerchantViewSet):
     def destroy(self, request: Request, id: str) -> Response:
         """Stops charging a fee. Intents that exist keep theirs."""
         return self.perform(lambda u: fees.delete(u, self.merchant_id, self.object_id))
-
-
-class PayerOrPayeeQuery:
-    """Stands in for a queryset, to list the intents that an account pays or receives.
-
-    Given an OR, PostgreSQL would sort all of a busy account's intents for every page. Here each
-    side reads one page from its own index, and only those are merged.
-    """
-
-    model = Intent
-
-    def __init__(self, *sides: QuerySet[Intent]) -> None:
-        self._sides = sides
-
-    def filter(
-        self, *conditions: Q, account: str | None = None, **where: Any
-    ) -> "PayerOrPayeeQuery":
-        sides = [side.filter(*conditions, **where) for side in self._sides]
-        if account:
-            (both,) = sides
-            sides = [both.filter(from_account=account), both.filter(to_account=account)]
-        return PayerOrPayeeQuery(*sides)
-
-    def defer(self, *fields: str) -> "PayerOrPayeeQuery":
-        return PayerOrPayeeQuery(*(side.defer(*fields) for side in self._sides))
-
-    def annotate(self, **values: Any) -> "PayerOrPayeeQuery":
-        return PayerOrPayeeQuery(*(side.annotate(**values) for side in self._sides))
-
-    def order_by(self, *ordering: str) -> "PayerOrPayeeQuery":
-        return PayerOrPayeeQuery(*(side.order_by(*ordering) for side in self._sides))
-
-    def __getitem__(self, page: slice) -> Any:
-        first, *others = self._sides
-        if not others:
-            return first[page]
-        merged = first[: page.stop].union(*(side[: page.stop] for side in others), all=True)
-        return merged.order_by(*first.query.order_by)[page]

@@ -5,7 +5,7 @@ that share it, which repeats or skips rows when the list changes between two pag
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -38,6 +38,7 @@ class Pages(pagination.CursorPagination):
         *,
         prefetch: Callable[[list[Any]], object] | None,
         show: Callable[[Any], Any],
+        any_of: Sequence[Q],
     ) -> list[orjson.Fragment]:
         """The page's rows as JSON, loaded a batch at a time and rendered one at a time."""
         size = self.get_page_size(request) or 0
@@ -58,7 +59,7 @@ class Pages(pagination.CursorPagination):
         self.positions: list[str] = []
         more = True
         while more and room > 0 and (wanted := min(_BATCH, size - len(page))):
-            found = list(rest.order_by(*ordering)[: wanted + 1])
+            found = list(_first(rest.order_by(*ordering), wanted + 1, any_of))
             more, found = len(found) > wanted, found[:wanted]
             if prefetch:
                 prefetch(found)
@@ -95,6 +96,14 @@ class Pages(pagination.CursorPagination):
 
 
 _OLDEST, _NEWEST = "1970-01-01T00:00:00Z -", "9999-01-01T00:00:00Z -"
+
+
+def _first(ordered: Any, count: int, any_of: Sequence[Q]) -> Any:
+    """Given an OR, PostgreSQL would sort all that match. So each condition reads its own index."""
+    if any_of:
+        one, *others = (ordered.filter(condition)[:count] for condition in any_of)
+        ordered = one.union(*others, all=True).order_by(*ordered.query.order_by)
+    return ordered[:count]
 
 
 def _render(row: Any, documents: list[str], show: Callable[[Any], Any]) -> bytes:

@@ -118,7 +118,7 @@ class Output(serializers.ModelSerializer[Any]):
 
 
 class Filters(Input):
-    """A list's query string. Each field's `source` is the look-up that it filters by."""
+    """A list's query string. A field's `source` is its look-up, or `any_of` for a list of `Q`."""
 
     created_after = Timestamp(source="created_at__gt", required=False)
     created_before = Timestamp(source="created_at__lt", required=False)

@@ -109,11 +109,12 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
     ) -> Response:
         wanted = self.read_query(filters or self.filters)
         where = {name: value for name, value in wanted.items() if name not in ("limit", "cursor")}
+        any_of = where.pop("any_of", ())
         shown = partial(show, serializer or self.get_serializer_class())
         pages = cast("paging.Pages", self.paginator)
         with rows.snapshot() if prefetch else nullcontext():
             results = pages.read(
-                queryset.filter(**where), self.request, prefetch=prefetch, show=shown
+                queryset.filter(**where), self.request, prefetch=prefetch, show=shown, any_of=any_of
             )
         return self.get_paginated_response(results)
 
