@@ -122,7 +122,7 @@ def _execute(command: str, arguments: list[str]) -> None:
 
 def _check_database(command: str, arguments: list[str]) -> None:
     """Stop a command that cannot work. The server and the loops outlast an outage instead."""
-    from ops.keys.verification import verify_encryption_keys  # It needs Django to be set up.
+    from ops.keys import verify_encryption_keys  # It needs Django to be set up.
 
     app = get_commands().get(command)
     if app in (None, "django.contrib.staticfiles") or command in ("check", "serve"):

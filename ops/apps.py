@@ -5,7 +5,7 @@ class OpsConfig(AppConfig):
     name = "ops"
 
     def ready(self) -> None:
-        from ops.keys import verification
+        from ops import keys
         from ops.metrics import counters
         from ops.recovery import detection
         from outbox.db import units
@@ -13,4 +13,4 @@ class OpsConfig(AppConfig):
 
         units.on_begin(detection.check)
         units.subscribe(Try, counters.count_tries)
-        verification.install()
+        keys.install()

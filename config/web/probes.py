@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from config.web.middleware import Handler
 from ops import database
-from ops.keys.verification import verify_encryption_keys
+from ops.keys import verify_encryption_keys
 from ops.metrics import page
 from outbox.db import outages
 from payments.base.encryption import WrongKey

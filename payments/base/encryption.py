@@ -34,10 +34,16 @@ class Secret:
             ) from None
 
     @property
+    def opens(self) -> bool:
+        return self._opens_with(*settings.ENCRYPTION_KEYS)
+
+    @property
     def is_current(self) -> bool:
-        """Whether the newest key alone opens it."""
+        return self._opens_with(settings.ENCRYPTION_KEYS[0])
+
+    def _opens_with(self, *keys: str) -> bool:
         try:
-            _cipher(settings.ENCRYPTION_KEYS[0]).decrypt(self.stored)
+            _cipher(*keys).decrypt(self.stored)
         except InvalidToken:
             return False
         return True

@@ -10,8 +10,8 @@ from django.db import connection
 from django.test import Client
 
 from demo.postgres import programs
-from ops.keys import rotation
-from ops.keys.verification import verify_encryption_keys
+from ops import keys
+from ops.keys import verify_encryption_keys
 from outbox.db import units
 from outbox.models import Entry, Try
 from payments.base.encryption import WrongKey
@@ -69,7 +69,7 @@ def test_it_runs_beside_payments(shop, sandbox, settings, rotating):
 
 @pytest.mark.parametrize("compare", [True, False])
 def test_a_secret_that_is_changed_meanwhile_is_kept(shop, monkeypatch, rotating, compare):
-    provider, swap = shop.providers["cards"], rotation._swap
+    provider, swap = shop.providers["cards"], keys._swap
 
     def overtaken(field, stale):
         if provider.id in stale:
@@ -77,9 +77,9 @@ def test_a_secret_that_is_changed_meanwhile_is_kept(shop, monkeypatch, rotating,
                 accounts.change_settings(unit, provider.id, {"secret": "changed"})
         return swap(field, stale)
 
-    monkeypatch.setattr(rotation, "_swap", overtaken)
+    monkeypatch.setattr(keys, "_swap", overtaken)
     if not compare:
-        monkeypatch.setattr(rotation, "_SWAP", rotation._SWAP.replace("= swap.old", "<> ''"))
+        monkeypatch.setattr(keys, "_SWAP", keys._SWAP.replace("= swap.old", "<> ''"))
     rotating()
     assert not run("reencrypt").error
     stored = json.loads(Provider.objects.get(id=provider.id).settings.reveal())

@@ -8,7 +8,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
-from ops.keys import verification
+from ops import keys
 from outbox import dead_letters, handlers
 from outbox.db import units
 from outbox.models import Entry, State
@@ -120,8 +120,8 @@ def test_a_secret_that_cannot_be_opened_waits_alone_and_uses_no_retries(shop, cl
     leg = Leg.objects.filter(session_id=broken["id"])
     token = leg.get().token
     leg.update(token=Secret(token.stored[:-8]))
-    verification._verify_once.cache_clear()
-    verification.verify_encryption_keys()  # A worker still starts.
+    keys._verify_once.cache_clear()
+    keys.verify_encryption_keys()  # A worker still starts.
     for _ in range(3):
         drain()
         clock.shift(61)

@@ -4,8 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from ops import numbers
-from ops.keys import rotation, verification
+from ops import keys, numbers
 
 
 class Command(BaseCommand):
@@ -19,13 +18,13 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, batch_size: int, **options: Any) -> None:
         total: Counter[str] = Counter()
-        for field in verification.encrypted_fields():
-            counts = +rotation.reencrypt(field, batch_size)
+        for field in keys.encrypted_fields():
+            counts = +keys.reencrypt(field, batch_size)
             done = ", ".join(f"{count} {what}" for what, count in counts.items())
             self.stdout.write(f"{field}: {done or 'nothing to do'}")
             total += counts
-        if lost := total[rotation.UNREADABLE]:
+        if lost := total[keys.UNREADABLE]:
             raise CommandError(f"No key in ENCRYPTION_KEYS opens {lost} secrets. Put theirs back.")
-        if busy := total[rotation.BUSY]:
+        if busy := total[keys.BUSY]:
             raise CommandError(f"{busy} secrets were in use. Keep the old key, and run this again.")
         self.stdout.write("Every secret is under the newest key.")

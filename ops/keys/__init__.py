@@ -1,1 +1,0 @@
-"""The encryption keys: whether they open the database's secrets, and moving it to the newest."""
