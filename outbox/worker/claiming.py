@@ -8,18 +8,26 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
+import structlog
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
 
 from outbox import handlers
-from outbox.db import rows, units
+from outbox.db import outages, rows, units
 from outbox.db.units import Unit
-from outbox.handlers import Call, Handler
+from outbox.handlers import Call, Handler, Result, Verdict
 from outbox.models import Entry, State, Try
-from outbox.worker import preparing
 from outbox.worker.capacity import Capacity, Queue
 from outbox.worker.scans import Room, ScanBudget, find_room
+
+log = structlog.get_logger(__name__)
+
+# How often an entry that waits for the operator, to put back a key for instance, is tried again.
+_MISCONFIGURED_RETRY_SECONDS = 60
 
 # Starts at the head that the scan found, so as not to step over the dead rows before it again.
 _DUE = """
@@ -52,9 +60,11 @@ def claim(
         return []
     ours = {(claim.entry.key, claim.entry.claims) for claim in held}
     try:
-        return _claim(room, ours, preparing.together)
-    except preparing.Failed:  # The failure may have aborted the transaction, so start a new one.
-        return _claim(room, ours, preparing.one_by_one)
+        return _claim(room, ours, lambda handler, entries: handler.prepare(entries))
+    except outages.ERRORS:
+        raise
+    except Exception:  # One entry may be at fault. It may have aborted the transaction too.
+        return _claim(room, ours, _prepare_one_by_one)
 
 
 def extend_lease(entry: Entry, now: datetime) -> None:
@@ -112,3 +122,30 @@ def _timeout(handler: Handler[Any]) -> float:
     if handler.background:
         return settings.WEBHOOK_TIMEOUT_SECONDS
     return settings.PROVIDER_TIMEOUT_SECONDS
+
+
+def _prepare_one_by_one(handler: Handler[Any], entries: list[Entry]) -> list[Call]:
+    """An entry that cannot be prepared gets a call that only reports why."""
+    calls = []
+    for entry in entries:
+        try:
+            with transaction.atomic():
+                calls += handler.prepare([entry])
+        except outages.ERRORS:
+            raise
+        except Exception as error:
+            calls.append(_not_prepared(entry, error))
+    return calls
+
+
+def _not_prepared(entry: Entry, error: Exception) -> Call:
+    if isinstance(error, ImproperlyConfigured):
+        for check in handlers.configuration_checks:
+            check()
+        log.error("entry waits for the operator", entry=entry.key, detail=str(error))
+        wait: dict[str, Any] = {"uses_retry": False, "retry_after": _MISCONFIGURED_RETRY_SECONDS}
+        return partial(Result, Verdict.RETRY, "misconfigured", str(error), sent=False, **wait)
+    log.error("preparing failed", entry=entry.key, object=entry.subject, exc_info=error)
+    why = type(error).__name__ if handlers.knows(entry) else "it has no handler in this version"
+    detail = f"The call could not be prepared: {why}."
+    return partial(Result, Verdict.RETRY, "error", detail, sent=False)
