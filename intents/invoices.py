@@ -6,16 +6,10 @@ from collections.abc import Collection
 from intents import events, steps
 from intents.channels import CHANNELS
 from intents.models import Intent, Status
-from outbox.db import rows, units
+from outbox.db import units
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal
 from payments.events import history
-
-# One that is locked is being confirmed or cancelled. If that fails, the next pass finds it.
-_OVERDUE = """
-SELECT {columns} FROM intents_intent WHERE status = 'CREATED' AND expires_at <= %s
-ORDER BY expires_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED
-"""
 
 
 def confirm(
@@ -66,9 +60,11 @@ def cancel(
 def sweep(batch_size: int) -> Counter[str]:
     """Expires some invoices whose deadline has passed."""
     with units.begin("sweeper") as unit:
-        sql = _OVERDUE.format(columns=rows.table(Intent).columns)
+        unpaid = Intent.objects.filter(status=Status.CREATED, expires_at__lte=unit.now)
+        # One that is locked is being confirmed or cancelled. If that fails, the next pass finds it.
+        unlocked = unpaid.select_for_update(no_key=True, skip_locked=True)
         with unit.along_index():
-            overdue = rows.query(Intent, sql, [unit.now, batch_size])
+            overdue = list(unlocked.order_by("expires_at")[:batch_size])
         for invoice in overdue:
             expire = unit.track(invoice).expire
             history.transition(unit, expire, reason="deadline", event=events.EXPIRED)

@@ -43,14 +43,6 @@ class Timing(models.TextChoices):
     POST = "POST", "Taken out of what the payee gets"
 
 
-def _over_limit(intent: Any) -> bool:
-    return bool(intent.review_reason == Review.LIMIT)
-
-
-def _is_past_deadline(intent: Any) -> bool:
-    return bool(intent.expires_at <= timezone.now())
-
-
 @guards.guarded
 class Intent(Versioned):
     id = ids.field("int")
@@ -150,8 +142,8 @@ class Intent(Versioned):
         """Whether only a person can move it on."""
         return self.status not in UNDER_WAY
 
-    def over_limit(self) -> bool:
-        return _over_limit(self)
+    def over_limit(self: Any) -> bool:
+        return bool(self.review_reason == Review.LIMIT)
 
     @transition(status, source=Status.CREATED, target=Status.VALIDATED)
     def validate(self) -> None: ...
@@ -174,7 +166,7 @@ class Intent(Versioned):
         )
 
     @transition(
-        status, source=Status.MANUAL_REVIEW, target=Status.AUTHORIZED, conditions=[_over_limit]
+        status, source=Status.MANUAL_REVIEW, target=Status.AUTHORIZED, conditions=[over_limit]
     )
     def approve(self) -> None:
         self.review_reason = None
@@ -183,7 +175,7 @@ class Intent(Versioned):
         status,
         source=list(HOLDING_MONEY),
         target=Status.SETTLED,
-        conditions=[lambda intent: not _over_limit(intent)],
+        conditions=[lambda intent: not intent.over_limit()],
         custom={"event": "intent.settled"},
     )
     def settle(self) -> None:
@@ -207,7 +199,7 @@ class Intent(Versioned):
         status,
         source=Status.CREATED,
         target=Status.EXPIRED,
-        conditions=[_is_past_deadline],
+        conditions=[lambda intent: intent.expires_at <= timezone.now()],
         custom={"event": "intent.expired"},
     )
     def expire(self) -> None: ...

@@ -76,16 +76,15 @@ def discard(unit: Unit, key: str, *, reason: str) -> Entry:
 
 
 def record_intervention(unit: Unit, entry: Entry, action: str, reason: str) -> None:
-    unit.add(
-        Intervention(
-            entry_key=entry.key,
-            merchant_id=entry.merchant_id,
-            subject=entry.subject,
-            action=action,
-            actor=unit.actor,
-            reason=reason.strip(),
-            created_at=unit.now,
-        )
+    unit.create(
+        Intervention,
+        entry_key=entry.key,
+        merchant_id=entry.merchant_id,
+        subject=entry.subject,
+        action=action,
+        actor=unit.actor,
+        reason=reason.strip(),
+        created_at=unit.now,
     )
 
 

@@ -10,30 +10,20 @@ from outbox.db.units import Unit
 from outbox.models import Try
 from payments.api.views import MerchantViewSet
 from payments.base.errors import not_found
-from webhooks import deliveries, endpoints
+from webhooks import deliveries, endpoints, serializers
 from webhooks.models import Endpoint
-from webhooks.serializers import (
-    DeliveryFilters,
-    DeliverySerializer,
-    EndpointChanges,
-    EndpointFilters,
-    EndpointSerializer,
-    EndpointWithSecretSerializer,
-    NewEndpoint,
-    RedeliveredSerializer,
-    Redelivery,
-    Rotation,
-)
 
 
 class Endpoints(MerchantViewSet):
-    serializer_class = EndpointSerializer
-    filters = EndpointFilters
+    serializer_class = serializers.EndpointSerializer
+    filters = serializers.EndpointFilters
 
-    @extend_schema(request=NewEndpoint, responses={201: EndpointWithSecretSerializer})
+    @extend_schema(
+        request=serializers.NewEndpoint, responses={201: serializers.EndpointWithSecretSerializer}
+    )
     def create(self, request: Request) -> Response:
         """Adds an endpoint. Keep its `secret`: no other call shows it."""
-        wanted = self.read(NewEndpoint)
+        wanted = self.read(serializers.NewEndpoint)
         return self._show_secret(
             lambda unit: endpoints.create(unit, self.merchant_id, **wanted), status=201
         )
@@ -44,47 +34,52 @@ class Endpoints(MerchantViewSet):
     def retrieve(self, request: Request, id: str) -> Response:
         return self.answer(self.get_object())
 
-    @extend_schema(request=EndpointChanges)
+    @extend_schema(request=serializers.EndpointChanges)
     def partial_update(self, request: Request, id: str) -> Response:
-        changes = self.read(EndpointChanges)
+        changes = self.read(serializers.EndpointChanges)
         return self.perform(lambda unit: endpoints.update(self._lock(unit), **changes))
 
-    @extend_schema(responses={200: EndpointSerializer})
+    @extend_schema(responses={200: serializers.EndpointSerializer})
     def destroy(self, request: Request, id: str) -> Response:
         """Deliveries that are waiting, or have failed, are dropped."""
         return self.perform(lambda unit: endpoints.delete(unit, self._lock(unit)))
 
-    @extend_schema(request=Rotation, responses=EndpointWithSecretSerializer)
+    @extend_schema(request=serializers.Rotation, responses=serializers.EndpointWithSecretSerializer)
     @action(detail=True, methods=["post"], url_path="rotate-secret")
     def rotate_secret(self, request: Request, id: str) -> Response:
         """Makes a new secret, and shows it. The old one signs too, until the overlap ends."""
-        wanted = self.read(Rotation)
+        wanted = self.read(serializers.Rotation)
         return self._show_secret(
             lambda unit: endpoints.rotate_secret(unit, self._lock(unit), **wanted)
         )
 
-    @extend_schema(request=Redelivery, responses=RedeliveredSerializer)
+    @extend_schema(request=serializers.Redelivery, responses=serializers.RedeliveredSerializer)
     @action(detail=True, methods=["post"])
     def redeliver(self, request: Request, id: str) -> Response:
         """Sends one event again, or else every delivery that has not arrived."""
-        wanted = self.read(Redelivery)
+        wanted = self.read(serializers.Redelivery)
         return self.perform(
             lambda unit: deliveries.redeliver(unit, self._lock(unit), **wanted),
-            serializer=RedeliveredSerializer,
+            serializer=serializers.RedeliveredSerializer,
         )
 
-    @extend_schema(parameters=[DeliveryFilters], responses=DeliverySerializer(many=True))
+    @extend_schema(
+        parameters=[serializers.DeliveryFilters],
+        responses=serializers.DeliverySerializer(many=True),
+    )
     @action(detail=True)
     def deliveries(self, request: Request, id: str) -> Response:
         """What was sent to this endpoint, newest first, with every try."""
         endpoint = self.get_object()
-        wanted = self.read_query(DeliveryFilters)
+        wanted = self.read_query(serializers.DeliveryFilters)
         log = deliveries.log(endpoint, wanted.get("status", "")).prefetch_related(
             Prefetch("tries", Try.objects.order_by("id"))
         )
         if event_id := wanted.get("payload__event"):
             log = log.filter(key=deliveries.key(endpoint, event_id))  # This one has an index.
-        return self.page(log, serializer=DeliverySerializer, filters=DeliveryFilters)
+        return self.page(
+            log, serializer=serializers.DeliverySerializer, filters=serializers.DeliveryFilters
+        )
 
     def get_queryset(self) -> QuerySet[Endpoint]:
         return super().get_queryset().filter(status__in=endpoints.NOT_DELETED)
@@ -104,7 +99,7 @@ class Endpoints(MerchantViewSet):
             return endpoint
 
         response = self.perform(
-            with_receipt, serializer=EndpointWithSecretSerializer, status=status
+            with_receipt, serializer=serializers.EndpointWithSecretSerializer, status=status
         )
         if "Idempotent-Replayed" in self.headers:
             receipt = endpoints.secret_receipt(response.data["secret"], key)

@@ -80,6 +80,9 @@ class Unit:
             self._known[type(obj), obj.pk] = obj
         return obj
 
+    def create(self, model: type[M], **values: Any) -> M:
+        return self.add(rows.new(model, **values))
+
     def lock(self, model: type[M], *, skip_locked: bool = False, **where: Any) -> list[M]:
         """Locks and tracks the rows that match, as `rows.select` does, in primary key order."""
         with self.locking(model, None if skip_locked else where.get(rows.table(model).pk)):

@@ -100,15 +100,14 @@ def _claim(
 
 def _lease(unit: Unit, entry: Entry) -> Entry:
     if entry.claimed_at:
-        unit.add(
-            Try(
-                entry_id=entry.key,
-                merchant_id=entry.merchant_id,
-                started_at=entry.claimed_at,
-                sent=entry.state == State.LIVE,
-                outcome="lost",
-                detail="The worker stopped or stalled before it recorded an answer.",
-            )
+        unit.create(
+            Try,
+            entry_id=entry.key,
+            merchant_id=entry.merchant_id,
+            started_at=entry.claimed_at,
+            sent=entry.state == State.LIVE,
+            outcome="lost",
+            detail="The worker stopped or stalled before it recorded an answer.",
         )
         entry.failures += 1
         entry.void_claim()

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import OperationalError
-from psycopg.errors import LockNotAvailable
 
-from outbox.db import rows
+from outbox.db import outages, rows
 from outbox.db.units import Unit
 from payments.api.models import IdempotencyKey
 from payments.base import signing
@@ -42,7 +41,7 @@ class KeyedRequest:
         try:
             record = rows.first(IdempotencyKey, id=self.id)
         except OperationalError as error:
-            if isinstance(error.__cause__, LockNotAvailable):
+            if outages.is_lock_timeout(error):
                 detail = "A request with this key is still running. Send it again."
                 raise Refusal(Code.REQUEST_IN_PROGRESS, detail) from None
             raise

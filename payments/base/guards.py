@@ -41,11 +41,10 @@ def guarded(model: M) -> M:
 
     A part that shares another object's history names that column in `PART_OF`.
     """
-    steps = sorted({(str(t.source), str(t.target)) for t in _transitions(model)})
     check = _HISTORY_LEADS_HERE.format(
         table=model._meta.db_table,
         subject=getattr(model, "PART_OF", "id"),
-        steps=", ".join(f"('{source}', '{target}')" for source, target in steps),
+        steps=", ".join(f"('{source}', '{target}')" for source, target in edges(model)),
     )
     return guarded_by(check, [("reached", "text"), ("step", "record")])(model)
 
@@ -88,9 +87,9 @@ def change(obj: object, transition: Callable[[], object]) -> None:
         _changing.reset(token)
 
 
-def edges(model: type[models.Model]) -> set[tuple[str, str]]:
-    """Every change of `status` that one transition makes."""
-    return {(str(t.source), str(t.target)) for t in _transitions(model) if t.source != t.target}
+def edges(model: type[models.Model]) -> list[tuple[str, str]]:
+    """The source and the target of every transition. They may be the same."""
+    return sorted({(str(t.source), str(t.target)) for t in _transitions(model)})
 
 
 @cache

@@ -5,7 +5,6 @@ from typing import Any
 
 import orjson
 
-from outbox.db import rows
 from outbox.db.units import Unit
 from payments.api.serializers import show, timestamp
 from payments.base import guards, ids
@@ -57,18 +56,16 @@ def announce(unit: Unit, event: EventType, obj: Versioned, *, subject: str = "")
 
 def _note(unit: Unit, obj: Any, whole: Versioned, source: str | None, reason: str) -> None:
     whole.version += 1
-    unit.add(
-        rows.new(
-            Transition,
-            merchant_id=whole.merchant_id,
-            subject=whole.pk,
-            object_id=obj.pk,
-            source=source,
-            target=obj.status,
-            reason=reason,
-            actor=unit.actor,
-            created_at=unit.now,
-        )
+    unit.create(
+        Transition,
+        merchant_id=whole.merchant_id,
+        subject=whole.pk,
+        object_id=obj.pk,
+        source=source,
+        target=obj.status,
+        reason=reason,
+        actor=unit.actor,
+        created_at=unit.now,
     )
 
 
@@ -81,15 +78,13 @@ def _add_event(unit: Unit, event: EventType, obj: Versioned, subject: str) -> No
         "timestamp": timestamp(unit.now),
         "data": show(event.serializer, obj),
     }
-    unit.add(
-        rows.new(
-            Event,
-            id=event_id,
-            merchant_id=obj.merchant_id,
-            type=event.name,
-            object_id=obj.pk,
-            subject=subject,
-            payload=orjson.dumps(envelope).decode(),
-            created_at=unit.now,
-        )
+    unit.create(
+        Event,
+        id=event_id,
+        merchant_id=obj.merchant_id,
+        type=event.name,
+        object_id=obj.pk,
+        subject=subject,
+        payload=orjson.dumps(envelope).decode(),
+        created_at=unit.now,
     )

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base import guards
 from payments.base.errors import Code, Refusal, invalid
@@ -68,20 +67,20 @@ def reserved_for(unit: Unit, source: str) -> list[Transfer]:
 
 
 def post(unit: Unit, transfers: Sequence[Transfer]) -> None:
-    incoming: list[Incoming] = []
+    incoming = []  # The entries of accounts that are not locked.
     for transfer in transfers:
         guards.change(transfer, transfer.post)
         debit = _add_entry(unit, transfer, transfer.from_account_id, -transfer.amount)
-        incoming.append(
-            _incoming_row(_add_entry(unit, transfer, transfer.to_account_id, transfer.amount))
-        )
+        incoming.append(_add_entry(unit, transfer, transfer.to_account_id, transfer.amount))
         if transfer.paid_by_house:
-            incoming.append(_incoming_row(debit))
+            incoming.append(debit)
         else:
             payer = unit.lock_one(Account, transfer.from_account_id)
             payer.reserved -= transfer.amount
             payer.folded -= transfer.amount
-    folding.fold_at_random(unit, [unit.add(row).account_id for row in incoming])
+    for e in incoming:
+        unit.create(Incoming, merchant_id=e.merchant_id, account_id=e.account_id, amount=e.amount)
+    folding.fold_at_random(unit, [entry.account_id for entry in incoming])
 
 
 def void(unit: Unit, transfers: Sequence[Transfer]) -> None:
@@ -144,39 +143,29 @@ def _check_balance_ceiling(payer: Account, moves: Sequence[Move], total: int) ->
 def _add(
     unit: Unit, payer: Account, payee_id: str, amount: int, source: str, purpose: Purpose
 ) -> Transfer:
-    return unit.add(
-        rows.new(
-            Transfer,
-            merchant_id=payer.merchant_id,
-            from_account_id=payer.id,
-            to_account_id=payee_id,
-            amount=amount,
-            currency=payer.currency,
-            source=source,
-            purpose=purpose,
-            counted_on=payer.spent_on,
-            created_at=unit.now,
-        )
+    return unit.create(
+        Transfer,
+        merchant_id=payer.merchant_id,
+        from_account_id=payer.id,
+        to_account_id=payee_id,
+        amount=amount,
+        currency=payer.currency,
+        source=source,
+        purpose=purpose,
+        counted_on=payer.spent_on,
+        created_at=unit.now,
     )
 
 
 def _add_entry(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entry:
-    return unit.add(
-        rows.new(
-            Entry,
-            merchant_id=transfer.merchant_id,
-            account_id=account_id,
-            transfer_id=transfer.id,
-            amount=amount,
-            currency=transfer.currency,
-            source=transfer.source,
-            purpose=transfer.purpose,
-            created_at=unit.now,
-        )
-    )
-
-
-def _incoming_row(entry: Entry) -> Incoming:
-    return rows.new(
-        Incoming, merchant_id=entry.merchant_id, account_id=entry.account_id, amount=entry.amount
+    return unit.create(
+        Entry,
+        merchant_id=transfer.merchant_id,
+        account_id=account_id,
+        transfer_id=transfer.id,
+        amount=amount,
+        currency=transfer.currency,
+        source=transfer.source,
+        purpose=transfer.purpose,
+        created_at=unit.now,
     )

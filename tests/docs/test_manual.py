@@ -17,7 +17,7 @@ DIAGRAM = re.compile(r"(<!-- states:(\S+) -->\n).*?(<!-- /states -->)", re.DOTAL
 
 
 def draw(found):
-    edges = sorted(guards.edges(apps.get_model(found[2])))
+    edges = [(a, b) for a, b in guards.edges(apps.get_model(found[2])) if a != b]
     lines = "".join(f"    {source} --> {target}\n" for source, target in edges)
     return f"{found[1]}```mermaid\nstateDiagram-v2\n{lines}```\n{found[3]}"
 
