@@ -12,7 +12,7 @@ from outbox import http
 from payments.base.errors import Code, Refusal
 from payments.base.failures import Failure
 from payments.checkout.notices import FormError, Notice
-from payments.providers import balances
+from payments.providers import web_calls
 from payments.providers.contract import Balance
 from payments.providers.models import Provider
 
@@ -65,7 +65,7 @@ def _balance(
     provider: Provider, token: str, *, unavailable: type[FormError] = FormError
 ) -> Balance | None:
     try:
-        return balances.check(provider, token)
+        return web_calls.check_balance(provider, token)
     except Refusal as refusal:
         if refusal.extra.get("failure_code") is Failure.EXPIRED_CARD:
             raise FormError(Notice.GIFT_EXPIRED) from None

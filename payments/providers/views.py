@@ -1,23 +1,35 @@
 from datetime import timedelta
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from outbox.db import rows
-from payments.api import problems, throttles
+from payments.api import fields, problems, throttles
+from payments.api.serializers import Input
 from payments.api.views import MerchantViewSet
 from payments.base import ids
 from payments.base.errors import Refusal
-from payments.providers import accounts, balances, notifications
+from payments.providers import accounts, notifications, web_calls
 from payments.providers.contract import Forged
 from payments.providers.models import Kind, Provider
-from payments.providers.serializers import BalanceInput, BalanceSerializer
 
 BALANCE_CHECKS_PER_MINUTE = 300
+
+
+class BalanceInput(Input):
+    token = fields.Text()
+    provider = fields.Text(required=False)
+
+
+class BalanceSerializer(serializers.Serializer[Any]):
+    amount = serializers.IntegerField()
+    currency = serializers.CharField()
 
 
 class Balances(MerchantViewSet):
@@ -30,7 +42,7 @@ class Balances(MerchantViewSet):
         provider = accounts.Roster(self.merchant_id).choose(Kind.GIFT_CARD, asked.get("provider"))
         name = f"balance:{self.merchant_id}"
         throttles.spend(name, limit=BALANCE_CHECKS_PER_MINUTE, per=timedelta(minutes=1))
-        return self.answer(balances.check(provider, asked["token"]))
+        return self.answer(web_calls.check_balance(provider, asked["token"]))
 
 
 @csrf_exempt

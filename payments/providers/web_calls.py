@@ -1,10 +1,14 @@
-"""Caps the provider calls that requests wait for, so that a provider that hangs delays few."""
+"""The provider calls that requests wait for. They are capped, so that one that hangs delays few."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from outbox.handlers import Verdict
 from payments.api import fairness
-from payments.base.errors import Code, Refusal
+from payments.base.errors import Code, Refusal, not_found
+from payments.base.failures import Failure
+from payments.providers import drivers, tries
+from payments.providers.contract import Balance
 from payments.providers.models import Provider
 
 # Calls at once, in one process.
@@ -29,3 +33,18 @@ def limited(provider: Provider) -> Iterator[None]:
             raise Refusal(Code.UNAVAILABLE, detail)
         with fairness.slot_released():
             yield
+
+
+def check_balance(provider: Provider, token: str) -> Balance:
+    """It moves no money, so it needs no outbox entry. The caller throttles it."""
+    driver = drivers.of(provider)
+    with limited(provider):
+        result = tries.check_balance(driver, token)
+    if result.verdict is not Verdict.DONE:
+        raise Refusal(Code.UNAVAILABLE, f"{provider.name} gave no balance. {result.detail}")
+    if result.answer is Failure.EXPIRED_CARD:
+        detail = "This gift card has expired."
+        raise Refusal(Code.NOT_FOUND, detail, field="token", failure_code=result.answer)
+    if not isinstance(result.answer, Balance):
+        raise not_found("gift card", field="token")
+    return result.answer
