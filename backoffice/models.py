@@ -55,9 +55,6 @@ class SecondFactor(models.Model):
     class Meta:
         default_permissions = ()
 
-    def __str__(self) -> str:
-        return f"second factor of user {self.user_id}"
-
     @property
     def locked_for(self) -> timedelta:
         """A lock that ends too far ahead was set by a clock that ran ahead, and is over."""
@@ -79,6 +76,3 @@ class SessionTally(models.Model):
     class Meta:
         default_permissions = ()
         constraints = [models.UniqueConstraint(name="tally_once", fields=["start", "currency"])]
-
-    def __str__(self) -> str:
-        return f"{self.start} {self.currency}"

@@ -117,9 +117,6 @@ class Intent(Versioned):
             ),
         ]
 
-    def __str__(self) -> str:
-        return self.id
-
     @property
     def paid(self) -> int:
         return self.amount + self.pre_fee
@@ -219,9 +216,6 @@ class FeeRule(Owned):
 
     class Meta:
         indexes = [models.Index(name="fee_by_channel", fields=["merchant", "channel", "currency"])]
-
-    def __str__(self) -> str:
-        return self.id
 
     def fee_on(self, amount: int) -> int:
         """The percentage is rounded half up, and the bounds apply to the whole fee."""

@@ -14,9 +14,6 @@ class Horizon(models.Model):
     name = KeyField(primary_key=True)
     whole_since = models.DateTimeField(help_text="Nothing newer than this has been purged.")
 
-    def __str__(self) -> str:
-        return self.name
-
 
 class CounterValue(models.Model):
     """One series of a counter, which every process adds to."""
@@ -29,9 +26,6 @@ class CounterValue(models.Model):
     class Meta:
         db_table = "ops_tally"
 
-    def __str__(self) -> str:
-        return f"{self.name}{self.labels}"
-
 
 class Timeline(models.Model):
     """Where Paykeel last worked. Only `ops.recovery.detection` reads and writes its one row."""
@@ -39,6 +33,3 @@ class Timeline(models.Model):
     id = models.SmallIntegerField(primary_key=True)
     fingerprint = models.TextField()
     backup_label = models.DateTimeField(null=True, help_text="Of the base backup it started from.")
-
-    def __str__(self) -> str:
-        return self.fingerprint

@@ -132,9 +132,6 @@ class Try(models.Model):
     class Meta:
         verbose_name_plural = "tries"
 
-    def __str__(self) -> str:
-        return f"{self.entry_id}: {self.outcome}"
-
 
 class Intervention(models.Model):
     """What a person did to a dead letter. It outlives the entry."""
@@ -148,9 +145,6 @@ class Intervention(models.Model):
     reason = models.TextField()
     created_at = models.DateTimeField()
 
-    def __str__(self) -> str:
-        return f"{self.action} {self.entry_key}"
-
 
 class Pause(models.Model):
     """A destination that is not called for now. Its work waits, and uses up no retries."""
@@ -162,9 +156,6 @@ class Pause(models.Model):
     reason = models.TextField()
     created_at = models.DateTimeField()
 
-    def __str__(self) -> str:
-        return self.destination
-
 
 class Heartbeat(models.Model):
     """When any process last finished a turn of a loop."""
@@ -174,9 +165,6 @@ class Heartbeat(models.Model):
 
     class Meta:
         db_table = "ops_heartbeat"
-
-    def __str__(self) -> str:
-        return self.loop
 
 
 class RestoredSubject(models.Model):
@@ -202,6 +190,3 @@ class RestoredSubject(models.Model):
         indexes = [
             models.Index(name="restored_on_hold", fields=["stage"], condition=~Q(stage="CLEARED"))
         ]
-
-    def __str__(self) -> str:
-        return self.subject

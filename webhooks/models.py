@@ -41,9 +41,6 @@ class Endpoint(Owned):
         verbose_name = "webhook endpoint"
         indexes = [models.Index(name="endpoint_by_merchant", fields=["merchant", "status"])]
 
-    def __str__(self) -> str:
-        return self.id
-
     def wants(self, event_type: str) -> bool:
         return self.events is None or event_type in self.events
 

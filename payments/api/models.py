@@ -13,9 +13,6 @@ class IdempotencyKey(Owned):
     refusal = models.JSONField(null=True)
     created_at = models.DateTimeField(db_index=True)
 
-    def __str__(self) -> str:
-        return self.id
-
 
 class Allowance(models.Model):
     """How much of a rate limit has been spent, counted across processes."""
@@ -23,6 +20,3 @@ class Allowance(models.Model):
     name = KeyField(primary_key=True)
     spent = models.IntegerField()
     resets_at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return self.name

@@ -30,9 +30,6 @@ class Transition(Owned):
     class Meta:
         triggers = [guards.append_only()]
 
-    def __str__(self) -> str:
-        return f"{self.object_id}: {self.source} → {self.target}"
-
 
 class Event(Owned):
     sequence = models.BigAutoField(primary_key=True)
@@ -58,9 +55,6 @@ class Event(Owned):
             )
         ]
 
-    def __str__(self) -> str:
-        return f"{self.type} {self.id}"
-
 
 class Feed(models.Model):
     """How far one merchant's events are numbered, and how far they have been purged."""
@@ -68,6 +62,3 @@ class Feed(models.Model):
     merchant = models.OneToOneField(Merchant, models.PROTECT, primary_key=True, related_name="+")
     last_position = models.BigIntegerField(default=0)
     purged_through = models.BigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return self.merchant_id

@@ -49,6 +49,9 @@ class Owned(models.Model):
     class Meta:
         abstract = True
 
+    def __str__(self) -> str:
+        return str(self.pk)
+
 
 class ApiKey(Owned):
     id = ids.field("key")

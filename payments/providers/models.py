@@ -48,9 +48,6 @@ class ChangeFeed(models.Model):
     due_at = models.DateTimeField(db_index=True)
     read_at = models.DateTimeField(null=True, help_text="When it was last read to its end.")
 
-    def __str__(self) -> str:
-        return self.provider_id
-
 
 class Discrepancy(Owned):
     """Something a provider says that cannot be read, or does not fit our records."""
@@ -73,6 +70,3 @@ class Discrepancy(Owned):
                 name="discrepancy_open", fields=["created_at"], condition=models.Q(closed_at=None)
             )
         ]
-
-    def __str__(self) -> str:
-        return self.id

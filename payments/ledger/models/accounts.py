@@ -127,9 +127,6 @@ class Incoming(Owned):
     class Meta:
         indexes = [models.Index(name="incoming_by_account", fields=["account"], include=["amount"])]
 
-    def __str__(self) -> str:
-        return f"{self.amount:+}"
-
 
 class Limit(Owned):
     """The most that may leave each wallet of a tier, fees included."""

@@ -77,6 +77,3 @@ class Receipt(Owned):
                 name="no_more_back_than_taken", condition=Q(given_back__lte=F("amount"))
             )
         ]
-
-    def __str__(self) -> str:
-        return self.key

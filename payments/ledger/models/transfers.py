@@ -67,9 +67,6 @@ class Transfer(Owned):
             ),
         ]
 
-    def __str__(self) -> str:
-        return self.id
-
     @property
     def paid_by_house(self) -> bool:
         return self.counted_on is None
@@ -104,6 +101,3 @@ class Entry(Owned):
         ]
         constraints = [models.UniqueConstraint(name="posted_once", fields=["transfer", "amount"])]
         triggers = [guards.append_only()]
-
-    def __str__(self) -> str:
-        return self.id
