@@ -2,7 +2,7 @@
 
 The database stores a fingerprint of where it was last written to. A promoted standby or a restored
 backup brings the old fingerprint to a new place. The first unit to see that puts every unfinished
-payment on hold, in its own transaction, while the others wait for the fingerprint's row.
+payment on hold and commits that, while the others wait for the fingerprint's row.
 
 A direct connection never changes servers, so it is checked once. A pooler may hand over another
 server at any time, so there each unit asks which one it has.
@@ -66,7 +66,9 @@ def check(*, again: bool = False) -> None:
     if again or server.name not in _checked_servers or not _is_pooled(server):
         if _change(server) != "":
             _accept(server)
-            return  # This transaction may yet roll back, so the next one looks again.
+            # The caller's work may wait for a lock or roll back, so it gets a new transaction.
+            _fetch("COMMIT AND CHAIN")
+            return
         _checked_servers.add(server.name)
     if not _is_pooled(server):
         _checked_connections.add(connection.connection)

@@ -221,6 +221,17 @@ def test_a_restart_of_the_same_server_holds_nothing(shop, other):
     assert not RestoredSubject.objects.exists()
 
 
+def test_the_unit_that_notices_keeps_nobody_waiting_and_may_roll_back(shop, back_up, postgres):
+    session = shop.pay(card())
+    back_up()()
+    connection.close()
+    connection.close_pool()
+    with suppress(ZeroDivisionError), units.begin("test"):
+        ask(postgres, "SELECT id FROM ops_timeline FOR UPDATE NOWAIT")
+        raise ZeroDivisionError
+    assert held() == {session["id"]: "CHECKING"}
+
+
 def test_a_checked_connection_costs_a_unit_nothing(monkeypatch):
     monkeypatch.setattr(detection, "_fetch", None)
     with units.begin("test"):
