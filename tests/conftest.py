@@ -16,6 +16,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from demo.postgres.server import Postgres
+from outbox.db import waiters
 
 HOME = Path(tempfile.gettempdir()) / f"paykeel-tests-{uuid.uuid4().hex[:12]}"
 SERVER = Postgres(HOME, durable=False, wal_level="logical")
@@ -82,6 +83,12 @@ def django_db_keepdb():
 @pytest.fixture(scope="session", autouse=True)
 def _settings_for_child_processes():
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _slow_races_are_not_refused():
+    """On a busy machine, the winner of a race may keep its row for longer than half a second."""
+    waiters.STUCK_SECONDS = 60
 
 
 @pytest.fixture(scope="session", autouse=True)

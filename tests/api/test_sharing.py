@@ -138,8 +138,8 @@ def test_locked_rows_take_only_their_merchants_share(port, bare_shop, other_shop
         eventually(lambda: blocked_queries() == THREADS // 2)
         assert is_served(port, other_shop)
         assert blocked_queries() <= THREADS // 2
-        assert len(readable(socks)) < THREADS
-    assert [answer(sock)[0] for sock in socks].count(200) > 2 * THREADS
+        assert not readable(socks)
+    assert {answer(sock)[0] for sock in socks} == {200}
 
 
 def test_past_its_share_a_merchant_gets_a_problem_at_once(port, bare_shop, other_shop, stack):

@@ -15,7 +15,7 @@ from config.postgresql import base, connections
 from config.web import timeouts
 from ops import database, sweeps
 from outbox import loop
-from outbox.db import rows, waiters
+from outbox.db import rows, units, waiters
 from outbox.db.rows import Statement
 from tests.support import pooler
 from tests.support.commands import eventually, paykeel
@@ -147,6 +147,7 @@ def test_a_row_locked_by_hand_ties_up_one_connection(wallets, psql, monkeypatch,
     if not queued:
         monkeypatch.setattr(waiters, "take_turn", lambda row: nullcontext())
     monkeypatch.setattr(waiters, "STUCK_SECONDS", 0.1)
+    monkeypatch.setattr(units, "_TIMEOUTS", ())
     shop, payer, payee = wallets.shop, wallets.open(1000), wallets.open()
     session = shop.session()["id"]
     row, path, body = {

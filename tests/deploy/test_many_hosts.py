@@ -28,6 +28,12 @@ HASTE = {
     "WEBHOOK_TIMEOUT_SECONDS": 8,
     "OUTBOX_RETRY_SCHEDULE": "1," * 20,
 }
+# Lets a test stop a worker where it has its sessions locked. It would not wait for a plain lock.
+STALL = f"""
+CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+CREATE TRIGGER stall BEFORE INSERT ON {Transition._meta.db_table} EXECUTE FUNCTION stall()
+"""
 
 
 class Site:
@@ -102,14 +108,14 @@ def test_nothing_is_lost_when_a_host_is_cut_off_in_mid_call_and_mid_transaction(
     tokens = [site.pay(number) for number in range(PAYMENTS)]
     unheard = site.sandbox.faults.add("block_after", on="authorize", times=5)
     heard = site.sandbox.faults.add("block_after", on="authorize", times=5)
+    site.database.execute(STALL)
     worker = site.start_worker(unlucky)
     heard.wait(60)
 
-    # Holding the history table stops the worker where it has its sessions locked.
-    with psycopg.connect(site.local_url) as obstacle:
-        obstacle.execute(f"LOCK {Transition._meta.db_table} IN SHARE MODE")
+    with psycopg.connect(site.local_url) as blocker:
+        blocker.execute("SELECT pg_advisory_xact_lock(1)")
         heard.release()
-        eventually(lambda: site.connections(unlucky, "wait_event = 'relation'"))
+        eventually(lambda: site.connections(unlucky, "wait_event = 'advisory'"))
         unlucky.cut_off()
     unheard.release()
     abandoned = "xact_start IS NOT NULL AND wait_event_type = 'Client'"

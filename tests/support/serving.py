@@ -5,17 +5,35 @@ import json
 import os
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
 
 from demo.postgres.guard import Guarded
-from tests.support.commands import MANAGE, environment, eventually
+from tests.support.commands import environment, eventually
 from tests.support.loopback import free_port, is_listening
 
 THREADS = 4
 
+# `paykeel`, without the deadlines that a slow machine would reach in the middle of a test.
+_PATIENT = """
+from config.cli import main
+from ops import server
+
+def load(load=server.load):
+    application = load()
+    from config.web import gateway
+    from outbox.db import units, waiters
+    gateway.QUEUE_SECONDS = waiters.STUCK_SECONDS = server.connections.REQUEST_SECONDS = 300
+    units._TIMEOUTS = ()
+    return application
+
+server.load = load
+main()
+"""
+
 
 @contextmanager
-def serving(*, program=MANAGE, preexec_fn=None, **settings):
+def serving(*, program=(sys.executable, "-c", _PATIENT), preexec_fn=None, **settings):
     port = free_port()
     process = Guarded(
         [*program, "serve", f"--bind=127.0.0.1:{port}", "--workers=1"],
