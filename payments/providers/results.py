@@ -81,6 +81,12 @@ def of_finished(answer: Answer, entry: Entry) -> Result | None:
     return Result(Verdict.DONE, entry.outcome, detail, sent=False, answer=contradiction)
 
 
+def leaves_mismatch(answer: Answer, entry: Entry) -> bool:
+    """A success that names no amount does not take back an earlier answer that named another."""
+    is_vague = answer.status is Status.SUCCEEDED and (answer.amount is None or not answer.currency)
+    return is_vague and entry.cause == Cause.MISMATCH and bool(entry.reference)
+
+
 def unknown(error: Exception, *, sent: bool) -> Result:
     retry_after = error.retry_after if isinstance(error, Unknown) else None
     detail = storable(str(error), 500)

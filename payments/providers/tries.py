@@ -28,6 +28,8 @@ def attempt(
             answer = driver.look_up(operation)
             if entry.state == State.DONE and (checked := results.of_finished(answer, entry)):
                 return checked
+            if results.leaves_mismatch(answer, entry):
+                raise Unknown("It reads as succeeded, but with no amount and currency to check.")
             if answer.status is not Status.ABSENT:
                 return results.of(answer, entry, watch=driver.takes_back, sent=False)
         except (Unknown, http.Failure) as error:

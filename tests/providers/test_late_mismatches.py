@@ -74,3 +74,16 @@ def test_a_short_debit_before_the_submit_pays_nothing(shop, sandbox, removed):
 
     assert shop.reload(session)["amount_remaining"] == 10000
     assert_all_is_given_back(shop, session, sandbox)
+
+
+@pytest.mark.parametrize("wrong", [{"amount": 4000}, {"currency": "USD"}])
+def test_a_look_up_that_leaves_out_what_differed_clears_nothing(shop, alter_answers, wrong):
+    alter_answers(**wrong)
+    session = shop.pay(gift(amount=3000), amount=3000)
+    drain()
+    alter_answers(**dict.fromkeys(wrong))
+    with units.begin("support") as unit:
+        dead_letters.check(unit, Entry.objects.get(cause=Cause.MISMATCH).key, reason="Again")
+    drain()
+    assert shop.reload(session)["status"] == "PROCESSING"
+    assert Entry.objects.filter(cause=Cause.MISMATCH).exists()
