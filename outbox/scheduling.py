@@ -12,7 +12,7 @@ from outbox.models import Cause, Entry, State
 WATCH = (timedelta(days=1), timedelta(days=7), timedelta(days=35))
 _LONGEST_POLL = timedelta(hours=6)
 _LONGEST_RETRY_AFTER = 86400
-# Between tries at work that a person waits for. With the call itself, that stays under ten seconds.
+# Between tries at work that a person waits for.
 _LONGEST_AWAITED_GAP = timedelta(seconds=8)
 # Our own trouble is mostly a short queue for a lock, so at first the work rejoins it at once.
 _IMMEDIATE_RETRIES = timedelta(seconds=2)
@@ -23,17 +23,25 @@ _HINT_SPACING = timedelta(seconds=3)
 
 
 def conclude(
-    entry: Entry, result: Result, now: datetime, *, hinted: bool = False, awaited: bool = False
+    entry: Entry,
+    result: Result,
+    now: datetime,
+    *,
+    hinted: bool = False,
+    awaited: bool = False,
+    took: timedelta = timedelta(0),
 ) -> bool:
     """Updates the entry, and says whether the result is news for its handler.
 
     `hinted` says that a hint caused this try, and `awaited` that a person waits for the work.
+    `took` is how long the call lasted.
     """
     if result.verdict is Verdict.POSTPONE:
         entry.hinted |= hinted
         entry.due_at = now + _retry_after(result)
         return False
-    entry.failing_since = (entry.failing_since or now) if result.verdict is Verdict.RETRY else None
+    failed = result.verdict is Verdict.RETRY
+    entry.failing_since = (entry.failing_since or now - took) if failed else None
     spacing = _HINT_SPACING if hinted and entry.claims > _UNSPACED_TRIES else timedelta(0)
     pause = max(spacing, _retry_after(result))
     entry.not_before = now + pause if pause else None
@@ -45,6 +53,9 @@ def conclude(
         news = False
     else:
         _follow(entry, result, now, hinted=hinted, awaited=awaited)
+        if awaited and entry.due_at and failed:
+            # The gap runs from the start of the call, so one that timed out is followed at once.
+            entry.due_at = max(entry.due_at - took, now + _retry_after(result))
         news = True
     # A hint that came during the try may speak of something newer than the try saw.
     if entry.hinted and (entry.due_at or entry.state == State.DEAD):

@@ -75,7 +75,13 @@ def lock_subjects(unit: Unit, entries: list[Entry]) -> dict[str, Any]:
 
 
 def apply(
-    unit: Unit, subjects: Mapping[str, Any], entry: Entry, result: Result, *, hinted: bool = False
+    unit: Unit,
+    subjects: Mapping[str, Any],
+    entry: Entry,
+    result: Result,
+    *,
+    hinted: bool = False,
+    took: timedelta = timedelta(0),
 ) -> None:
     """Lets a result take effect, whether a worker or a person brought it."""
     was_dead = entry.state == State.DEAD
@@ -84,7 +90,7 @@ def apply(
     if subject is not None and result.verdict in (Verdict.RETRY, Verdict.WAIT):
         deadline = handler.awaited_until(subject, entry, result)
     awaited = deadline is not None and unit.now < deadline
-    if not scheduling.conclude(entry, result, unit.now, hinted=hinted, awaited=awaited):
+    if not scheduling.conclude(entry, result, unit.now, hinted=hinted, awaited=awaited, took=took):
         if subject is not None and entry.state == State.DONE and result.verdict != Verdict.POSTPONE:
             handler.on_look_up(unit, subject, entry, result)
         return
@@ -115,7 +121,8 @@ def _attempt(
                 entry = entries.get(report.claim.entry.key)
                 if entry and holds(report.claim, entry):
                     _log_try(unit, entry, report)
-                    apply(unit, subjects, entry, report.result, hinted=report.claim.hinted)
+                    hinted, took = report.claim.hinted, timedelta(seconds=report.seconds)
+                    apply(unit, subjects, entry, report.result, hinted=hinted, took=took)
     except Exception as error:
         if not connection.is_usable():
             raise

@@ -13,6 +13,8 @@ from payments.sessions.models import Leg, Session
 
 # One failed try is not yet an outage: the next comes within a second or two.
 _UNREACHABLE_AFTER = timedelta(seconds=3)
+# A provider that hangs fails no try until PROVIDER_TIMEOUT_SECONDS have passed.
+_SILENT_AFTER = timedelta(seconds=5)
 _SLOW_AFTER = timedelta(seconds=10)
 
 
@@ -103,6 +105,8 @@ def _delay(entry: Entry, now: datetime) -> Delay | None:
     if entry.state == State.DEAD:
         return Delay.SLOW
     if entry.failing_since and now - entry.failing_since >= _UNREACHABLE_AFTER:
+        return Delay.UNREACHABLE
+    if entry.claimed_at and now - entry.claimed_at >= _SILENT_AFTER:
         return Delay.UNREACHABLE
     since = entry.created_at
     if entry.outcome == "requires_action":  # The time on the provider's page was no delay.

@@ -6,7 +6,7 @@ from django.db import OperationalError
 from outbox import entries
 from outbox.db import units
 from payments.sessions import loading
-from tests.support.driving import drain
+from tests.support.driving import claim, drain
 
 UNREACHABLE = "provider cannot be reached just now. We keep trying."
 GIFT_IS_KEPT = "The €30.00 paid by gift card is kept for this payment."
@@ -42,6 +42,16 @@ def test_pay_during_an_outage_goes_on_seconds_after_it(shopper, sandbox, wait):
     sandbox.faults.clear()
     wait(10)
     assert shopper.look(onward).refresh.startswith(f"0; url={sandbox.url}")
+
+
+def test_a_provider_that_hangs_is_told_of_before_the_call_times_out(shopper, clock):
+    shopper.add("gift_3000")
+    onward = shopper.send(shopper.look().form("pay"))
+    claim()
+    clock.shift(6)
+
+    page = shopper.look(onward)
+    assert (UNREACHABLE in page.text, GIFT_IS_KEPT in page.text) == (True, True)
 
 
 def test_a_challenge_passed_during_an_outage_is_waited_for(shopper, sandbox, wait):

@@ -8,10 +8,12 @@ from django.utils import timezone
 
 from outbox import entries
 from outbox.db import units
+from outbox.handlers import Result, Verdict
 from outbox.models import Entry, RestoredSubject, State
+from outbox.worker import calling, recording
 from payments.providers.contract import Unknown
 from payments.providers.drivers.connector import Connector
-from tests.support.driving import drain
+from tests.support.driving import claim, drain
 from tests.support.shop import card, gift
 
 
@@ -124,3 +126,13 @@ def test_nothing_is_called_while_recovery_is_looking(shop, sandbox, clock):
     clock.shift(timedelta(seconds=10))
     drain()
     assert shop.reload(session)["status"] == "COMPLETED"
+
+
+def test_the_time_that_a_provider_hung_counts_towards_the_gap(shop, clock):
+    shop.pay(card())
+    for _ in range(3):
+        (claimed,) = claim()
+        clock.shift(20)
+        recording.record([calling.Report(claimed, Result(Verdict.RETRY, "unknown"), seconds=20)])
+        assert gap() <= 0
+    assert timezone.now() - waiting().failing_since >= timedelta(seconds=60)
