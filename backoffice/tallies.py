@@ -6,6 +6,9 @@ undecided. A quarter of an hour adds up to whole days in every time zone.
 
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import reduce
+from itertools import accumulate
+from operator import or_
 from typing import Any
 
 from django.db.models import (
@@ -30,7 +33,8 @@ from payments.sessions.models import Leg, Session
 from payments.sessions.models.sessions import OPEN, PAID
 
 DAYS = 14
-# The dashboard itself counts the sessions that the sweeper has not reached, up to this many.
+# The dashboard itself counts up to this many sessions that the sweeper has not reached, and as many
+# again in quarters that were undecided.
 MAX_UNTALLIED = 20_000
 
 _QUARTER = timedelta(minutes=15)
@@ -48,8 +52,7 @@ def sweep(batch_size: int) -> Counter[str]:
     # Old quarters rarely change, so each is counted again only after a tenth of its age.
     due = Q(counted_at__lt=Value(now - _GRACE) - (Value(now) - F("start")) / 10)
     unsettled = SessionTally.objects.filter(due, undecided__gt=0).order_by("counted_at")
-    for start in set(unsettled.values_list("start", flat=True)[:4]):
-        spans |= Q(created_at__gte=start, created_at__lt=start + _QUARTER)
+    spans |= _in_quarters(set(unsettled.values_list("start", flat=True)[:4]))
     if counted := _count(Session.objects.filter(spans)):
         SessionTally.objects.bulk_create(
             counted,
@@ -62,13 +65,32 @@ def sweep(batch_size: int) -> Counter[str]:
 
 
 def since(start: datetime) -> tuple[list[SessionTally], bool]:
-    """The tallies from then until now, and whether they hold every session."""
+    """The tallies from then until now, and whether they hold every session as it now is."""
     counted_until = max(_counted_until(), start)
-    stored = SessionTally.objects.filter(start__gte=start, start__lt=counted_until)
+    stored = list(SessionTally.objects.filter(start__gte=start, start__lt=counted_until))
+    recounted, all_recounted = _recount_undecided(stored)
     rest = Session.objects.filter(created_at__gte=counted_until)
     times = rest.order_by("-created_at").values_list("created_at", flat=True)
     cut = list(times[MAX_UNTALLIED : MAX_UNTALLIED + 1])
-    return [*stored, *_count(rest.filter(created_at__gt=cut[0]) if cut else rest)], not cut
+    newest = _count(rest.filter(created_at__gt=cut[0]) if cut else rest)
+    return [*recounted, *newest], all_recounted and not cut
+
+
+def _recount_undecided(stored: list[SessionTally]) -> tuple[list[SessionTally], bool]:
+    """Brings up to date the quarters whose sessions may have ended since, the newest first."""
+    sizes = Counter[datetime]()
+    for tally in stored:
+        sizes[tally.start] += tally.paid + tally.unpaid + tally.undecided
+    undecided = sorted({tally.start for tally in stored if tally.undecided}, reverse=True)
+    totals = zip(undecided, accumulate(sizes[start] for start in undecided), strict=True)
+    starts = {start for start, total in totals if total <= MAX_UNTALLIED}
+    fresh = _count(Session.objects.filter(_in_quarters(starts))) if starts else []
+    return [t for t in stored if t.start not in starts] + fresh, len(starts) == len(undecided)
+
+
+def _in_quarters(starts: set[datetime]) -> Q:
+    spans = [Q(created_at__gte=start, created_at__lt=start + _QUARTER) for start in starts]
+    return reduce(or_, spans, Q())
 
 
 def _count(sessions: QuerySet[Session]) -> list[SessionTally]:

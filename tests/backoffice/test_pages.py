@@ -143,6 +143,7 @@ def test_the_charts_are_the_same_whoever_counts(shop, admin, clock, monkeypatch)
 
     monkeypatch.setattr(tallies, "MAX_UNTALLIED", 1)
     assert "not counted yet" in admin.read("/admin/")
+    monkeypatch.setattr(tallies, "MAX_UNTALLIED", 3)
     clock.shift(1800)
     tallies.sweep(100)
     assert sum(tally.undecided for tally in SessionTally.objects.all()) == 1
@@ -151,8 +152,13 @@ def test_the_charts_are_the_same_whoever_counts(shop, admin, clock, monkeypatch)
 
     shop.post(f"/v1/sessions/{late['id']}/submit")
     drain()
+    assert "Paid in EUR €150.00" in admin.read("/admin/")  # As its list says, before any sweep.
+
+    monkeypatch.setattr(tallies, "MAX_UNTALLIED", 1)
+    assert "not counted yet" in admin.read("/admin/")
     clock.shift(1800)
     tallies.sweep(100)
+    assert "not counted yet" not in admin.read("/admin/")
     assert "Paid in EUR €150.00" in admin.read("/admin/")
 
 
