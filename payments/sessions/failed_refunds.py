@@ -1,7 +1,9 @@
 """The three ways to settle what a shopper still lacks after a refund has failed.
 
-Each takes a locked session. Any later refund by the merchant counts towards it too.
+Each takes a locked session. A later refund of the same amount, by anyone, settles it too.
 """
+
+from collections import Counter
 
 from outbox.db.units import Unit
 from outbox.models import Cause, Entry, State
@@ -12,16 +14,18 @@ from payments.sessions.models import Refund, Session
 
 
 def owed(session: Session) -> list[Share]:
-    """What each leg should have got back, and did not."""
+    """What each leg should have got back, or another leg if later refunds have used that one up."""
     parts = refunds.failed_parts(session)
-    lacking = [
-        (leg, sum(p.amount_owed for p in parts if p.leg_id == leg.id)) for leg in session.legs
+    left = min(sum(part.amount_owed for part in parts), session.amount_refundable)
+    own = [
+        (leg, part.amount_owed) for part in parts for leg in session.legs if leg.id == part.leg_id
     ]
-    shares, left = [], session.amount_refundable
-    for leg, amount in lacking:
-        shares.append(Share(leg, min(amount, leg.amount_refundable, left)))
-        left -= shares[-1].amount
-    return [share for share in shares if share.amount]
+    amounts = Counter[str]()
+    for leg, wanted in [*own, *((leg, left) for leg in session.live_legs)]:
+        amount = min(wanted, left, leg.amount_refundable - amounts[leg.id])
+        amounts[leg.id] += amount
+        left -= amount
+    return [Share(leg, amounts[leg.id]) for leg in session.legs if amounts[leg.id]]
 
 
 def refund_again(unit: Unit, session: Session, *, reason: str) -> Refund:

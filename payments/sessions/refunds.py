@@ -130,17 +130,28 @@ def failed_parts(session: Session) -> list[RefundPart]:
 
 
 def _count_as_retry(unit: Unit, session: Session, shares: list[Share]) -> None:
-    """A refund first makes good those that failed before it, starting with the same leg's.
+    """A refund for exactly what failed before is taken for its retry, and makes it good.
 
-    If it fails too, its own parts are owed in their place, so no amount is counted twice.
+    One for another amount may be for something else, so the failure stays owed, as far as that much
+    is left to refund. If a retry fails too, its own parts are owed instead: nothing counts twice.
     """
+    legs, amount = {leg.id for leg, _ in shares}, sum(amount for _, amount in shares)
     failed = [unit.track(part) for part in failed_parts(session)]
-    unused = {leg.id: amount for leg, amount in shares}
-    pairs = [(part, leg_id) for part in failed for leg_id in unused]
-    for part, leg_id in sorted(pairs, key=lambda pair: pair[0].leg_id != pair[1]):
-        amount = min(part.amount_owed, unused[leg_id])
-        part.amount_made_good += amount
-        unused[leg_id] -= amount
+    failed.sort(key=lambda part: part.leg_id not in legs)
+    by_refund = [[p for p in failed if p.refund_id == part.refund_id] for part in failed]
+    for parts in [failed, *by_refund, *([part] for part in failed)]:
+        if sum(part.amount_owed for part in parts) == amount:
+            _make_good(parts, amount)
+            break
+    left = max(0, session.amount_refundable - amount)
+    _make_good(failed, sum(part.amount_owed for part in failed) - left)
+
+
+def _make_good(parts: list[RefundPart], amount: int) -> None:
+    for part in parts:
+        covered = max(0, min(part.amount_owed, amount))
+        part.amount_made_good += covered
+        amount -= covered
 
 
 def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: RefundPart) -> None:

@@ -2,6 +2,7 @@
 
 import importlib
 
+import pytest
 from django.apps import apps
 
 from outbox.db import units
@@ -19,6 +20,13 @@ def refund(shop, session, amount, leg=1):
 
 def lacking():
     return [(leg.type, amount) for leg, amount in failed_refunds.owed(Session.objects.get())]
+
+
+def lacking_after_an_upgrade():
+    RefundPart.objects.update(amount_made_good=0)  # As the first release left them.
+    migration = importlib.import_module("payments.sessions.migrations.0003_part_owed")
+    migration.count_retries(apps, None)
+    return lacking()
 
 
 def pay(shop, token="card_refund_declined"):
@@ -39,14 +47,40 @@ def test_a_retry_that_fails_is_not_owed_twice_but_two_refunds_are(shop):
     drain()
     assert lacking() == [("card", 5000)]
 
-    refund(shop, session, 1000, leg=0)
-    drain()
-    assert lacking() == [("card", 4000)]
+    assert lacking_after_an_upgrade() == [("card", 5000)]
 
-    RefundPart.objects.update(amount_made_good=0)  # As the first release left them.
-    migration = importlib.import_module("payments.sessions.migrations.0003_part_owed")
-    migration.count_retries(apps, None)
-    assert lacking() == [("card", 4000)]
+
+@pytest.mark.parametrize(
+    ("later", "still_owed"),
+    [
+        ([(1000, 1)], [("gift_card", 2500)]),  # For something else.
+        ([(2000, 1)], [("gift_card", 500)]),  # One of them again, to another tender.
+        ([(2500, 1)], []),  # Both of them.
+        ([(7000, 1)], [("gift_card", 2500)]),
+        ([(2700, 0)], [("gift_card", 3000), ("card", 2200)]),  # It fails too.
+    ],
+)
+def test_only_a_refund_of_the_same_amount_is_a_retry(shop, later, still_owed):
+    session = shop.pay(gift("gift_refund_declined_3000"), card())
+    drain()
+    refund(shop, session, 2000, leg=0)
+    refund(shop, session, 500, leg=0)
+    drain()
+    for amount, leg in later:
+        refund(shop, session, amount, leg)
+    drain()
+
+    assert lacking() == lacking_after_an_upgrade() == still_owed
+
+
+def test_no_more_is_owed_than_is_left_to_refund(shop):
+    session = pay(shop)
+    refund(shop, session, 7000)
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 9000})
+    assert lacking() == lacking_after_an_upgrade() == [("card", 1000)]
+    drain()
+    assert lacking() == lacking_after_an_upgrade() == [("card", 7000)]
 
 
 def test_a_refund_from_before_a_late_failure_is_no_retry_of_it(shop, clock):

@@ -1,4 +1,4 @@
-"""Indexes the failed refunds, and counts the refunds that followed each one as its retries."""
+"""Indexes the failed refunds, and finds which of them later refunds have made good."""
 
 from typing import Any
 
@@ -7,14 +7,19 @@ from django.db import migrations, models, transaction
 
 
 def count_retries(apps: Any, schema_editor: Any) -> None:
+    """Replays each session's refunds by the rule of `refunds._count_as_retry`."""
     sessions = apps.get_model("payment_sessions", "Session").objects
+    legs = apps.get_model("payment_sessions", "Leg").objects
     parts = apps.get_model("payment_sessions", "RefundPart").objects
     history = apps.get_model("events", "Transition").objects
     affected = parts.filter(status="FAILED").values_list("refund__session_id", flat=True)
     for session_id in set(affected):
         with transaction.atomic():
             sessions.select_for_update().get(id=session_id)
+            paid = legs.filter(session_id=session_id, removed=False)
+            left = paid.aggregate(total=models.Sum("amount", default=0))["total"]
             own = parts.filter(refund__session_id=session_id).in_bulk()
+            begun: set[str] = set()
             steps = history.filter(subject__in={part.refund_id for part in own.values()})
             failed: list[Any] = []
             for step in steps.filter(object_id__in=own).order_by("id"):
@@ -22,17 +27,35 @@ def count_retries(apps: Any, schema_editor: Any) -> None:
                 if step.target == "FAILED":
                     part.amount_made_good = 0
                     failed.append(part)
-                elif step.source is None:
-                    _make_good(failed, part)
+                    left += part.amount
+                elif part.refund_id not in begun:
+                    begun.add(part.refund_id)
+                    refund = [each for each in own.values() if each.refund_id == part.refund_id]
+                    left -= sum(each.amount for each in refund)
+                    _count_as_retry(failed, refund, left)
             parts.bulk_update(failed, ["amount_made_good"])
 
 
-def _make_good(failed: list[Any], retry: Any) -> None:
-    unused = retry.amount
-    for part in sorted(failed, key=lambda part: part.leg_id != retry.leg_id):
-        amount = min(part.amount - part.amount_made_good, unused)
-        part.amount_made_good += amount
-        unused -= amount
+def _count_as_retry(failed: list[Any], refund: list[Any], left: int) -> None:
+    legs, amount = {part.leg_id for part in refund}, sum(part.amount for part in refund)
+    failed = sorted(failed, key=lambda part: (part.leg_id not in legs, part.id))
+    by_refund = [[p for p in failed if p.refund_id == part.refund_id] for part in failed]
+    for parts in [failed, *by_refund, *([part] for part in failed)]:
+        if _owed(parts) == amount:
+            _make_good(parts, amount)
+            break
+    _make_good(failed, _owed(failed) - left)
+
+
+def _owed(parts: list[Any]) -> int:
+    return sum(part.amount - part.amount_made_good for part in parts)
+
+
+def _make_good(parts: list[Any], amount: int) -> None:
+    for part in parts:
+        covered = max(0, min(_owed([part]), amount))
+        part.amount_made_good += covered
+        amount -= covered
 
 
 class Migration(migrations.Migration):
