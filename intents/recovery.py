@@ -11,7 +11,7 @@ from payments.providers.work import Action
 
 
 def unfinished() -> QuerySet[Intent, str]:
-    """Those that a limit holds. A payout that is under way is found by its outbox entry."""
+    """Transfers in review for a limit. A payout that is under way is found by its outbox entry."""
     return Intent.objects.filter(review_reason=Review.LIMIT).values_list("id", flat=True)
 
 

@@ -7,7 +7,7 @@ from django.db.migrations.executor import MigrationExecutor
 from ops.errors import CannotRun
 from outbox.db import outages
 
-# The lock is refused where writes are. The series overflows `work_mem` into a file of about 100 kB
+# A read-only database refuses the lock. The series overflows `work_mem` into a file of about 100 kB
 # beside the tables, whereas a write to a small table would reuse its space on a full disk.
 _TRY_WRITING = """
 SELECT FROM django_migrations WHERE false FOR UPDATE;

@@ -32,7 +32,7 @@ class Result:
     sent: bool = True  # False only if this try cannot have had an effect.
     reference: str = ""
     retry_after: float | None = None
-    uses_retry: bool = True  # False if the trouble was ours, and says nothing about the work.
+    uses_retry: bool = True  # False if the fault was ours, such as a locked row.
     cause: Cause = Cause.REFUSED  # Of a DEAD verdict.
     watch: bool = False  # DONE, but it can still fail afterwards: look again later.
     answer: Any = None  # Whatever the handler wants to see again in `record`.
@@ -96,17 +96,17 @@ class Handler(ABC, Generic[S]):
         """Takes in a try's result, if `lock` gave a subject. The entry is already up to date."""
 
     def on_look_up(self, unit: Unit, subject: S, entry: Entry, result: Result) -> None:
-        """Hears, in place of `record`, a look-up of finished work that changed no outcome."""
+        """Called in place of `record` when a look-up of finished work changes no outcome."""
 
     def awaited_until(self, subject: S, entry: Entry, result: Result) -> datetime | None:
         """Until when a person waits for this work. It is then tried often, using up no retries."""
         return None
 
     def on_dead_letter(self, unit: Unit, subject: S, entry: Entry) -> None:
-        """Hears that the entry has just become a dead letter."""
+        """Called when the entry has just become a dead letter."""
 
     def on_discard(self, unit: Unit, subject: S, entry: Entry) -> None:
-        """Hears that the entry was discarded, so that nothing goes on waiting for its answer."""
+        """Called when the entry is discarded, so that nothing goes on waiting for its answer."""
 
     def moves_money(self, entry: Entry) -> bool:
         """Work that moves money is never discarded."""
@@ -114,7 +114,7 @@ class Handler(ABC, Generic[S]):
 
 
 class _Unhandled(Handler[Any]):
-    """Stands in where nobody registered, so that such an entry fails like any other."""
+    """For an entry with no registered handler, which then fails like any other."""
 
     def prepare(self, entries: list[Entry]) -> list[Call]:
         raise LookupError(f"No handler does {entries[0].action} for {entries[0].subject}.")

@@ -131,7 +131,7 @@ class MakeDefault(OnProvider):
 
 
 class DefaultToHouse(MakeDefault):
-    """The house has no page to offer this on until it has been used."""
+    """Offered on another provider's page, since the house has no row until it is first used."""
 
     name, label = "default-to-house", "Make the house the default"
 

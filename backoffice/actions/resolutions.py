@@ -67,7 +67,7 @@ class CorrectReference(OnEntry):
     dangerous = True
 
     def buttons(self, record: models.Model, actor: str) -> list[Button]:
-        """Also where finance notices: on the payment, and on a dead letter that names it."""
+        """Also shown on the payment's page, and on a dead letter that uses the reference."""
         typed = references.entered_by_hand().exclude(reference="")
         if isinstance(record, Session | Intent):
             typed = typed.filter(subject=record.pk)

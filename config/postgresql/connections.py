@@ -27,7 +27,7 @@ class Connection(psycopg.Connection[Any]):
 
     @contextmanager
     def time_limit(self, seconds: float) -> Iterator[None]:
-        """For a statement that takes no time: so long a silence is itself the failure."""
+        """For a trivial statement. It fails after this much silence, with no second connection."""
         self._time_limit = seconds
         try:
             yield
@@ -66,7 +66,7 @@ class Connection(psycopg.Connection[Any]):
             "target_session_attrs": "any",
             "connect_timeout": PROBE_SECONDS,
         }
-        with suppress(psycopg.OperationalError):  # A refusal, such as "too many clients", is one.
+        with suppress(psycopg.OperationalError):  # Even "too many clients" is an answer.
             try:
                 probe = Connection.connect(**same_server, autocommit=True)
                 with probe, probe.time_limit(PROBE_SECONDS):

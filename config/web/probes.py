@@ -25,7 +25,7 @@ def answer_probes(get_response: Handler) -> Handler:
     def readiness() -> HttpResponse:
         nonlocal migrated
         try:
-            # Reading the migrations is slow, and one yes holds for this process.
+            # Reading the migrations is slow, so it stops once they are all applied.
             migrated = migrated or database.is_migrated()
             if migrated:
                 database.require_writable()

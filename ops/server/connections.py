@@ -23,7 +23,7 @@ MAX_URL_BYTES = 64 * 1024 - 1
 MAX_REQUEST_BYTES = 8 * 1024 * 1024
 
 REQUEST_SECONDS = 30  # For the headers and the body together.
-# To read an answer and begin the next request. Load balancers commonly reuse a connection for 60.
+# To read an answer and begin the next request. Load balancers commonly keep one idle for 60 s.
 IDLE_SECONDS = 75
 
 
@@ -50,7 +50,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._wait_for_client(REQUEST_SECONDS)
-        # The application's quotas leave some connections over, but if not, this one is the oldest.
+        # Close the connection that has waited longest for its client, which may be this one.
         if len(self.connections) > MAX_CONNECTIONS:
             next(iter(self._waiting))._abort()
 

@@ -149,7 +149,7 @@ class Table(Generic[M]):
         return objects
 
     def values(self, obj: M) -> dict[str, Any]:
-        """A copy of the object's attributes, which a later change inside a JSON field leaves be."""
+        """A copy of the object's attributes, unaffected by later changes inside a JSON field."""
         values = obj.__dict__.copy()
         for name in self._mutable:
             values[name] = orjson.dumps(values[name], default=repr)
@@ -250,7 +250,7 @@ def _encoder(field: Any) -> Callable[[Any], Any] | None:
     if isinstance(field, models.JSONField):
         return _json
     if isinstance(field, models.DecimalField | models.FloatField):
-        return str  # JSON would round the one, and has no infinity for the other.
+        return str  # A JSON number would round a decimal, and cannot be infinite.
     if not type(field).get_prep_value.__module__.startswith("django."):
         prepare: Callable[[Any], Any] = field.get_prep_value
         return prepare

@@ -63,7 +63,7 @@ class Unit:
         self.actor = actor
         self.now = timezone.now()
         self.made_work_due = False
-        self.owed: set[str] = set()  # What must yet be added, or the unit may not commit.
+        self.owed: set[str] = set()  # Such as an event. The unit commits only if it is empty.
         self._unsent = list(_TIMEOUTS)
         self._has_written = self._is_finished = False
         self._known: dict[tuple[type[models.Model], Any], Any] = {}
@@ -99,7 +99,7 @@ class Unit:
     @contextmanager
     def locking(self, model: type[models.Model], pk: Any) -> Iterator[None]:
         """Goes around a statement that may wait for a lock. `pk` names its row, if it has one."""
-        # A unit that holds the row already must not queue behind those who wait for it.
+        # A unit that already holds the row's lock must not queue behind threads that want it.
         queues = isinstance(pk, str) and (model, pk) not in self._known
         with waiters.take_turn((model, pk)) if queues else nullcontext():
             yield
@@ -119,7 +119,7 @@ class Unit:
 
     @contextmanager
     def along_index(self) -> Iterator[None]:
-        """Goes around a query for the head of a queue, which an index must have in order."""
+        """Makes the queries inside it read the head of a queue from its index, and not sort."""
         self.send_with_next(rows.NO_SORTING.sql)
         yield
         self.send_with_next("SET LOCAL enable_sort TO DEFAULT")

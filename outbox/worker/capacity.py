@@ -10,10 +10,10 @@ from django.conf import settings
 from outbox import handlers
 from outbox.models import Entry
 
-# A destination earns its calls, so one that hangs from the start ties up only this many.
+# A destination's cap grows only as it answers, so one that hangs ties up only this many threads.
 _FIRST_CAP = 4
-# One that keeps failing lets others go first for this long after each call. Its single call would
-# otherwise add several statements to each of their turns.
+# A failing destination is skipped for this long after each call, if healthy ones have work.
+# Claiming and recording its one call would otherwise slow every turn.
 _COOLDOWN_SECONDS = 0.1
 # A merchant with no call in flight gets a thread beyond OUTBOX_CONCURRENCY. This bounds the memory
 # of those threads, should thousands of merchants' calls hang at once.

@@ -87,7 +87,7 @@ def _claim(
         hinted = {entry.key for entry in due if entry.hinted}
         leased = []
         for entry in due:
-            # Our own lease looks expired after the clock has jumped forward, or a long lock.
+            # This worker's lease can expire on a clock jump or a long lock. It is only renewed.
             if not (entry.claimed_at and (entry.key, entry.claims) in ours):
                 leased.append(_lease(unit, entry))
             extend_lease(entry, unit.now)

@@ -19,7 +19,7 @@ from outbox.worker.calling import Report
 # Most locks last a few milliseconds. One that has lasted longer is asked for less often.
 _SHORTEST_WAIT_SECONDS = 0.02
 _LONGEST_WAIT_SECONDS = 2
-# How much of a turn they may take, however many there are.
+# How long one turn of the worker may spend on deferred answers, however many there are.
 _TURN_SECONDS = 0.01
 
 

@@ -37,7 +37,7 @@ class Worker:
         self._threads = ThreadPool(self._inbox.put)
         self._calling: dict[int, Claim] = {}
         self._unrecorded: list[Report] = []
-        self._quick_destinations: set[str] = set()  # Of the unrecorded answers.
+        self._quick_destinations: set[str] = set()  # Those that gave an unrecorded answer quickly.
         self._deferred = Deferred()
         self._notify_muted_until = 0.0
         self._polled_at = 0.0
@@ -85,7 +85,7 @@ class Worker:
 
     def _collect(self) -> None:
         if connection.settings_dict["OPTIONS"]["pool"]["max_size"] == 1:
-            connection.close()  # Calls to our own ledger need it while we wait.
+            connection.close()  # The `house` driver needs the only connection while we wait.
         timeout = min(_POLL_SECONDS, self._deferred.seconds_to_next())
         if self._polled_at < self._notify_muted_until:
             # NOTIFY is rate-limited, so poll again when that window closes.

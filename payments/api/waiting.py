@@ -25,9 +25,9 @@ _PREFERENCE = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?(\d{1,9}(?:\.\d+)?)', re.IG
 _WAITERS = fairness.Quota(1024)
 # A request keeps its headers and body in memory while it waits, so a large one counts as several.
 _BYTES_PER_WAITER = 8192
-# Polls are a fifth of the youngest wait apart, within these bounds.
+# The gap between polls is a fifth of how long the newest request has waited, within these bounds.
 _MIN_POLL_SECONDS, _MAX_POLL_SECONDS = 0.005, 0.1
-# Not every change raises a version, so one request at a time is woken to look for itself.
+# Not every change increments `version`, so this often one request is woken to reload its object.
 _RECHECK_SECONDS = 0.1
 
 
@@ -50,7 +50,7 @@ def until_at_rest(obj: Any, meta: dict[str, Any], reload: Callable[[], Any]) -> 
 
 
 def _take_place(merchant_id: str, meta: dict[str, Any]) -> Any:
-    if not fairness.is_scheduled():  # Another server's threads are few, so leave it half of them.
+    if not fairness.is_scheduled():  # Under another WSGI server, half of its threads may wait.
         return _WAITERS.take("", limit=max(1, settings.WEB_THREADS // 2))
     size = sum(len(value) for name, value in meta.items() if name.startswith("HTTP_"))
     size += len(meta.get("QUERY_STRING", "")) + int(meta.get("CONTENT_LENGTH") or 0)
@@ -90,7 +90,7 @@ class _Watcher:
             now = time.monotonic()
             youngest = now - max(watch.since for watch in watches)
             if now - polled_at >= min(youngest / 5, _MAX_POLL_SECONDS):
-                with suppress(DatabaseError, InterfaceError):  # The next recheck will meet it.
+                with suppress(DatabaseError, InterfaceError):  # A woken request will see the error.
                     _wake_changed(watches)
                 connection.close()
                 polled_at = time.monotonic()

@@ -14,7 +14,7 @@ M = TypeVar("M", bound=type[models.Model])
 
 # A unit of work may make several transitions before it writes, and write more than once. So this
 # runs at the commit, and follows the history back from the row's last status to its old one.
-# Given `id DESC`, the planner might read the whole table along its primary key.
+# It orders by `-id`, since with `id DESC` the planner might scan the whole primary key.
 _HISTORY_LEADS_HERE = """
 SELECT status INTO reached FROM {table} WHERE id = NEW.id;
 FOR step IN
@@ -50,7 +50,7 @@ def guarded(model: M) -> M:
 
 
 def guarded_by(check: str, variables: list[tuple[str, str]] | None = None) -> Callable[[M], M]:
-    """Protects a model whose record is not the history. `check` runs after a change of status."""
+    """For a model with no history rows. The PL/pgSQL `check` runs after a change of status."""
 
     def guard(model: Any) -> Any:
         model.status = _Status(model._meta.get_field("status"))
@@ -64,7 +64,7 @@ def guarded_by(check: str, variables: list[tuple[str, str]] | None = None) -> Ca
                 timing=pgtrigger.Deferred,
                 condition=pgtrigger.Condition("OLD.status <> NEW.status"),
                 declare=variables,
-                # A connection keeps the plan that it made while the tables were small.
+                # Or a connection would keep a table scan that it planned while they were small.
                 func=f"SET LOCAL enable_seqscan = off;{check}",
             ),
             pgtrigger.Protect(name="never_deleted", operation=pgtrigger.Delete),

@@ -63,7 +63,7 @@ class ProviderHandler(Handler[S]):
             )
 
     def on_new_reference(self, unit: Unit, subject: S, entry: Entry) -> None:
-        """Hears that a person has corrected `entry.reference`, to update any copy of it."""
+        """Called when a person has corrected `entry.reference`, to update any copy of it."""
 
     def _jobs(self, entries: list[Entry]) -> list["_Job"]:
         providers = rows.by_id(Provider, (entry.destination for entry in entries))

@@ -31,7 +31,7 @@ ACTION = "READ_MOVEMENTS"
 # Reads have a queue of their own, so that a backlog of them, or their failures, slow no payment.
 QUEUE_PREFIX = "movements:"
 
-# The apps above, which know the payments. Their last argument is whether the feed is the source.
+# Each subject's callback for changes. Its last argument says whether they came from the feed.
 listeners: list[Callable[[Unit, Provider, Sequence[Change], bool], None]] = []
 
 _PAUSED = Result(Verdict.POSTPONE, "paused", sent=False, retry_after=10)
@@ -85,7 +85,7 @@ def _problem(movement: Movement, payment: Payment) -> str:
 def notice(
     unit: Unit, provider: Provider, changes: Sequence[Change], *, from_feed: bool = False
 ) -> None:
-    """Has the payments that changed read."""
+    """Queues a read of each payment that changed."""
     if unseen := news(provider, changes):
         for listener in listeners:
             listener(unit, provider, unseen, from_feed)

@@ -14,7 +14,7 @@ from payments.providers.models import Provider
 # Calls at once, in one process.
 MAX_PER_ACCOUNT, MAX_PER_MERCHANT, MAX_IN_ALL = 8, 16, 64
 
-_by_account = fairness.Quota(2 * MAX_IN_ALL)  # Only its `limit` is ever reached.
+_by_account = fairness.Quota(2 * MAX_IN_ALL)  # So large that only MAX_PER_ACCOUNT applies.
 _by_merchant = fairness.Quota(MAX_IN_ALL)
 
 

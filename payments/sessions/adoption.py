@@ -118,7 +118,7 @@ def _adopt(unit: Unit, session: Session, leg: Leg, differences: list[Difference]
 
 
 def _capture(unit: Unit, session: Session, leg: Leg, capture: Movement) -> None:
-    """Only where the merchant was expected to capture does it count as theirs."""
+    """An outside capture pays the session only if that was waiting for a manual capture."""
     held, leg.amount = leg.amount, capture.amount
     leg.awaiting, leg.capture_reference, leg.captured_outside = "", capture.reference, True
     is_authorized = session.status == Session.Status.AUTHORIZED

@@ -123,7 +123,7 @@ def _unfinished_undos(unit: Unit, session: Session, leg: Leg) -> list[Entry]:
 
 
 def _take_back(unit: Unit, undo: Entry) -> bool:
-    """Not one that may still go through."""
+    """A call that may still go through is left alone."""
     if undo.cause == Cause.REFUSED:
         undo.end(State.REPLACED, unit.now)
         return True

@@ -32,7 +32,7 @@ class Command(BaseCommand):
 
 
 def _sweep_all(batch_size: int, stop: loop.Stop) -> Counter[str]:
-    total = sweeps.sweep(batch_size) + runner.look_up_due()  # The first may put payments on hold.
+    total = sweeps.sweep(batch_size) + runner.look_up_due()  # In this order: a sweep may add holds.
     while not stop.requested and (done := sweeps.sweep(batch_size)):
         total += done
     return total

@@ -176,7 +176,7 @@ class Connector(contract.Driver):
             self._keyed_routes.add(route)
         elif keep_alive:
             self._keyed_routes.discard(route)
-            http.forget_connections()  # Or the next call on that one would get our reply.
+            http.forget_connections()  # Or the next call would read this call's reply.
             if route == "send":
                 raise Unknown("The reply does not have this operation's key.")
             return self._request(path, body, keep_alive=False)

@@ -51,7 +51,7 @@ def _without_case_or_separators(number: str) -> str:
 
 
 def is_unrefunded(paid: Any) -> bool:
-    """This and the next two take a leg or a session."""
+    """A transition's condition. Like the next two, it takes a leg or a session."""
     return not paid.amount_refunded
 
 

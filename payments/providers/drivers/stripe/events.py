@@ -58,7 +58,7 @@ def changes_in(event: Document) -> list[Change]:
     own_key = rest.key_of(record)
     request_key = dig(event, "request", "idempotency_key")
     cause = _KEY_SUFFIX.sub("", request_key, count=1) if isinstance(request_key, str) else ""
-    # A hold is its authorization's doing, and so is a refund of ours until it fails.
+    # These events follow from our own authorization, or from our refund unless it failed.
     is_refund = dig(record, "object") == "refund"
     if type == _HELD or (is_refund and dig(record, "status") in ("pending", "succeeded")):
         cause = own_key or cause
@@ -105,7 +105,7 @@ def _unless_seen(event: Document, at: _Cursor) -> list[Change]:
     if event["id"] in at.seen:
         return []
     changes = changes_in(event)
-    # Only our keys have a colon. Repeating what they caused costs nothing, so it takes no room.
+    # Only our keys have a colon. Their events are harmless to repeat, so `seen` omits them.
     is_news, created = any(":" not in it.caused_by for it in changes), _time_of(event, at)
     if is_news and created >= at.began - _OVERLAP_SECONDS and len(_seen_in_overlap(at)) < _MAX_SEEN:
         at.seen[event["id"]] = created
