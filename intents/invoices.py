@@ -63,7 +63,7 @@ def sweep(batch_size: int) -> Counter[str]:
         unpaid = Intent.objects.filter(status=Status.CREATED, expires_at__lte=unit.now)
         # One that is locked is being confirmed or cancelled. If that fails, the next pass finds it.
         unlocked = unpaid.select_for_update(no_key=True, skip_locked=True)
-        with unit.along_index():
+        with unit.in_index_order():
             overdue = list(unlocked.order_by("expires_at")[:batch_size])
         for invoice in overdue:
             expire = unit.track(invoice).expire

@@ -2,11 +2,11 @@
 
 from argparse import ArgumentParser
 
-_LONGEST_SECONDS = 10**9  # Thirty years. Far more would overflow a date.
+_MAX_SECONDS = 10**9  # Thirty years. Far more would overflow a date.
 
 
 def duration(value: str) -> float:
-    if not 0 < (number := float(value)) <= _LONGEST_SECONDS:
+    if not 0 < (number := float(value)) <= _MAX_SECONDS:
         raise ValueError(value)
     return number
 

@@ -111,7 +111,7 @@ def _drop_from_feed(merchant_id: str, after: int, before: datetime, size: int) -
         # from under a reader's cursor.
         its_feed = feed.place(unit, merchant_id, limit=size)
         following = Event.objects.filter(merchant_id=merchant_id, position__gt=after)
-        with unit.along_index():
+        with unit.in_index_order():
             batch = list(following.defer("payload").order_by("position")[:size])
         old = list(takewhile(lambda event: event.created_at < before, batch))
         if old:

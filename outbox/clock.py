@@ -17,7 +17,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 # Less than this may only be a thread that paused between reading the two clocks.
-_SMALLEST_STEP_SECONDS = 0.5
+_MIN_STEP_SECONDS = 0.5
 
 
 class _Step(NamedTuple):
@@ -59,7 +59,7 @@ def check() -> None:
     with _lock:
         steady = time.monotonic()
         offset = time.time() - steady
-        if _offset is not None and abs(offset - _offset) >= _SMALLEST_STEP_SECONDS:
+        if _offset is not None and abs(offset - _offset) >= _MIN_STEP_SECONDS:
             _steps.append(_Step(steady + _offset, offset - _offset))
             _offset = offset
 

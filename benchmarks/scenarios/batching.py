@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.results import Figure, Finding, Ratio
 
 _UNBATCHED = (sys.executable, "-m", "benchmarks.unbatched")
-MOST_MEGABYTES = 200
+MAX_MEGABYTES = 200
 
 
 def run(bench: Bench) -> Iterator[Finding]:
@@ -21,5 +21,5 @@ def run(bench: Bench) -> Iterator[Finding]:
     batched, unbatched = contest.hold(bench, sides)
     yield Ratio("Split payments, recorded in batches", batched, unbatched, must=3)
     peak = max(sample.megabytes for sample in batched.samples + unbatched.samples)
-    work, target = "A worker's peak memory, clearing a backlog", f"under {MOST_MEGABYTES} MB"
-    yield Figure(work, f"{peak:.0f} MB", target, peak < MOST_MEGABYTES)
+    work, target = "A worker's peak memory, clearing a backlog", f"under {MAX_MEGABYTES} MB"
+    yield Figure(work, f"{peak:.0f} MB", target, peak < MAX_MEGABYTES)

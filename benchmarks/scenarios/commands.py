@@ -9,7 +9,7 @@ from benchmarks.wide.programs import Run
 from benchmarks.wide.worlds import World
 
 _CRON_SECONDS = 1.5
-_MOST_GROWTH = 1.5
+_MAX_GROWTH = 1.5
 # The past is twenty days long, so this is what a daily purge finds.
 _A_DAY = {"ENTRY_RETENTION_DAYS": "19", "EVENT_RETENTION_DAYS": "19"}
 
@@ -21,7 +21,7 @@ def run(bench: Bench) -> Iterator[Finding]:
         if "--once" in name:
             yield Figure(name, value, "about a second", large.seconds < _CRON_SECONDS)
         else:
-            flat = large.megabytes < few[name].megabytes * _MOST_GROWTH
+            flat = large.megabytes < few[name].megabytes * _MAX_GROWTH
             yield Figure(name, value, "flat memory", flat)
 
 

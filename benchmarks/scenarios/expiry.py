@@ -11,7 +11,7 @@ from benchmarks.shops import Shop
 from benchmarks.wide import programs, trade
 
 _REAL = 10
-_MOST_GROWTH = 1.2
+_MAX_GROWTH = 1.2
 
 
 def run(bench: Bench) -> Iterator[Finding]:
@@ -29,7 +29,7 @@ def run(bench: Bench) -> Iterator[Finding]:
     large = sweeping.result()
     expired = "payment_sessions_session WHERE status = 'EXPIRED'"
     checks.stored({expired: many, "outbox_entry WHERE action = 'CANCEL_GIFT'": many})
-    flat = large.megabytes < small.megabytes * _MOST_GROWTH
+    flat = large.megabytes < small.megabytes * _MAX_GROWTH
     yield Figure(f"Expiring {many:,} sessions", f"{large} ({few:,}: {small})", "flat memory", flat)
     yield Figure.of_latency("Creating and listing sessions meanwhile", seconds, under_ms=100)
 

@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.results import Figure, Finding
 from benchmarks.wide import staff, timing, worlds
 
-_MOST_GROWTH = 1.2
+_MAX_GROWTH = 1.2
 
 
 def run(bench: Bench) -> Iterator[Finding]:
@@ -27,5 +27,5 @@ def run(bench: Bench) -> Iterator[Finding]:
                 rows = reply.body.count(b"\n") - 1
                 peaks.append(machine.peak_megabytes("serve"))
                 told.append(f"{rows:,} rows in {reply.seconds:.1f} s, {peaks[-1]:.0f} MB")
-        flat = peaks[1] < peaks[0] * _MOST_GROWTH
+        flat = peaks[1] < peaks[0] * _MAX_GROWTH
         yield Figure(f"Export of {staff.title(records)}", "; ".join(told), "flat memory", flat)

@@ -27,7 +27,7 @@ from payments.sessions.models import Leg, Session
 
 _NEXT = re.compile(r'<a(?=[^>]*rel="next")[^>]*href="([^"]*)"')
 # A page of fifty rows that read something for each of them would pass this.
-_MOST_QUERIES = 30
+_MAX_QUERIES = 30
 
 Visit = tuple[str, str]  # A name that is the same in both worlds, and the URL.
 
@@ -43,8 +43,8 @@ def run(bench: Bench) -> Iterator[Finding]:
             queries.append(max(_queries(client, url) for url in urls.values()))
     yield from timing.slowest(bench, "pages and searches", *times)
     few, many = queries
-    value, target = f"{many} ({few} on ten)", f"at most {_MOST_QUERIES}"
-    yield Figure("The most queries for one page", value, target, many <= _MOST_QUERIES)
+    value, target = f"{many} ({few} on ten)", f"at most {_MAX_QUERIES}"
+    yield Figure("The most queries for one page", value, target, many <= _MAX_QUERIES)
 
 
 def _lists(world: World, viewer: Caller) -> Iterator[Visit]:

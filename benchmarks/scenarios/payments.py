@@ -9,8 +9,8 @@ from benchmarks.results import Finding, Ratio
 
 PAYMENTS = 3000
 # Every side may have this many calls in flight in each process, when calls take 100 ms.
-MOST_CALLS = 256
-SLOW_CALLS = {"OUTBOX_CONCURRENCY": str(MOST_CALLS), "OUTBOX_DESTINATION_CONCURRENCY": "128"}
+MAX_CALLS = 256
+SLOW_CALLS = {"OUTBOX_CONCURRENCY": str(MAX_CALLS), "OUTBOX_DESTINATION_CONCURRENCY": "128"}
 
 # Each peer's program, its backlog of a few seconds, and the calls in flight that suit it best, with
 # quick calls and with slow ones.
@@ -18,13 +18,13 @@ _PEERS = {
     "DBOS": ("dbos", 300, (8, 16), (24, 48)),
     "Procrastinate": ("procrastinate", 300, (2, 8), (24, 48)),
     "PGQueuer": ("pgqueuer", 400, (1, 4), (32, 64)),
-    "asyncpg and aiohttp by hand": ("asyncpg", 2000, (128, MOST_CALLS), (MOST_CALLS,)),
+    "asyncpg and aiohttp by hand": ("asyncpg", 2000, (128, MAX_CALLS), (MAX_CALLS,)),
 }
 
 
 def run(bench: Bench) -> Iterator[Finding]:
     yield from _compare(bench, "Split payments, calls of 0 ms", 0, {})
-    raised = f"Split payments, calls of 100 ms, up to {MOST_CALLS} in flight"
+    raised = f"Split payments, calls of 100 ms, up to {MAX_CALLS} in flight"
     yield from _compare(bench, raised, 0.1, SLOW_CALLS)
 
 

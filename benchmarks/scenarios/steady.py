@@ -8,12 +8,12 @@ from typing import NamedTuple
 from benchmarks import checks, machine, product, work
 from benchmarks.bench import Bench
 from benchmarks.results import Figure, Finding
-from benchmarks.scenarios.batching import MOST_MEGABYTES
+from benchmarks.scenarios.batching import MAX_MEGABYTES
 from benchmarks.shops import Shop
 
 _BACKLOG = 3000
 _TOP_UP = 500
-_MOST_CONNECTIONS = 4
+_MAX_CONNECTIONS = 4
 _SPELLS = 10
 # The helpers of a parallel query carry its client's name, but are no connections.
 _CLIENTS = "pg_stat_activity WHERE backend_type = 'client backend'"
@@ -66,10 +66,10 @@ def run(bench: Bench) -> Iterator[Finding]:
 
     first, last, load = spells[0], spells[-1], f"{minutes:g} minutes of full load"
     memory = f"{first.megabytes:.0f} MB at first, {last.megabytes:.0f} at last, {peak:.0f} at most"
-    target = f"under {MOST_MEGABYTES} MB"
-    yield Figure(f"A worker's memory, over {load}", memory, target, peak < MOST_MEGABYTES)
-    most, target = max(spell.connections for spell in spells), f"at most {_MOST_CONNECTIONS}"
-    yield Figure("Its database connections", str(most), target, 0 < most <= _MOST_CONNECTIONS)
+    target = f"under {MAX_MEGABYTES} MB"
+    yield Figure(f"A worker's memory, over {load}", memory, target, peak < MAX_MEGABYTES)
+    most, target = max(spell.connections for spell in spells), f"at most {_MAX_CONNECTIONS}"
+    yield Figure("Its database connections", str(most), target, 0 < most <= _MAX_CONNECTIONS)
     slowest = min(spell.rate for spell in spells)
     rates = f"{first.rate:,.0f}/s at first, {last.rate:,.0f} at last, {slowest:,.0f} at least"
     yield Figure("Payments meanwhile, on the cores that also create them", rates)

@@ -63,7 +63,7 @@ class Unit:
         self.actor = actor
         self.now = timezone.now()
         self.made_work_due = False
-        self.owed: set[str] = set()  # Such as an event. The unit commits only if it is empty.
+        self.missing: set[str] = set()  # Such as an event. The unit commits only if it is empty.
         self._unsent = list(_TIMEOUTS)
         self._has_written = self._is_finished = False
         self._known: dict[tuple[type[models.Model], Any], Any] = {}
@@ -118,7 +118,7 @@ class Unit:
         self.send_with_next(f"SET LOCAL lock_timeout = {timeout // timedelta(milliseconds=1)}")
 
     @contextmanager
-    def along_index(self) -> Iterator[None]:
+    def in_index_order(self) -> Iterator[None]:
         """Makes the queries inside it read the head of a queue from its index, and not sort."""
         self.send_with_next(rows.NO_SORTING.sql)
         yield
@@ -170,8 +170,8 @@ class Unit:
 
     def finish(self) -> None:
         """The last write, just before the commit."""
-        if self.owed:
-            raise RuntimeError(f"The unit ended without {', '.join(sorted(self.owed))}.")
+        if self.missing:
+            raise RuntimeError(f"The unit ended without {', '.join(sorted(self.missing))}.")
         self._is_finished = True
         self.write()
 

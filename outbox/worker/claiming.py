@@ -81,7 +81,7 @@ def _claim(
     with units.begin("worker") as unit:
         sql = _DUE.format(columns=rows.table(Entry).columns)
         destinations, calls, since = map(list, zip(*room, strict=True))
-        with unit.along_index():
+        with unit.in_index_order():
             params = [destinations, calls, since, unit.now, list(handlers.registry)]
             due = [unit.track(entry) for entry in rows.query(Entry, sql, params)]
         hinted = {entry.key for entry in due if entry.hinted}

@@ -17,7 +17,7 @@ from outbox.worker import claiming, recording
 from outbox.worker.calling import Report
 
 # Most locks last a few milliseconds. One that has lasted longer is asked for less often.
-_SHORTEST_WAIT_SECONDS = 0.02
+_MIN_WAIT_SECONDS = 0.02
 _LONGEST_WAIT_SECONDS = 2
 # How long one turn of the worker may spend on deferred answers, however many there are.
 _TURN_SECONDS = 0.01
@@ -46,7 +46,7 @@ class Deferred:
 
     def seconds_to_next(self) -> float:
         retry_at = self._answers[0].retry_at if self._answers else float("inf")
-        return max(_SHORTEST_WAIT_SECONDS, retry_at - time.monotonic())
+        return max(_MIN_WAIT_SECONDS, retry_at - time.monotonic())
 
     def retry(self) -> None:
         """If the database is down this raises, and loses no answer."""
@@ -69,7 +69,7 @@ class Deferred:
 
     def _schedule(self, report: Report, *, deferred_at: float) -> None:
         now = time.monotonic()
-        wait = min(max(_SHORTEST_WAIT_SECONDS, (now - deferred_at) / 4), _LONGEST_WAIT_SECONDS)
+        wait = min(max(_MIN_WAIT_SECONDS, (now - deferred_at) / 4), _LONGEST_WAIT_SECONDS)
         insort(self._answers, _Answer(now + wait, deferred_at, report), key=lambda it: it.retry_at)
 
     def _renew_leases(self) -> None:

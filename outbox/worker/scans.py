@@ -23,7 +23,7 @@ from outbox.worker.capacity import Capacity, Queue
 _SHARE_OF_TIME = 0.05
 _WINDOW_SECONDS = 4
 # However slow a full scan is, no destination waits longer than this to be noticed.
-_LONGEST_GAP_SECONDS = 0.5
+_MAX_GAP_SECONDS = 0.5
 _RECENT_SECONDS = 10
 
 # Hops along the index from one destination to the next, reading the first entry of each.
@@ -80,7 +80,7 @@ class ScanBudget:
         yield
         now = time.monotonic()
         next_at = max(self._next_full_at, now - _WINDOW_SECONDS) + (now - began) / _SHARE_OF_TIME
-        self._next_full_at = min(next_at, now + _LONGEST_GAP_SECONDS)
+        self._next_full_at = min(next_at, now + _MAX_GAP_SECONDS)
 
     def note_due(self, destinations: Iterable[str]) -> None:
         self._seen_at |= dict.fromkeys(destinations, time.monotonic())

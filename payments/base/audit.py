@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 class Promise(StrEnum):
     ALL_OR_NOTHING = "All or nothing"
-    AT_MOST_ONCE = "At most once"
+    AT_MAX_ONCE = "At most once"
     UNKNOWN_IS_NOT_FAILED = "Unknown is not failed"
     NOTHING_IS_STRANDED = "Nothing is stranded"
     BOOKS_BALANCE = "The books balance"

@@ -35,7 +35,7 @@ def read(merchant_id: str, *, after: int | None, limit: int) -> tuple[list[str],
             raise Refusal(Code.EXPIRED, _PURGED, field="cursor")
         placed = Event.objects.filter(merchant_id=merchant_id, position__gt=start)
         placed = placed.order_by("position")
-        with unit.along_index():
+        with unit.in_index_order():
             sizes = placed.values_list(_PAYLOAD_BYTES, flat=True)
             totals = accumulate(size + 1 for size in sizes[:limit])
             fit = sum(total <= paging.MAX_BYTES - paging.ENVELOPE_BYTES for total in totals)
@@ -54,7 +54,7 @@ def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
     unplaced = Event.objects.filter(
         merchant_id__gte=merchant_id, merchant_id__lte=merchant_id, position=None
     )
-    with unit.along_index():
+    with unit.in_index_order():
         oldest = unplaced.order_by("merchant_id", "sequence").values_list("sequence", flat=True)
         sequences = list(oldest[:limit])
     if sequences:

@@ -42,7 +42,7 @@ def transition(
     source = obj.status
     guards.change(obj, method)
     if declared := guards.events(obj._meta.model).get((method.__name__, source)):
-        unit.owed.add(f"the event {declared} of {obj.pk}")
+        unit.missing.add(f"the event {declared} of {obj.pk}")
     _note(unit, obj, within or obj, source, reason)
     if event:
         _add_event(unit, event, obj, obj.pk)
@@ -70,7 +70,7 @@ def _note(unit: Unit, obj: Any, whole: Versioned, source: str | None, reason: st
 
 
 def _add_event(unit: Unit, event: EventType, obj: Versioned, subject: str) -> None:
-    unit.owed.discard(f"the event {event.name} of {obj.pk}")
+    unit.missing.discard(f"the event {event.name} of {obj.pk}")
     event_id = ids.new("evt")
     envelope = {
         "id": event_id,

@@ -66,7 +66,7 @@ CHECKS = [
         """,
     ),
     Check(
-        Promise.AT_MOST_ONCE,
+        Promise.AT_MAX_ONCE,
         "was issued with {}, but was funded with {}",
         """
         SELECT c.id, c.amount, coalesce(sum(t.amount), 0) FROM ledger_giftcard c

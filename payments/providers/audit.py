@@ -9,7 +9,7 @@ MONEY_ACTIONS = """(
 
 CHECKS = [
     Check(
-        Promise.AT_MOST_ONCE,
+        Promise.AT_MAX_ONCE,
         "has {} {} operations that succeeded or still may",
         f"""
         SELECT coalesce(payload->>'leg', subject), count(*), action FROM outbox_entry
@@ -18,7 +18,7 @@ CHECKS = [
         """,
     ),
     Check(
-        Promise.AT_MOST_ONCE,
+        Promise.AT_MAX_ONCE,
         "was sent again after its provider had answered",
         f"""
         SELECT e.key FROM outbox_entry e JOIN (

@@ -88,7 +88,7 @@ CHECKS = [
         """,
     ),
     Check(
-        Promise.AT_MOST_ONCE,
+        Promise.AT_MAX_ONCE,
         "counts {} refunded and {} pending, but its refunds come to {} and {}",
         """
         SELECT l.id, l.amount_refunded, l.amount_refunding, coalesce(paid, 0), coalesce(pending, 0)
@@ -100,7 +100,7 @@ CHECKS = [
         """,
     ),
     Check(
-        Promise.AT_MOST_ONCE,
+        Promise.AT_MAX_ONCE,
         "is for {}, but its parts come to {}",
         """
         SELECT r.id, r.amount, coalesce(total, 0) FROM payment_sessions_refund r LEFT JOIN (
@@ -193,7 +193,7 @@ CHECKS = [
         """,
     ),
     Check(
-        Promise.AT_MOST_ONCE,
+        Promise.AT_MAX_ONCE,
         "counts the provider's refund {} {} times",
         """
         SELECT leg_id, provider_reference, count(*) FROM payment_sessions_refundpart

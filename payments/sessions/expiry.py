@@ -42,7 +42,7 @@ def _attempt(overdue: QuerySet[Session], **context: str) -> Counter[str] | None:
     try:
         with units.begin("sweeper") as unit:
             unit.set_lock_timeout(_LOCK_TIMEOUT)
-            with unit.along_index():
+            with unit.in_index_order():
                 locked = list(overdue.select_for_update(no_key=True, skip_locked=True))
             return _expire(unit, locked)
     except Exception as error:
