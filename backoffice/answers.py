@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from functools import partial
 
 from django.utils import timezone
+from django.utils.html import format_html
 
 from backoffice import show, wording
 from backoffice.destinations import WORRYING_LAG
 from backoffice.timeline import Timeline
 from intents.models import HOLDING_MONEY, Intent, Review, Status
 from outbox.models import UNFINISHED, Entry, State
+from payments.base.failures import Failure
 from payments.providers import restored
+from payments.providers.models import Discrepancy
 from payments.providers.work import Action
-from payments.sessions import calls
-from payments.sessions.models import Leg, Refund, Session
+from payments.sessions import calls, overpayments
+from payments.sessions.models import Dispute, Leg, Refund, Session
 
 Answers = dict[str, list[str]]
 
@@ -23,16 +26,27 @@ _RECORDS_MAY_BE_BEHIND = "The database failed over or was restored, so this may 
 _ON_HOLD = "It is on hold, and cannot expire. “On hold after a failover” says why."
 
 
-def of_session(session: Session, refunds: list[Refund], timeline: Timeline) -> Answers:
+def of_session(
+    session: Session, refunds: list[Refund], disputes: list[Dispute], timeline: Timeline
+) -> Answers:
     # A leg's status alone does not say whether it ever held money: an unsent one is CANCELED too.
     reached = {(row.object_id, row.target) for row in timeline.transitions}
     taken = [x for x in session.legs if x.is_taken or (x.id, Leg.Status.CAPTURED) in reached]
     held = [x for x in session.legs if x not in taken and (x.id, Leg.Status.HELD) in reached]
-    returned = list(_returned(session, refunds, timeline, taken, held)) or ["Nothing."]
+    returned = list(_returned(session, refunds, timeline, taken, held))
+    if not returned and not session.amount_disputed:
+        returned.append("Nothing.")
+    returned += map(wording.dispute, disputes)
     if session.amount_to_return and session.owed_since:
         owed, since = show.money(session.amount_to_return, session.currency), session.owed_since
         returned.append(f"{owed} is still owed to the shopper, since {show.moment(since)}.")
     following = [*_work(timeline), *_awaited(session)]
+    following += [_next_for_dispute(each) for each in disputes if each.is_undecided]
+    following += _discrepancies(timeline)
+    if session.amount_overpaid:
+        excess = show.money(session.amount_overpaid, session.currency)
+        returned.append(f"In all, that is {excess} more than the shopper paid.")
+    following += _overpayment(session)
     if lacking := sum(part.amount_owed for refund in refunds for part in refund.parts):
         owed = show.money(lacking, session.currency)
         returned.append(f"{owed} is still owed to the shopper, because a refund failed.")
@@ -67,7 +81,7 @@ def of_intent(intent: Intent, timeline: Timeline) -> Answers:
         back += " It is in the wallet again. Any fees were kept."
     elif intent.failure_code and any(r.target == Status.AUTHORIZED for r in timeline.transitions):
         back = f"The {paid} that was reserved can be spent again."
-    following = list(_work(timeline))
+    following = [*_work(timeline), *_discrepancies(timeline)]
     if intent.over_limit():
         following.append("It is over a limit, and waits for finance to approve or reject it.")
     elif intent.status == Status.CREATED and intent.expires_at:
@@ -80,6 +94,63 @@ def of_intent(intent: Intent, timeline: Timeline) -> Answers:
         "What has come back?": [back],
         "What happens next?": following or [_FINISHED],
     }
+
+
+def of_dispute(dispute: Dispute) -> Answers:
+    following = (
+        [_next_for_dispute(dispute)] if dispute.is_undecided else ["Nothing. It is decided."]
+    )
+    if dispute.by_hand:
+        following.append("It was entered by hand, so finance has to amend it when it changes.")
+    return {"Where is the money?": [wording.dispute(dispute)], "What happens next?": following}
+
+
+def of_discrepancy(found: Discrepancy) -> Answers:
+    if found.closed_at:
+        who = found.closed_by.removeprefix("staff:")
+        following = [
+            f"Nothing. It was closed on {show.moment(found.closed_at)} by {who}: {found.note}"
+        ]
+    else:
+        following = ["Look it up at the provider, and put it right there or here."]
+        if found.about.startswith("leg_"):
+            following.append(
+                "“Check with provider” on the payment reads it again. If it still cannot be read,"
+                " finance can record a refund or a dispute there by hand."
+            )
+        following.append("Finance closes this once it has been dealt with.")
+    return {"What does not fit?": [found.detail], "What happens next?": following}
+
+
+def _next_for_dispute(dispute: Dispute) -> str:
+    what, due = f"dispute of {show.money(dispute.amount, dispute.currency)}", dispute.respond_by
+    if not due:
+        return f"The {what} waits for the bank's decision. No deadline for evidence is known."
+    if due <= timezone.now():
+        return f"The deadline for the {what} passed on {show.moment(due)}. The bank decides."
+    where = (
+        show.external(dispute.url, "on the provider's page") if dispute.url else "to the provider"
+    )
+    return format_html("Give evidence for the {} {} by {}.", what, where, show.moment(due))
+
+
+def _overpayment(session: Session) -> Iterator[str]:
+    money = partial(show.money, currency=session.currency)
+    if amount := overpayments.amount_open(session):
+        yield f"It is listed as overpaid until finance recovers or writes off {money(amount)}."
+    elif gone := session.amount_overpaid_closed - session.amount_overpaid:
+        yield (
+            f"{money(gone)} that finance closed as overpaid no longer is. If it was recovered from"
+            " the shopper, they should have it back."
+        )
+
+
+def _discrepancies(timeline: Timeline) -> list[str]:
+    return [
+        f"Finance has to look into this: {each.detail}"
+        for each in timeline.discrepancies
+        if not each.closed_at
+    ]
 
 
 def _charged(session: Session, taken: list[Leg], held: list[Leg]) -> Iterator[str]:
@@ -107,7 +178,9 @@ def _charged(session: Session, taken: list[Leg], held: list[Leg]) -> Iterator[st
             yield f"{_share(session, leg, 'is held on the')}, and not taken."
         elif leg.status == Leg.Status.RELEASING and leg in held:
             yield f"{_share(session, leg, 'is still held on the')}, until it is released."
-        if leg.failure_code:
+        if leg.captured_outside:
+            yield f"The {wording.tender(leg)} was captured at the provider, and not by Paykeel."
+        elif leg.failure_code:
             why = wording.failure(leg.failure_code)
             yield f"The {wording.tender(leg)} did not pay: {why[0].lower()}{why[1:]}."
 
@@ -120,10 +193,17 @@ def _returned(
     for leg in session.legs:
         tender = wording.tender(leg)
         if leg in taken and leg.status == Leg.Status.CANCELED:
+            undone = sum(undo["amount"] for undo in leg.undos)
             if timeline.repaid_by_hand(calls.key(Action.CANCEL_GIFT, leg)):
-                yield f"{money(leg.amount)} was repaid by hand, and not to the {tender}."
-            else:
-                yield f"{money(leg.amount)} went back to the {tender}."
+                yield f"{money(undone)} was repaid by hand, and not to the {tender}."
+            elif undone:
+                yield f"{money(undone)} went back to the {tender}."
+        elif (
+            leg in held
+            and leg.status == Leg.Status.FAILED
+            and leg.failure_code == Failure.HOLD_EXPIRED
+        ):
+            yield f"The hold of {money(leg.amount)} on the {tender} ended at the provider."
         elif leg in held and leg.status == Leg.Status.RELEASED:
             hold = f"hold of {money(leg.amount)} on the {tender}"
             if timeline.repaid_by_hand(calls.key(Action.RELEASE_HOLD, leg)):
@@ -133,8 +213,15 @@ def _returned(
         by_hand = sum(
             p.amount for p in parts if p.leg_id == leg.id and timeline.repaid_by_hand(p.key)
         )
-        if refunded := leg.amount_refunded - by_hand:
+        outside = sum(
+            p.amount
+            for p in parts
+            if p.leg_id == leg.id and p.adopted_from and p.status == p.Status.SUCCEEDED
+        )
+        if refunded := leg.amount_refunded - by_hand - outside:
             yield f"{money(refunded)} was refunded to the {tender}."
+        if outside:
+            yield f"{money(outside)} was refunded to the {tender} at the provider, outside Paykeel."
         if by_hand:
             yield f"{money(by_hand)} was refunded by hand, and not to the {tender}."
         if leg.amount_refunding:
@@ -145,7 +232,7 @@ def _work(timeline: Timeline) -> Iterator[str]:
     """A sentence for each provider call, and one for the events that wait for each receiver."""
     events: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in timeline.entries:
-        if entry.state in UNFINISHED and entry.action in Action.__members__:
+        if entry.state in UNFINISHED and wording.is_provider_call(entry):
             yield _next_step(wording.call(entry), entry, timeline)
         elif entry.state in UNFINISHED:
             events[entry.destination, entry.state].append(entry)

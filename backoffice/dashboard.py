@@ -14,7 +14,9 @@ from backoffice.roles import Right
 from intents.models import Intent, Review, Status
 from outbox.models import Cause, Entry, Heartbeat, Pause, RestoredSubject
 from payments.providers import restored
-from payments.sessions.models import Session
+from payments.providers.models import Discrepancy
+from payments.sessions import overpayments
+from payments.sessions.models import Dispute, Session, disputes
 
 _WORRYING_SILENCE = timedelta(minutes=2)  # Cron can run a loop only once a minute.
 _MAX_LINES = 8
@@ -42,7 +44,8 @@ class Card:
 def page(request: HttpRequest) -> HttpResponse:
     layout.require(request, Right.VIEW)
     drawn, complete = charts.build()
-    cards = [*_holds(), _owed(), _dead_letters(), _reviews(), *_outbox()]
+    money = [_owed(), _disputes(), *_overpaid(), *_discrepancies()]
+    cards = [*_holds(), *money, _dead_letters(), _reviews(), *_outbox()]
     return layout.page(request, "dashboard", "Dashboard", cards=cards, charts=drawn, whole=complete)
 
 
@@ -70,6 +73,43 @@ def _owed() -> Card:
     figure = " · ".join(show.money(n, code) for code, n in sorted(totals.items())) or "0"
     url = show.list_url(Session, owed="yes")
     return Card("Owed to shoppers", figure, url, lines, "Nobody is waiting for money.")
+
+
+def _disputes() -> Card:
+    counts = disputes.count_undecided(timezone.now())
+    names = {
+        "due_soon": f"Evidence due within {disputes.SOON.days} days",
+        "past_deadline": "Past their deadline",
+    }
+    lines = [
+        (name, f"{counts[group]:,}", show.list_url(Dispute, show=group))
+        for group, name in names.items()
+        if counts[group]
+    ]
+    total = sum(counts.values())
+    calm = "No deadline is near." if total else "No payment is disputed."
+    return Card("Undecided disputes", f"{total:,}", show.list_url(Dispute), lines, calm)
+
+
+def _overpaid() -> list[Card]:
+    """Shown only while there are any."""
+    url = show.list_url(Session, overpaid="yes")
+    lines = [
+        (f"In {code}", show.money(amount, code), f"{url}&currency={code}")
+        for code, amount in sorted(overpayments.totals().items())
+    ]
+    figure = " · ".join(amount for _, amount, _ in lines)
+    return [Card("Overpaid to shoppers", figure, url, lines, "")] if lines else []
+
+
+def _discrepancies() -> list[Card]:
+    """Shown only while there are any."""
+    count, url = (
+        Discrepancy.objects.filter(closed_at=None).aggregate(n=Count("id"))["n"],
+        show.list_url(Discrepancy),
+    )
+    lines = [("A provider's records do not fit ours", f"{count:,}", url)]
+    return [Card("Discrepancies", f"{count:,}", url, lines, "")] if count else []
 
 
 def _dead_letters() -> Card:

@@ -10,31 +10,32 @@ from django.utils import timezone
 from backoffice import queue, show, wording
 from outbox.models import Entry, Pause
 from payments.events.models import Event
-from payments.providers import notifications
+from payments.providers import movements, notifications
 from payments.providers.models import Provider
 from webhooks.models import Endpoint, Status
 
 WORRYING_LAG = timedelta(seconds=30)
+# A provider has two more queues, so that reading from it never delays a payment.
+_QUEUES = {notifications.QUEUE_PREFIX: "notifications", movements.QUEUE_PREFIX: "reading"}
 
 
 class Destinations:
     """Reads what is needed to describe these destinations, in three queries."""
 
     def __init__(self, ids: Iterable[str]) -> None:
-        wanted = {each.removeprefix(notifications.QUEUE_PREFIX) for each in ids}
+        wanted = {_owner(each) for each in ids}
         self._providers = Provider.objects.only("name", "merchant").in_bulk(wanted)
         self._endpoints = Endpoint.objects.only("url", "status", "merchant").in_bulk(wanted)
         self._paused = set(Pause.objects.values_list("destination", flat=True))
 
     def record(self, destination: str) -> Provider | Endpoint | None:
-        """A provider's notifications have a queue of their own, which leads to that provider."""
-        provider = self._providers.get(destination.removeprefix(notifications.QUEUE_PREFIX))
-        return provider or self._endpoints.get(destination)
+        return self._providers.get(_owner(destination)) or self._endpoints.get(destination)
 
     def name(self, destination: str) -> str:
         match self.record(destination):
             case Provider(id=own, name=name):
-                return f"provider “{name}”" + ("" if own == destination else " (notifications)")
+                purpose = _QUEUES.get(destination.removesuffix(own))
+                return f"provider “{name}”" + (f" ({purpose})" if purpose else "")
             case Endpoint(url=url):
                 return f"endpoint {show.address(url)}"
         return "everything" if destination == Pause.EVERYTHING else show.words(destination)
@@ -44,12 +45,18 @@ class Destinations:
         return show.link(type(record), record.id, name) if record else name
 
     def is_paused(self, destination: str) -> bool:
-        return bool(self._paused & {destination, Pause.EVERYTHING})
+        reads_from = destination.removeprefix(movements.QUEUE_PREFIX)
+        return bool(self._paused & {destination, reads_from, Pause.EVERYTHING})
 
     def switched_off(self, destination: str) -> str:
         """`disabled` or `deleted`, for an endpoint whose deliveries the worker skips."""
         endpoint = self._endpoints.get(destination)
         return endpoint.status.lower() if endpoint and endpoint.status != Status.ACTIVE else ""
+
+
+def _owner(destination: str) -> str:
+    prefix = next((each for each in _QUEUES if destination.startswith(each)), "")
+    return destination.removeprefix(prefix)
 
 
 @dataclass

@@ -20,10 +20,15 @@ class Choice(forms.ChoiceField):
     """A drop-down whose values are accepted in any letter case."""
 
     def __init__(
-        self, values: Iterable[str] = (), labels: Mapping[str, Any] | None = None, **options: Any
+        self,
+        values: Iterable[str] = (),
+        labels: Mapping[str, Any] | None = None,
+        *,
+        empty: str = "Any",
+        **options: Any,
     ) -> None:
         choices = [(v, labels[v] if labels else show.words(v).capitalize()) for v in values]
-        super().__init__(choices=[("", "Any"), *choices], required=False, **options)
+        super().__init__(choices=[("", empty), *choices], required=False, **options)
 
     def to_python(self, value: Any) -> str:
         known = {str(key).lower(): str(key) for key, _ in self.choices}  # type: ignore[union-attr,misc]

@@ -44,6 +44,9 @@ class Records(ModelAdmin):  # type: ignore[misc]
     def listed(self) -> models.QuerySet[Any]:
         return self.rows()
 
+    def order(self, form: Filters) -> str:
+        return f"-{self.newest_by}"
+
     def prepare(self, objects: list[Any]) -> None:
         """Reads what the columns need, in a number of queries that does not grow with the rows."""
         name_merchants(objects)
@@ -61,13 +64,12 @@ class Records(ModelAdmin):  # type: ignore[misc]
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         layout.require(request, self.right)
         form = self.filters(request.GET)
-        rows = form.apply(self.listed()) if form.is_valid() else self.rows().none()
+        rows = form.apply(self.listed()) if form.is_valid() else self.listed().none()
+        order = self.order(form)
         if "export" in request.GET and form.is_valid():
-            return self._export(request, rows)
+            return self._export(request, rows, order)
         try:
-            found, cursor = paging.page(
-                rows, self.newest_by, request.GET.get("after", ""), PAGE_SIZE
-            )
+            found, cursor = paging.page(rows, order, request.GET.get("after", ""), PAGE_SIZE)
         except BadSignature:
             raise Http404 from None
         self.prepare(found)
@@ -78,6 +80,7 @@ class Records(ModelAdmin):  # type: ignore[misc]
             form=form,
             table=layout.table("", self.columns, found),
             cursor=cursor,
+            newest_first=order.startswith("-"),
             exports=bool(self.exported) and roles.allows(request, Right.EXPORT),
             buttons=actions.creators(request, self.shows),
         )
@@ -119,7 +122,9 @@ class Records(ModelAdmin):  # type: ignore[misc]
         here = f'href="{show.page_url(self.shows, obj.pk)}"'
         return {n: fact for n, fact in self.facts(obj).items() if fact and here not in str(fact)}
 
-    def _export(self, request: HttpRequest, rows: models.QuerySet[Any]) -> HttpResponseBase:
+    def _export(
+        self, request: HttpRequest, rows: models.QuerySet[Any], order: str
+    ) -> HttpResponseBase:
         layout.require(request, Right.EXPORT)
         dialect = request.GET["export"]
         if not self.exported or dialect not in export.DIALECTS:
@@ -131,10 +136,10 @@ class Records(ModelAdmin):  # type: ignore[misc]
             created_at=timezone.now(),
         )
         name = self.title.lower().replace(" ", "-")
-        return export.response(name, self.exported, self._batches(rows), dialect)
+        return export.response(name, self.exported, self._batches(rows, order), dialect)
 
-    def _batches(self, rows: models.QuerySet[Any]) -> Iterator[list[Any]]:
-        for batch in paging.batches(rows, self.newest_by, export.BATCH):
+    def _batches(self, rows: models.QuerySet[Any], order: str) -> Iterator[list[Any]]:
+        for batch in paging.batches(rows, order, export.BATCH):
             self.prepare(batch)
             yield batch
 

@@ -23,7 +23,7 @@ from payments.base.encryption import Secret, WrongKey
 from payments.base.text import UNSTORABLE
 from payments.events.models import Event
 from payments.ledger.models import Account, GiftCard, Transfer
-from payments.sessions.models import Leg, RefundPart, Session
+from payments.sessions.models import Dispute, Leg, RefundPart, Session
 
 MAX_RESULTS = 50
 _MAX_LENGTH = 1000
@@ -167,6 +167,7 @@ def _by_name(spellings: set[str]) -> Iterator[str]:
         (Leg.objects.filter(provider_reference__isnull=False), "provider_reference", "session_id"),
         (Intent.objects.filter(provider_reference__isnull=False), "provider_reference", "id"),
         (RefundPart.objects.all(), "provider_reference", "refund__session_id"),
+        (Dispute.objects.all(), "provider_reference", "id"),
         (Entry.objects.exclude(reference=""), "reference", "subject"),
     ):
         yield from _column(among.alias(name=Lower(column)).filter(name__in=wanted), result)

@@ -13,9 +13,10 @@ from django.utils.html import format_html
 from payments.base import money as currencies
 
 _TONES = {
-    "good": "COMPLETED CAPTURED SUCCEEDED SETTLED ACTIVE DONE POSTED DELIVERED REPAID",
-    "bad": "FAILED DEAD DEAD_LETTER DECLINED FAILING FROZEN LOCKED",
-    "warn": "ROLLING_BACK CANCELING RELEASING MANUAL_REVIEW PARTIALLY_SUCCEEDED PAUSED RETRYING",
+    "good": "COMPLETED CAPTURED SUCCEEDED SETTLED ACTIVE DONE POSTED DELIVERED REPAID WON",
+    "bad": "FAILED DEAD DEAD_LETTER DECLINED FAILING FROZEN LOCKED LOST",
+    "warn": "ROLLING_BACK CANCELING RELEASING MANUAL_REVIEW PARTIALLY_SUCCEEDED PAUSED RETRYING"
+    " OPEN INQUIRY",
     "busy": "COLLECTING PROCESSING AUTHORIZED PENDING REQUIRES_ACTION HELD SETTLING QUEUED",
 }
 _TONE = {status: tone for tone, statuses in _TONES.items() for status in statuses.split()}
@@ -98,6 +99,12 @@ def address(url: str) -> str:
 
 def anchor(url: str, text: object) -> str:
     return format_html('<a class="bo-link" href="{}">{}</a>', url, text)
+
+
+def external(url: str, text: object) -> str:
+    """A link to another site, which is not told the address of this page."""
+    markup = '<a class="bo-link" href="{}" target="_blank" rel="noreferrer">{} ↗</a>'
+    return format_html(markup, url, text)
 
 
 def link(model: type[models.Model], pk: object, text: object = "") -> str:

@@ -6,13 +6,15 @@ from backoffice import show
 from intents.models import FeeRule, Intent
 from payments.ledger.models import Account, Entry, GiftCard, Limit
 from payments.merchants.models import ApiKey, Merchant
-from payments.providers.models import Provider
-from payments.sessions.models import Refund, Session
+from payments.providers.models import Discrepancy, Provider
+from payments.sessions.models import Dispute, Refund, Session
 from webhooks.models import Endpoint
 
 MODELS: dict[str, type[models.Model]] = {
     "ses": Session,
     "ref": Refund,
+    "dsp": Dispute,
+    "dsc": Discrepancy,
     "int": Intent,
     "acc": Account,
     "ent": Entry,

@@ -14,7 +14,7 @@ from backoffice.models import StaffAction
 from outbox.models import Entry, Intervention, State, Try
 from payments.base.failures import Failure
 from payments.events.models import Transition
-from payments.providers.work import Action
+from payments.providers.models import Discrepancy
 
 # The newest are read, of each kind of row. An outage or a reloading shopper causes many tries.
 MAX_ROWS = 300
@@ -70,11 +70,13 @@ class Timeline:
         self._interventions = list(acts.order_by("-id")[:MAX_ROWS])
         tries = Try.objects.filter(entry_id__in=[entry.key for entry in self.entries])
         self._tries = list(tries.order_by("-id")[:MAX_ROWS])[::-1]
+        found = Discrepancy.objects.filter(subject=subject).select_related("provider")
+        self.discrepancies = list(found.order_by("-id")[:MAX_ROWS])[::-1]
         self.last_tries = {each.entry_id: each for each in self._tries}
 
     def moments(self) -> list[Item]:
         # The sort is stable, so at one instant a staff action comes before what it caused.
-        merged = [*self._by_staff(), *self._statuses(), *self._calls()]
+        merged = [*self._by_staff(), *self._statuses(), *self._calls(), *self._found()]
         return sorted(merged, key=lambda item: item.at)
 
     def repaid_by_hand(self, key: str) -> bool:
@@ -119,10 +121,20 @@ class Timeline:
                 yield self._call(entry, entry.created_at, "queued", "busy")
 
     def _call(self, entry: Entry, at: datetime, result: str, tone: str) -> Item:
-        icon = "sync_alt" if entry.action in Action.__members__ else "webhook"
+        icon = "sync_alt" if wording.is_provider_call(entry) else "webhook"
         text = f"{wording.sentence(wording.call(entry))}: {result}"
         to = self.destinations.name(entry.destination)
         return Item(at, icon, text, to, tone, show.page_url(Entry, entry.key))
+
+    def _found(self) -> Iterator[Item]:
+        for each in self.discrepancies:
+            text, url = (
+                f"Discrepancy: {each.detail.rstrip('.')}",
+                show.page_url(Discrepancy, each.id),
+            )
+            yield Item(
+                each.created_at, "difference", text, f"provider “{each.provider.name}”", "bad", url
+            )
 
     def _by_staff(self) -> Iterator[Item]:
         done = list(StaffAction.objects.filter(subject=self._subject).order_by("-id")[:MAX_ROWS])

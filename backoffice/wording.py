@@ -6,9 +6,9 @@ from outbox import handlers
 from outbox.models import Cause, Entry, State
 from payments.base.failures import Failure
 from payments.ledger.models import Account, Kind, Limit
-from payments.providers import notifications
+from payments.providers import feeds, movements, notifications
 from payments.providers.work import Action
-from payments.sessions.models import Leg, Session
+from payments.sessions.models import Dispute, Leg, Session
 
 _CALLS: dict[str, str] = {
     Action.CHECK_BALANCE: "balance check",
@@ -19,6 +19,23 @@ _CALLS: dict[str, str] = {
     Action.RELEASE_HOLD: "release of a {} hold",
     Action.REFUND: "refund of {}",
     Action.PAYOUT: "payout of {}",
+}
+
+# Work that asks a provider what has happened, and moves no money.
+READS: dict[str, str] = {
+    notifications.ACTION: "reading of a notification",
+    movements.ACTION: "check for outside refunds and disputes",
+    feeds.ACTION: "reading of the provider's feed",
+}
+
+_DISPUTES: dict[str, str] = {
+    Dispute.Status.INQUIRY: "The bank is asking about {amount} paid by the {tender}, and has taken"
+    " nothing.",
+    Dispute.Status.OPEN: "{amount} paid by the {tender} is disputed. The bank has taken it from the"
+    " merchant until it decides.",
+    Dispute.Status.WON: "A dispute of {amount} on the {tender} ended in the merchant's favour, so"
+    " the shopper did not get it.",
+    Dispute.Status.LOST: "{amount} went back to the {tender} by a dispute that the merchant lost.",
 }
 
 EXPLANATIONS: dict[str, str] = {
@@ -54,6 +71,11 @@ def tender(leg: Leg) -> str:
     return show.words(leg.type) + (f" ending {leg.last4}" if leg.last4 else "")
 
 
+def dispute(claim: Dispute) -> str:
+    amount = show.money(claim.amount, claim.currency)
+    return _DISPUTES[claim.status].format(amount=amount, tender=tender(claim.leg))
+
+
 def holder(account: Account) -> str:
     wallet = account.kind == Kind.WALLET
     return account.owner if wallet else f"{show.words(account.kind).capitalize()} account"
@@ -87,15 +109,24 @@ def call(entry: Entry) -> str:
     if entry.action in _CALLS:
         amount = show.money(entry.payload.get("amount"), entry.payload.get("currency", ""))
         return _CALLS[entry.action].format(amount)
-    if entry.action == notifications.ACTION:
-        return "reading of a notification"
+    if entry.action in READS:
+        return READS[entry.action]
     kind = "webhook" if entry.action == "MERCHANT_WEBHOOK" else show.words(entry.action)
     return f"{kind} {entry.reason}"
+
+
+def is_provider_call(entry: Entry) -> bool:
+    return entry.action in _CALLS or entry.action in READS
 
 
 def explanation(entry: Entry) -> str:
     if entry.action in _CALLS:
         return EXPLANATIONS[entry.cause]
+    if entry.action in READS:
+        return (
+            "It moves no money, but until it succeeds, what happened at the provider may be missing"
+            " here. Replay it once the provider answers."
+        )
     advice = getattr(entry, "undeliverable", "") or "Replay it once they listen."
     return f"No money depends on it, but the merchant has not been told. {advice}"
 

@@ -9,6 +9,10 @@ _AMOUNT = re.compile(r"([0-9]{1,15})(?:([.,])([0-9]+))?")
 _THOUSANDS_SPACE = re.compile(r"(?<=[0-9])\s(?=[0-9]{3}(?![0-9]))")
 
 
+def as_typed(amount: int, currency: str) -> str:
+    return f"{money.to_major(amount, currency):f}"
+
+
 def minor_units(text: str, currency: str, *, field: str = "amount") -> int:
     """Refuses what could be read in two ways, such as `1,000`."""
     symbol = money.display(0, currency).strip("0.\N{NO-BREAK SPACE}")

@@ -34,7 +34,8 @@ class Refund(OnSession):
     def unavailable_reason(self, target: Session, actor: str) -> str:
         if not target.is_paid:
             return f"It is {show.words(target.status)}: only a completed payment can be refunded."
-        return "" if _left(target) else "Nothing is left to refund, counting pending refunds."
+        counted = "disputes and pending refunds" if target.amount_disputed else "pending refunds"
+        return "" if target.amount_refundable else f"Nothing is left to refund, counting {counted}."
 
     def fields(self, target: Session) -> dict[str, forms.Field]:
         legs = [(leg.id, wording.tender(leg).capitalize()) for leg in target.live_legs]
@@ -51,7 +52,7 @@ class Refund(OnSession):
 
     def preview(self, target: Session, values: Values) -> list[str]:
         shares, currency = _shares(target, values), target.currency
-        left, total = _left(target), sum(share.amount for share in shares)
+        left, total = target.amount_refundable, sum(share.amount for share in shares)
         return [
             f"Refund {show.money(total, currency)} of {wording.payment(target)}.",
             *(f"{show.money(n, currency)} goes to the {wording.tender(x)}." for x, n in shares),
@@ -96,10 +97,6 @@ def amounts_in_words(currency: str) -> Iterator[None]:
     except Refusal as refusal:
         detail = _MINOR_UNITS.sub(lambda n: show.money(int(n[0]), currency), refusal.detail)
         raise Refusal(refusal.code, detail, field=refusal.field) from None
-
-
-def _left(session: Session) -> int:
-    return sum(leg.amount_refundable for leg in session.legs)
 
 
 def _shares(session: Session, values: Values) -> list[Share]:

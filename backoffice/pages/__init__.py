@@ -6,14 +6,21 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from backoffice import roles, show
-from backoffice.pages import intents, ledger, restored, sessions, set_up, staff, work
+from backoffice.pages import disputes, intents, ledger, restored, sessions, set_up, staff, work
 from backoffice.records import Records
 
 SECTIONS: dict[str, list[type[Records]]] = {
-    "": [work.DeadLetters, work.Outbox, work.DestinationHealth, restored.OnHold],
+    "": [
+        work.DeadLetters,
+        work.Outbox,
+        work.DestinationHealth,
+        disputes.Discrepancies,
+        restored.OnHold,
+    ],
     "Money": [
         sessions.Sessions,
         sessions.Refunds,
+        disputes.Disputes,
         intents.Intents,
         ledger.Accounts,
         ledger.Entries,

@@ -8,13 +8,14 @@ from django.http import HttpRequest
 
 from backoffice import answers, filters, layout, owed, show, wording
 from backoffice.layout import Columns
+from backoffice.pages.disputes import Disputes, discrepancy_table, for_one_payment
 from backoffice.records import Records, merchant
 from backoffice.timeline import Timeline
 from outbox.models import Intervention
 from payments.base.money import to_major
 from payments.providers.models import Provider
-from payments.sessions import loading
-from payments.sessions.models import Leg, Refund, RefundPart, Session
+from payments.sessions import loading, overpayments
+from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
 from payments.sessions.models.sessions import OPEN, PAID
 
 
@@ -22,7 +23,11 @@ class SessionFilters(filters.ByDay):
     status = filters.Choice(Session.Status.values)
     outcome = filters.Choice(["paid", "ended"], widget=forms.HiddenInput)
     owed = filters.Choice(["yes", *owed.KINDS], label="Money owed")
+    overpaid = filters.Choice(["yes"])
     currency = filters.Hidden()
+
+    def by_overpaid(self, rows: QuerySet[Any], _: str) -> QuerySet[Any]:
+        return rows.filter(overpayments.OPEN)
 
     def by_outcome(self, rows: QuerySet[Any], outcome: str) -> QuerySet[Any]:
         return rows.filter(status__in=PAID) if outcome == "paid" else rows.exclude(status__in=OPEN)
@@ -41,6 +46,9 @@ def _parts(refund: Refund, status: str) -> int:
 
 def _refunded(refund: Any) -> str:
     amount = show.amount(_parts(refund, RefundPart.Status.SUCCEEDED), refund.currency)
+    if refund.origin == Refund.Origin.PROVIDER:
+        entered = any(part.adopted_from == RefundPart.Source.STAFF for part in refund.parts)
+        return show.noted(amount, "outside Paykeel" + ", entered by hand" * entered)
     return show.noted(amount, "by hand" if refund.by_hand else "")
 
 
@@ -70,6 +78,12 @@ def _owed(session: Any) -> str:
     return show.noted(total, f"{share}failed refund" if failed else "")
 
 
+def _status(session: Session) -> str:
+    amounts = {"disputed": session.amount_disputed, "overpaid": overpayments.amount_open(session)}
+    notes = [f"{show.money(n, session.currency)} {what}" for what, n in amounts.items() if n]
+    return show.noted(show.badge(session.status), ", ".join(notes))
+
+
 class Refunds(Records):
     shows, title, icon = Refund, "Refunds", "undo"
     filters = RefundFilters
@@ -96,6 +110,7 @@ class Refunds(Records):
         "amount_pending": lambda r: to_major(_parts(r, RefundPart.Status.PENDING), r.currency),
         "amount_failed": lambda r: to_major(_parts(r, RefundPart.Status.FAILED), r.currency),
         "reason": lambda r: r.reason,
+        "origin": lambda r: r.origin,
     }
 
     def rows(self) -> QuerySet[Refund]:
@@ -122,7 +137,7 @@ class Sessions(Records):
     filters = SessionFilters
     columns = {
         "Session": lambda s: show.link(Session, s.id, s.reference),
-        "Status": lambda s: show.badge(s.status),
+        "Status": _status,
         "Amount": _amount,
         "Owed": _owed,
         "Tenders": lambda s: wording.sentence(", ".join(map(wording.tender, s.legs[:4]))),
@@ -143,6 +158,8 @@ class Sessions(Records):
         "failed_refunds_owed": lambda s: to_major(s.failed_refunds, s.currency),
         "failure_code": lambda s: s.failure_code,
         "completed_at": lambda s: s.completed_at,
+        "amount_disputed": lambda s: to_major(s.amount_disputed, s.currency),
+        "amount_overpaid": lambda s: to_major(s.amount_overpaid, s.currency),
     }
 
     def rows(self) -> QuerySet[Session]:
@@ -161,7 +178,7 @@ class Sessions(Records):
 
     def facts(self, obj: Session) -> dict[str, object]:
         return {
-            "Status": show.badge(obj.status),
+            "Status": _status(obj),
             "Amount": show.money(obj.amount, obj.currency),
             "Merchant": merchant(obj),
             "Created": show.time(obj.created_at),
@@ -172,9 +189,14 @@ class Sessions(Records):
     def details(self, request: HttpRequest, obj: Session) -> dict[str, Any]:
         refunds = list(Refund.objects.filter(session=obj).order_by("created_at"))
         _attach_parts(refunds)
+        disputes = list(Dispute.objects.filter(session=obj).order_by("created_at"))
+        legs_by_id = {leg.id: leg for leg in obj.legs}
+        for dispute in disputes:
+            dispute.session, dispute.leg = obj, legs_by_id[dispute.leg_id]
         names = {obj.id: "Payment"}
         names |= {leg.id: wording.sentence(wording.tender(leg)) for leg in obj.legs}
-        names |= {r.id: f"Refund of {show.money(r.amount, r.currency)}" for r in refunds}
+        names |= {r.id: _refund_name(r) for r in refunds}
+        names |= {d.id: f"Dispute of {show.money(d.amount, d.currency)}" for d in disputes}
         timeline = Timeline(obj.id, names)
         legs: Columns[Leg] = {
             "Tender": lambda leg: names[leg.id] + (" (removed)" if leg.removed else ""),
@@ -185,17 +207,23 @@ class Sessions(Records):
             "Provider's reference": lambda leg: show.code(leg.provider_reference),
             "Failure": _failure,
         }
-        shown = {name: cell for name, cell in Refunds.columns.items() if name != "Session"}
         return {
-            "answers": answers.of_session(obj, refunds, timeline),
+            "answers": answers.of_session(obj, refunds, disputes, timeline),
             "stuck": timeline.stuck(request),
             "tables": [
                 layout.table("Legs", legs, obj.legs),
-                layout.table("Refunds", shown, refunds),
+                layout.table("Refunds", for_one_payment(Refunds.columns), refunds),
+                layout.table("Disputes", for_one_payment(Disputes.columns), disputes),
+                discrepancy_table(timeline),
             ],
             "timeline": timeline.moments(),
             "metadata": show.document(obj.metadata),
         }
+
+
+def _refund_name(refund: Refund) -> str:
+    kind = "Outside refund" if refund.origin == Refund.Origin.PROVIDER else "Refund"
+    return f"{kind} of {show.money(refund.amount, refund.currency)}"
 
 
 def _failure(part: Leg | RefundPart) -> str:

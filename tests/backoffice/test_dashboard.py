@@ -9,9 +9,12 @@ from decimal import Decimal
 from django.utils import timezone
 from django.utils.html import strip_tags
 
+from outbox.db import units
 from outbox.models import Entry, Heartbeat, State
+from payments.sessions import loading, outside_refunds, overpayments
 from payments.sessions.models import Session
 from tests.support.driving import drain
+from tests.support.operating import run
 from tests.support.shop import card, gift
 from webhooks.models import Endpoint, Status
 
@@ -47,6 +50,11 @@ def check_owed(figure, rows):
     assert money(*figure.split(" · ")) == money(*(row["Owed"] for row in rows))
 
 
+def check_overpaid(figure, rows):
+    excess = (re.search(r"\S+ overpaid", row["Status"])[0] for row in rows)
+    assert money(*figure.split(" · ")) == money(*excess)
+
+
 def check_count(figure, rows):
     assert int(figure.split()[0]) == len(rows) > 0
 
@@ -60,13 +68,16 @@ def check_volume(figure, rows):
 
 
 def check_success(figure, rows):
-    paid = sum(row["Status"].endswith(("Completed", "refunded")) for row in rows)
+    paid = sum(bool(re.search("Completed|refunded", row["Status"])) for row in rows)
     rate = f"{paid / len(rows):.1%}" if rows else "none"
     assert figure in (rate, f"{rate}, {paid} of {len(rows)}")
 
 
 CHECKS = {
     "Owed to shoppers": check_owed,
+    "Undecided disputes": check_count,
+    "Overpaid to shoppers": check_overpaid,
+    "Discrepancies": check_count,
     "Dead letters": check_count,
     "Intents in review": check_count,
     "Failing or paused": check_count,
@@ -101,7 +112,25 @@ def add_trouble(world, receiver, settings):
     Heartbeat.objects.create(loop="sweep_expired", beat_at=now - timedelta(hours=2))
 
 
-def test_every_figure_is_what_its_list_holds(world, admin, receiver, settings):
+def add_disputes(shop, sandbox):
+    """Near, late, far and decided. They overpay two payments, and one of those is closed."""
+    sessions = [shop.pay(card(), amount=1000) for _ in "ab"]
+    drain()
+    for session, days in zip(sessions * 2, (1, -1, 20, 2), strict=True):
+        payment = shop.reload(session)["legs"][0]["provider_reference"]
+        status = "lost" if days == 2 else "open"
+        sandbox.books.outside.dispute(payment, 800, status=status, respond_in=days * 86400)
+    assert run("reconcile", "--rate", "10000", "--provider", "cards").error
+    drain()
+    with units.begin("finance") as unit:
+        first, second = loading.lock(unit, id=[session["id"] for session in sessions])
+        overpayments.close(first)
+        outside_refunds.enter(unit, second, second.legs[0].id, amount=1, reference="Not theirs")
+    drain()
+
+
+def test_every_figure_is_what_its_list_holds(world, admin, receiver, sandbox, settings):
+    add_disputes(world.shop, sandbox)
     add_trouble(world, receiver, settings)
     admin.client.cookies["time_zone"] = "Pacific%2FKiritimati"
 
@@ -123,7 +152,10 @@ def test_every_figure_is_what_its_list_holds(world, admin, receiver, settings):
     assert followed["Owed to shoppers"] == ["€100.00 · ¥4,000", "€70.00", "€30.00", "¥4,000"]
     assert followed["Failing or paused"][0] == "3"  # Not the deleted or the disabled endpoint.
     assert followed["Outbox lag"] == ["5 min"] * 2
-    assert followed["Paid in EUR"] == ["€280.00"] * 2  # With the 80 that was captured of 100.
+    assert followed["Paid in EUR"] == ["€300.00"] * 2  # With the 80 that was captured of 100.
+    assert followed["Undecided disputes"] == ["3", "1", "1"]
+    assert followed["Overpaid to shoppers"] == ["€6.01"] * 2
+    assert followed["Discrepancies"] == ["1"] * 2
     assert "sweep_expired last ran 2 h ago" in text(dashboard)
 
 

@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.db.models.functions import Lower
 from django_fsm import FSMField, transition
 
@@ -96,3 +96,11 @@ class Dispute(Versioned):
 
     @transition(status, _all_but(Status.LOST), Status.LOST, custom={"event": "dispute.lost"})
     def lose(self) -> None: ...
+
+
+def count_undecided(now: datetime) -> dict[str, int]:
+    """For each group of `by_deadline`, and `later` for the rest, which may have no deadline."""
+    groups = {name: Count("id", filter=group) for name, group in by_deadline(now).items()}
+    counts = Dispute.objects.filter(UNDECIDED).aggregate(total=Count("id"), **groups)
+    total = counts.pop("total")
+    return {**counts, "later": total - sum(counts.values())}
