@@ -15,6 +15,11 @@ tests:
       - { series: 'paykeel_outbox_entries{action="REFUND",state="dead"}', values: 0x60 }
       - { series: 'paykeel_outbox_retrying_entries{action="REFUND"}', values: 0x60 }
       - { series: 'paykeel_owed_age_seconds{currency="EUR"}', values: 600x60 }
+      - { series: 'paykeel_undecided_disputes{deadline="due_soon"}', values: 0x60 }
+      - { series: 'paykeel_undecided_disputes{deadline="past_deadline"}', values: 1x60 }
+      - { series: 'paykeel_undecided_disputes{deadline="later"}', values: 3x60 }
+      - { series: paykeel_open_discrepancies, values: 0x60 }
+      - { series: 'paykeel_feed_lag_seconds{driver="stripe"}', values: 600x60 }
       - { series: 'paykeel_provider_errors_total{driver="stripe"}', values: 0+1x60 }
       - &calls { series: 'paykeel_provider_seconds_count{driver="stripe"}', values: 0+100x60 }
       - &answered { series: 'paykeel_requests_total{status="201"}', values: 0+100x60 }
@@ -65,6 +70,33 @@ tests:
           - { labels: '{alertname="PaykeelPaused",severity="warning"}', value: 1 }
           - { labels: '{alertname="PaykeelProviderErrors",severity="warning"}', value: 1 }
           - { labels: '{alertname="PaykeelServerErrors",severity="critical"}', value: 1 }
+
+  - name: what happens at a provider warns, and a failed refund does after an hour
+    interval: 1m
+    input_series:
+      - *scraped
+      - *worker
+      - *sweeper
+      - { series: 'paykeel_undecided_disputes{deadline="due_soon"}', values: 1x60 }
+      - { series: 'paykeel_overpaid_minor_units{currency="EUR"}', values: 3000x60 }
+      - { series: paykeel_open_discrepancies, values: 2x60 }
+      - { series: 'paykeel_feed_lag_seconds{driver="stripe"}', values: 0+60x60 }
+      - { series: 'paykeel_failed_refunds_minor_units{currency="EUR"}', values: 7000x62 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - &deadline { labels: '{alertname="PaykeelDisputeDeadline",severity="warning"}', value: 1 }
+          - &overpaid { labels: '{alertname="PaykeelOverpaid",severity="warning"}', value: 1 }
+          - &unfit { labels: '{alertname="PaykeelDiscrepancies",severity="warning"}', value: 1 }
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - *deadline
+          - *overpaid
+          - *unfit
+          - { labels: '{alertname="PaykeelFeedNotRead",severity="warning"}', value: 1 }
+          - { labels: '{alertname="PaykeelFailedRefundsOwed",severity="warning"}', value: 1 }
 
   - name: loops that have stopped are silent
     interval: 1m

@@ -38,6 +38,44 @@ groups:
           summary: "A shopper has been owed {{ $labels.currency }} for over an hour."
           runbook: docs/monitoring.md#paykeelmoneyowed
 
+      - alert: PaykeelFailedRefundsOwed
+        expr: max by (currency) (paykeel_failed_refunds_minor_units) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "A refund in {{ $labels.currency }} has failed, and the shopper is still owed it."
+          runbook: docs/monitoring.md#paykeelfailedrefundsowed
+
+      - alert: PaykeelDisputeDeadline
+        expr: max(paykeel_undecided_disputes{deadline="due_soon"}) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Evidence is due within 4 days for {{ $value }} disputes."
+          runbook: docs/monitoring.md#paykeeldisputedeadline
+
+      - alert: PaykeelOverpaid
+        expr: max by (currency) (paykeel_overpaid_minor_units) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "A shopper has had back more {{ $labels.currency }} than they paid."
+          runbook: docs/monitoring.md#paykeeloverpaid
+
+      - alert: PaykeelDiscrepancies
+        expr: max(paykeel_open_discrepancies) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} things that providers report do not fit Paykeel's records."
+          runbook: docs/monitoring.md#paykeeldiscrepancies
+
+      - alert: PaykeelFeedNotRead
+        expr: max by (driver) (paykeel_feed_lag_seconds) > 1800
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "A {{ $labels.driver }} feed is overdue, so refunds and disputes may go unseen."
+          runbook: docs/monitoring.md#paykeelfeednotread
+
       - alert: PaykeelWorkerSilent
         expr: |
           min(paykeel_heartbeat_age_seconds{loop="run_outbox"}) > 120

@@ -9,14 +9,18 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, Exists, Min, OuterRef, Q, Sum
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily
 
 from outbox import handlers
-from outbox.models import Entry, Heartbeat, Pause, State
-from payments.providers import restored, work
-from payments.sessions.models import Session
+from outbox.models import UNFINISHED, Entry, Heartbeat, Pause, State
+from payments.providers import feeds, restored, work
+from payments.providers.models import ChangeFeed, Discrepancy
+from payments.sessions import overpayments
+from payments.sessions.models import RefundPart, Session, disputes
+from payments.sessions.models.refunds import OWED
 
 MANY_RETRIES = 5
 
@@ -28,6 +32,7 @@ def collect() -> Iterator[GaugeMetricFamily]:
     now = timezone.now()
     yield from _outbox(now)
     yield from _owed(now)
+    yield from _at_providers(now)
     pauses = Counter({"everything": 0, "destination": 0})
     for name in Pause.objects.values_list("destination", flat=True):
         pauses["everything" if name == Pause.EVERYTHING else "destination"] += 1
@@ -93,6 +98,25 @@ def _owed(now: datetime) -> Iterator[GaugeMetricFamily]:
     ages = {group["currency"]: _age(group["oldest"], now) for group in groups}
     yield _gauge("owed_minor_units", "Money on its way back to shoppers.", "currency", totals)
     yield _gauge("owed_age_seconds", "How long the oldest of it has been owed.", "currency", ages)
+    parts = RefundPart.objects.filter(OWED).values_list("refund__currency")
+    failed = dict(parts.annotate(owed=Sum(F("amount") - F("amount_made_good"))))
+    yield _gauge("failed_refunds_minor_units", "Failed refunds still owed.", "currency", failed)
+    overpaid = overpayments.totals()
+    yield _gauge("overpaid_minor_units", "Given back beyond what was paid.", "currency", overpaid)
+
+
+def _at_providers(now: datetime) -> Iterator[GaugeMetricFamily]:
+    counts = disputes.count_undecided(now)
+    yield _gauge("undecided_disputes", "By their deadline for evidence.", "deadline", counts)
+    count = Discrepancy.objects.filter(closed_at=None).count()
+    yield GaugeMetricFamily("paykeel_open_discrepancies", "Findings that need a person.", count)
+    # Only a feed that is followed has an entry, which stays unfinished until it is read.
+    unread = Entry.objects.filter(state__in=UNFINISHED, action=feeds.ACTION)
+    behind = ChangeFeed.objects.filter(provider__in=list(unread.values_list("subject", flat=True)))
+    oldest = behind.values_list("provider__driver").annotate(at=Min(Coalesce("read_at", "since")))
+    due_after = timedelta(seconds=settings.PROVIDER_SYNC_SECONDS)
+    lags = {driver: _age(read_at + due_after, now) for driver, read_at in oldest}
+    yield _gauge("feed_lag_seconds", "How long a provider's feed is overdue.", "driver", lags)
 
 
 def _gauge(name: str, help_text: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

@@ -15,6 +15,8 @@ from ops.metrics import counters, reporting
 from outbox import entries, loop
 from outbox.db import units
 from outbox.models import Pause
+from payments.providers import feeds
+from payments.sessions import loading, outside_refunds
 from tests.support.commands import paykeel
 from tests.support.driving import drain, drain_with_retries
 from tests.support.shop import card, gift
@@ -94,6 +96,34 @@ def test_a_provider_that_never_answers_shows_all_the_way_to_the_dead_letter(shop
     assert read("outbox_entries", state="dead") == read("outbox_unknown_outcomes") == 1
     assert read("owed_minor_units", currency="EUR") == 7000
     assert read("owed_age_seconds", currency="EUR") > 3600
+
+
+def test_what_happens_at_a_provider_shows_even_while_its_feed_is_down(shop, sandbox, clock):
+    session = shop.pay(card("card_refund_declined"))
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 700})
+    payment = shop.reload(session)["legs"][0]["provider_reference"]
+    sandbox.books.outside.dispute(payment, 11500, respond_in=5 * 86400)
+    sandbox.faults.add("error", on="changes", times=3)
+    clock.shift(3000)
+    feeds.sweep(100)
+    drain()
+    assert read("failed_refunds_minor_units", currency="EUR") == 700
+    assert 2700 <= read("feed_lag_seconds", driver="connector") < 2800
+
+    clock.shift(60)
+    drain()
+    assert (read("feed_lag_seconds"), read("overpaid_minor_units", currency="EUR")) == (None, 1500)
+    for deadline, days in (("later", 0), ("due_soon", 1), ("past_deadline", 4)):
+        clock.shift(timedelta(days=days))
+        assert read("undecided_disputes", deadline=deadline) == read("undecided_disputes") == 1
+
+    assert read("open_discrepancies") == 0
+    with units.begin("finance") as unit:
+        (locked,) = loading.lock(unit, id=session["id"])
+        outside_refunds.enter(unit, locked, locked.legs[0].id, amount=1, reference="Not theirs")
+    drain()
+    assert read("open_discrepancies") == 1
 
 
 def test_requests_are_counted_under_labels_that_callers_cannot_choose(shop):
