@@ -15,7 +15,7 @@ from demo import home
 from demo.client import Client, say
 from demo.receiver import Receiver
 from demo.services import Services
-from demo.tour import split_tender, wallets, your_turn
+from demo.tour import chargeback, split_tender, wallets, your_turn
 from outbox.db import units
 from payments.merchants import operations as merchants
 from payments.providers import accounts
@@ -32,7 +32,7 @@ Paykeel is running. Ctrl-C stops it, and the next run starts afresh, with a new 
   API docs      {url}/docs
   API key       {api_key}
   Back-office   {url}/admin/   user {user}, password {password}
-  Sandbox       {sandbox}
+  Sandbox       {sandbox}/dashboard   refund, capture or dispute, as staff or a bank would
   Log           {log}
 
 Make a payment of your own:
@@ -60,6 +60,7 @@ def run(running: ExitStack, *, port: int, stay: bool) -> None:
     running.callback(connection.close_pool)  # type: ignore[attr-defined]
     call_command("migrate", verbosity=0, skip_checks=True)
     sandbox = running.enter_context(Sandbox(books=Books(late_seconds=10)))
+    sandbox.notifier.enabled = True
     receiver = running.enter_context(Receiver())
     services = running.enter_context(Services(home.folder() / "demo.log"))
 
@@ -72,7 +73,7 @@ def run(running: ExitStack, *, port: int, stay: bool) -> None:
     services.start("run_outbox")
     services.start("sweep_expired")
 
-    for part in (split_tender, wallets, your_turn):
+    for part in (split_tender, chargeback, wallets, your_turn):
         part.run(client)
     services.check()
     if not stay:
