@@ -1,6 +1,7 @@
-"""Walks outbox entries along their index, so that no statement reads more than a batch."""
+"""Walks a table along an index, so that no statement reads more than a batch."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -14,10 +15,10 @@ def destinations() -> Iterator[str]:
         yield name
 
 
-def oldest_first(entries: QuerySet[Entry], size: int) -> Iterator[list[Entry]]:
-    """`entries` are those of one destination."""
-    ordered = rest = entries.order_by("created_at", "key")
+def oldest_first(rows: QuerySet[Any], size: int) -> Iterator[list[Any]]:
+    """`rows` are one destination's entries, or one merchant's payments."""
+    ordered = rest = rows.order_by("created_at", "pk")
     while batch := list(rest[:size]):
         yield batch
-        at, key = batch[-1].created_at, batch[-1].key
-        rest = ordered.filter(created_at__gte=at).exclude(created_at=at, key__lte=key)
+        at, key = batch[-1].created_at, batch[-1].pk
+        rest = ordered.filter(created_at__gte=at).exclude(created_at=at, pk__lte=key)

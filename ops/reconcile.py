@@ -1,35 +1,33 @@
-"""Compares the operations on record with what their providers say now. It changes nothing."""
+"""Compares a period with the providers both ways: our operations, and then their movements.
+
+It sends nothing, and leaves it to the worker to adopt what it finds.
+"""
 
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.db.models import QuerySet
 
-from ops import batches
+from intents.models import Intent
+from intents.reconciliation import rebuild_payouts
+from ops import batches, provider_side
 from ops.models import Horizon
+from ops.provider_side import Finding, Outcome
 from outbox.db import rows
-from outbox.models import Entry, State
+from outbox.models import Entry, Intervention, State
 from payments.base import money
-from payments.base.failures import Failure
-from payments.providers import lookups, results, work
-from payments.providers.contract import Answer, Status, Unknown
-from payments.providers.models import Provider
-from payments.providers.work import Action
-from payments.sessions.models import Leg
+from payments.providers import feeds, lookups, reconciliation, work
+from payments.providers.contract import Answer, Unknown
+from payments.providers.models import Kind, Provider
+from payments.sessions import reconciliation as session_rules
+from payments.sessions.models import Leg, Refund, Session
 
 _BATCH = 100
 _THREADS = 8  # Enough to reach the rate while each answer takes most of a second.
-_THEIRS = {
-    Status.SUCCEEDED: "performed it",
-    Status.DECLINED: "declined it, or took it back",
-    Status.PENDING: "has it pending",
-    Status.REQUIRES_ACTION: "has it waiting for the shopper",
-    Status.ABSENT: "has no trace of it",
-}
-_NO_EFFECT = (Status.DECLINED, Status.ABSENT)
 
 
 @dataclass
@@ -42,33 +40,75 @@ class Reconciliation:
     counts: Counter[str] = field(default_factory=Counter)
 
     def run(self, providers: QuerySet[Provider]) -> None:
-        horizon = rows.first(Horizon, name=Horizon.ENTRIES)
-        if horizon and self.since < horizon.whole_since:
-            purged = f"Work that ended before {horizon.whole_since:%Y-%m-%d %H:%M} UTC is purged."
-            self._note("not checked", f"NOT CHECKED  {purged}")
-        for provider in providers.order_by("merchant_id", "name"):
-            self._reconcile(provider)
-
-    def _reconcile(self, provider: Provider) -> None:
-        entries = Entry.objects.filter(
-            destination=provider.id,
-            action__in=list(work.TYPES),
-            created_at__gte=self.since,
-            created_at__lt=self.until,
-        )
-        total, done = entries.count(), 0
         with ThreadPoolExecutor(_THREADS) as threads:
             try:
-                for batch in batches.oldest_first(entries, _BATCH):
-                    settled = [entry for entry in batch if not _is_in_flight(entry)]
-                    self.counts["in progress"] += len(batch) - len(settled)
-                    asked = lookups.operations(settled)
-                    answers = threads.map(lambda pair: self.client.look_up(*pair), asked)
-                    self._compare(provider, dict(zip(settled, answers, strict=True)))
-                    done += len(batch)
-                    self.progress(f"{provider.name} of {provider.merchant_id}: {done} of {total}")
+                for provider in providers.order_by("merchant_id", "name"):
+                    self._check_operations(provider, threads)
+                    for finding in self._check_movements(provider, threads):
+                        self._report(finding)
             finally:
                 threads.shutdown(cancel_futures=True)  # Or Ctrl-C would wait for the batch.
+
+    def _check_operations(self, provider: Provider, threads: Executor) -> None:
+        def check(batch: list[Entry]) -> None:
+            settled = [entry for entry in batch if not reconciliation.is_in_flight(entry)]
+            self.counts["in progress"] += len(batch) - len(settled)
+            asked = lookups.operations(settled)
+            answers = threads.map(lambda pair: self.client.look_up(*pair), asked)
+            self._compare(provider, dict(zip(settled, answers, strict=True)))
+
+        entries = self._in_period(Entry, destination=provider.id, action__in=list(work.TYPES))
+        total, done = entries.count(), 0
+        for batch in batches.oldest_first(entries, _BATCH):
+            check(batch)
+            done += len(batch)
+            self._say_progress(provider, f"{done} of {total}")
+        horizon, done = rows.first(Horizon, name=Horizon.ENTRIES), 0
+        if horizon and self.since < horizon.whole_since:
+            until = min(self.until, horizon.whole_since)
+            for batch in _purged(provider, self.since, until):
+                check(batch)
+                done += len(batch)
+                self._say_progress(provider, f"{done} that were purged")
+
+    def _check_movements(self, provider: Provider, threads: Executor) -> Iterator[Finding]:
+        """Of the sessions made in the period, and of any other that the feed names since."""
+        if provider.kind == Kind.PAYOUT:
+            return
+        reader = provider_side.open_account(provider, self.client, threads, actor="reconcile")
+        if isinstance(reader, Finding):
+            yield reader
+            return
+        if not reader.driver.has_movements:
+            return
+        sessions, done = self._in_period(Session, merchant_id=provider.merchant_id), 0
+        for batch in batches.oldest_first(sessions.only("created_at"), _BATCH):
+            if legs := rows.select(Leg, session_id=[s.id for s in batch], provider_id=provider.id):
+                yield from reader.payments(legs)
+                done += len(legs)
+                self._say_progress(provider, f"the movements of {done} payments")
+        if feeds.is_followed(provider, self.since):
+            yield from reader.feed(self.since, skip=(self.since, self.until))
+
+    def _in_period(self, model: type[Entry | Session], **where: object) -> QuerySet[Any]:
+        return model.objects.filter(created_at__gte=self.since, created_at__lt=self.until, **where)
+
+    def _report(self, finding: Finding) -> None:
+        match finding.outcome:
+            case Outcome.QUEUED:
+                self._note("differ", f"DIFFERENCE  {finding.text} A worker will record it.")
+            case Outcome.NEEDS_A_PERSON:
+                self._note("differ", f"DIFFERENCE  {finding.text} See Discrepancies.")
+            case Outcome.NOT_CHECKED:
+                self._note("not checked", f"NOT CHECKED  {finding.text}")
+            case Outcome.IN_PROGRESS:
+                self.counts["in progress"] += 1
+            case Outcome.GAP:
+                missed = "A change to a payment from before the period may be missed."
+                self.say(f"NOTE  {finding.text} {missed}")
+
+    def _say_progress(self, provider: Provider, done: str) -> None:
+        self.progress(f"{provider.name} of {provider.merchant_id}: {done}")
 
     def _compare(self, provider: Provider, answers: dict[Entry, Answer | Unknown]) -> None:
         # Read again after the look-ups, since a worker may have moved on in the meantime.
@@ -94,58 +134,32 @@ def _has_moved(before: Entry, now: Entry) -> bool:
     return (before.claims, before.state, before.outcome) != (now.claims, now.state, now.outcome)
 
 
+def _difference(entry: Entry, answer: Answer, leg: Leg | None) -> str | None:
+    if leg:
+        return session_rules.difference(entry, answer, leg)
+    return reconciliation.difference(entry, answer)
+
+
 def _name(entry: Entry, provider: Provider) -> str:
-    amount = money.display(entry.payload["amount"], entry.payload["currency"])
+    payload = work.Payload.of(entry)
+    amount = money.display(payload.amount or 0, payload.currency)
     return f"{entry.key} ({amount}, {entry.subject}, at {provider.name})"
 
 
-def _is_in_flight(entry: Entry) -> bool:
-    """Whether it has been sent and has no final answer yet, so there is nothing to compare."""
-    return bool(entry.claimed_at or (entry.state == State.LIVE and entry.first_sent_at))
-
-
-def _difference(entry: Entry, answer: Answer, leg: Leg | None) -> str | None:
-    if problem := results.mismatch(answer, entry):
-        return problem[0].lower() + problem[1:].removesuffix(".")
-    released = leg and leg.status in (Leg.Status.RELEASING, Leg.Status.RELEASED)
-    if released and _fits_a_release(entry, answer):
-        return None
-    ours, agreeing = _our_view(entry)
-    if answer.status not in agreeing:
-        reference = f" ({answer.reference})" if answer.reference else ""
-        return f"{ours}, but the provider {_THEIRS[answer.status]}{reference}"
-    if answer.status is Status.SUCCEEDED and answer.reference not in ("", entry.reference):
-        return f"we have it as {entry.reference}, but the provider has it as {answer.reference}"
-    if answer.status is Status.SUCCEEDED and leg and not _agrees_on_shortfall(entry, answer, leg):
-        amount, currency = answer.amount or 0, entry.payload["currency"]
-        return f"the provider has it for {money.display(amount, currency)}"
-    return None
-
-
-def _agrees_on_shortfall(entry: Entry, answer: Answer, leg: Leg) -> bool:
-    """A debit or a hold for less agrees only if we heard that same amount, and undid it."""
-    if answer.amount is None or entry.action not in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP):
-        return True
-    was_short = leg.failure_code == Failure.AMOUNT_MISMATCH
-    return bool(answer.amount == (leg.amount if was_short else entry.payload["amount"]))
-
-
-def _our_view(entry: Entry) -> tuple[str, tuple[Status, ...]]:
-    if entry.state in (State.REPAID, State.REPLACED):
-        return "it was refused, and made good another way", _NO_EFFECT
-    if entry.outcome == Status.SUCCEEDED:
-        return "we have it as succeeded", (Status.SUCCEEDED,)
-    if entry.outcome == Status.DECLINED:
-        return "we have it as declined", _NO_EFFECT
-    if entry.state == State.DEAD:
-        waiting = (Status.PENDING, Status.REQUIRES_ACTION) if entry.first_sent_at else ()
-        return "it is a dead letter with no final answer", (Status.ABSENT, *waiting)
-    return "we withdrew it" if entry.state == State.WITHDRAWN else "we never sent it", _NO_EFFECT
-
-
-def _fits_a_release(entry: Entry, answer: Answer) -> bool:
-    """Many providers keep one record for a hold, which then shows only that it has ended."""
-    if entry.action == Action.AUTHORIZE_PSP:
-        return answer.status is not Status.ABSENT  # Its release is compared in its own right.
-    refused = entry.state in (State.REPAID, State.REPLACED)
-    return entry.action == Action.RELEASE_HOLD and refused
+def _purged(provider: Provider, since: datetime, until: datetime) -> Iterator[list[Entry]]:
+    """Stand-ins for the entries of the period that no longer exist, in batches."""
+    made = {"merchant_id": provider.merchant_id, "created_at__gte": since, "created_at__lt": until}
+    sources: list[tuple[QuerySet[Any], Callable[[list[Any]], Iterator[Entry]]]] = [
+        (Session.objects.defer("metadata", "checkout"), session_rules.rebuild_payments),
+        (Refund.objects.all(), session_rules.rebuild_refunds),
+        (Intent.objects.filter(provider_id=provider.id), rebuild_payouts),
+    ]
+    for source, rebuild in sources:
+        for batch in batches.oldest_first(source.filter(**made), _BATCH):
+            rebuilt = {e.key: e for e in rebuild(batch) if e.destination == provider.id}
+            acts = Intervention.objects.filter(subject__in={e.subject for e in rebuilt.values()})
+            for act in acts.filter(action="repay", entry_key__in=rebuilt):
+                rebuilt[act.entry_key].state = State.REPAID
+            kept = rows.by_id(Entry, rebuilt)
+            if gone := [entry for key, entry in rebuilt.items() if key not in kept]:
+                yield gone

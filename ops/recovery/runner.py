@@ -13,17 +13,21 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from ops import discovery
+from ops import discovery, provider_side
+from ops.provider_side import Finding, Outcome
 from outbox import entries
 from outbox.db import outages, rows, units
 from outbox.models import Pause, RestoredSubject
 from payments.events.models import Transition
-from payments.providers import lookups, restored
+from payments.providers import feeds, lookups, restored
+from payments.providers.models import Kind, Provider
 from payments.providers.recovery import ACTOR, Inquiry
 
 log = structlog.get_logger(__name__)
 
 _THREADS = 8  # Enough to reach a provider's rate while each answer takes most of a second.
+# A feed is read from this long before the backup's end, in case the provider's clock is behind.
+_MARGIN = timedelta(minutes=5)
 _CHECKING = RestoredSubject.Stage.CHECKING
 
 # A payment that was restored before keeps the older time, since that loss still counts.
@@ -72,6 +76,22 @@ def look_up_all(
         for line in (*inquiry.concerns, *inquiry.errors):
             yield f"{payment.subject}: {line}"
         progress(f"{number} of {len(held)} payments looked up")
+
+
+def find_later_payments(client: lookups.Client, since: datetime) -> Iterator[Finding]:
+    """For `recover`: what the feeds list since then, of any payment, on record or not."""
+    providers = Provider.objects.exclude(driver=Provider.HOUSE).order_by("merchant_id", "name")
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for provider in list(providers):
+            reader = provider_side.open_account(provider, client, threads, actor=ACTOR)
+            if isinstance(reader, Finding):
+                yield reader
+            elif provider.kind != Kind.PAYOUT and feeds.is_followed(provider, since):
+                yield from reader.feed(since - _MARGIN)
+            elif not provider.retired_at:
+                yield Finding(
+                    Outcome.GAP, f"{provider.name} of {provider.merchant_id} is in no feed."
+                )
 
 
 def look_up_due() -> Counter[str]:

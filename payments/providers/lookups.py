@@ -2,7 +2,8 @@
 
 import threading
 import time
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from django.conf import settings
 from django.db import connection
@@ -11,6 +12,8 @@ from outbox import handlers, http
 from outbox.models import Entry
 from payments.providers.contract import Answer, Driver, Operation, Unknown
 from payments.providers.handlers import ProviderHandler
+
+T = TypeVar("T")
 
 # Look-ups a second. One may take several requests, and live payments share the provider's limit.
 RATES = {"house": 1000.0, "payplug": 2.0, "square": 5.0, "stripe": 5.0}
@@ -42,6 +45,9 @@ class Client:
         self._failures: dict[str, int] = {}
 
     def look_up(self, driver: Driver, operation: Operation) -> Answer | Unknown:
+        return self.ask(driver, driver.look_up, operation)
+
+    def ask(self, driver: Driver, read: Callable[..., T], *arguments: object) -> T | Unknown:
         """Call it with no transaction open. Returns why, if the provider would not say."""
         connection.close()
         account = driver.provider.id
@@ -52,7 +58,7 @@ class Client:
             self._wait_for_turn(driver)
             try:
                 with http.deadline(time.monotonic() + settings.PROVIDER_TIMEOUT_SECONDS):
-                    answer = driver.look_up(operation)
+                    answer = read(*arguments)
             except (Unknown, http.Failure) as error:
                 failure = error if isinstance(error, Unknown) else Unknown(str(error))
                 self._back_off(account, failure.retry_after or 0)

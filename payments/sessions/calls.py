@@ -51,11 +51,11 @@ def authorize(unit: Unit, session: Session, leg: Leg) -> None:
 
 
 def capture(unit: Unit, session: Session, leg: Leg) -> None:
-    _await(unit, session, leg, Action.CAPTURE_PSP, **_hold_of(leg))
+    _await(unit, session, leg, Action.CAPTURE_PSP, **hold_of(leg))
 
 
 def release(unit: Unit, session: Session, leg: Leg, *, reason: str) -> None:
-    _enqueue(unit, session, leg, Action.RELEASE_HOLD, reason=reason, undo=True, **_hold_of(leg))
+    _enqueue(unit, session, leg, Action.RELEASE_HOLD, reason=reason, undo=True, **hold_of(leg))
 
 
 def cancel(
@@ -64,7 +64,7 @@ def cancel(
     """Gives back what a leg took. A card's capture, or part of a debit, has to be refunded."""
     is_whole_debit = not leg.is_card and amount == leg.amount and not again
     action = Action.CANCEL_GIFT if is_whole_debit else Action.REFUND
-    terms = {"named": key(Action.CANCEL_GIFT, leg), "amount": amount, **_taking_of(leg)}
+    terms = {"named": key(Action.CANCEL_GIFT, leg), "amount": amount, **taking_of(leg)}
     if again:  # The provider would answer an earlier key as it did then.
         session.version += 1
         terms |= {"named": f"{terms['named']}:v{session.version}", "version": session.version}
@@ -77,7 +77,7 @@ def refund(unit: Unit, session: Session, leg: Leg, part: RefundPart) -> None:
         "amount": part.amount,
         "refund": part.refund_id,
     }
-    _enqueue(unit, session, leg, Action.REFUND, reason="refund", **own, **_taking_of(leg))
+    _enqueue(unit, session, leg, Action.REFUND, reason="refund", **own, **taking_of(leg))
 
 
 def _await(unit: Unit, session: Session, leg: Leg, action: Action, **payload: Any) -> None:
@@ -107,11 +107,11 @@ def _enqueue(
     )
 
 
-def _hold_of(leg: Leg) -> dict[str, Any]:
+def hold_of(leg: Leg) -> dict[str, Any]:
     return _original(Action.AUTHORIZE_PSP, leg, leg.provider_reference)
 
 
-def _taking_of(leg: Leg) -> dict[str, Any]:
+def taking_of(leg: Leg) -> dict[str, Any]:
     if leg.captured_outside:
         return _original(Action.AUTHORIZE_PSP, leg, leg.capture_reference)
     if leg.is_card:

@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 
 from outbox.models import Entry
-from payments.providers import lookups
+from payments.providers import lookups, work
 from payments.providers.contract import Unknown
 from payments.providers.drivers.connector import Connector
 from payments.sessions import expiry
@@ -39,7 +39,8 @@ def test_real_payments_agree_and_nothing_is_sent_or_changed(shop, sandbox, clock
     entries, sent = list(Entry.objects.order_by("key").values()), len(sandbox.books.requests)
 
     ran = reconcile()
-    assert ran.output == f"{len(entries) - 1} agree, 0 differ, 0 not checked, 1 in progress.\n"
+    operations = [entry for entry in entries if entry["action"] in work.TYPES]
+    assert ran.output == f"{len(operations) - 1} agree, 0 differ, 0 not checked, 1 in progress.\n"
     assert f"gifts of {shop.id}: 2 of 9" in ran.progress
     assert {request.method for request in sandbox.books.requests[sent:]} == {"GET"}
     assert list(Entry.objects.order_by("key").values()) == entries
@@ -56,7 +57,9 @@ def test_a_refund_that_the_bank_took_back_is_a_difference(shop, sandbox):
     ran = reconcile()
     assert f"DIFFERENCE  {refund.key} (€25.50, {session['id']}, at cards)" in ran.output
     assert "we have it as succeeded, but the provider declined it, or took it back" in ran.output
-    assert ran.error == "2 agree, 1 differ, 0 not checked, 0 in progress."
+    assert ran.error == "2 agree, 2 differ, 0 not checked, 0 in progress."  # Once each way.
+    drain()
+    assert (reconcile().error, shop.reload(session)["amount_refunded"]) == ("", 0)
 
 
 @pytest.mark.parametrize("withdrawn", [True, False])
@@ -110,7 +113,7 @@ def test_a_provider_that_is_down_is_not_hammered_and_fails_the_run(shop, sandbox
     sandbox.faults.add("error", on="look_up", times=5)
 
     ran = reconcile()
-    assert ran.error == "0 agree, 0 differ, 3 not checked, 0 in progress."
+    assert ran.error == "0 agree, 0 differ, 4 not checked, 0 in progress."  # With its feed.
     assert "NOT CHECKED  debit:" in ran.output
     assert "has stopped answering" in ran.output
 

@@ -35,7 +35,12 @@ def recover(sandbox):
     def run_it(*arguments):
         sent = len(sandbox.books.requests)
         ran = run("recover", "--rate", "10000", *arguments)
-        assert {request.type for request in sandbox.books.requests[sent:]} <= {"look_up", "balance"}
+        assert {request.type for request in sandbox.books.requests[sent:]} <= {
+            "look_up",
+            "balance",
+            "movements",
+            "changes",
+        }
         assert breaches() == []
         return ran
 

@@ -15,8 +15,8 @@ from payments.providers.models import Provider
 
 class Command(BaseCommand):
     help = (
-        "Compare a period's operations with the providers' records. Moves no money. Exits with 1 "
-        "if any differs or could not be checked."
+        "Compare a period with the providers' records both ways, and have the worker record what "
+        "only they have. Sends nothing. Exits with 1 if anything differs or could not be checked."
     )
     requires_system_checks = ()
 

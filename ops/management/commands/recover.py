@@ -5,16 +5,23 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from ops import numbers
+from ops.provider_side import Outcome
 from ops.recovery import detection, runner
 from payments.base import ids
 from payments.providers import lookups, restored
 from payments.sessions.models import Leg
 
 _LOST = (
-    "The backup ends at {:%Y-%m-%d %H:%M:%S} UTC. Sessions, legs, refunds and intents that were "
-    "made after that cannot be found from here: list them at the providers and with the merchants."
+    "The backup ends at {:%Y-%m-%d %H:%M:%S} UTC. Sessions and intents that were made after that "
+    "cannot be restored. Those that a provider's feed shows to have moved money are listed below."
 )
-_HELD = "Those payments stay on hold, and the back-office lists them."
+_HELD = "The back-office lists them, as on hold or as discrepancies."
+_LINES = {
+    Outcome.QUEUED: "FOUND  {} A worker will record it.",
+    Outcome.GAP: "NOTE  {} List by hand what it has done since the backup.",
+    Outcome.NEEDS_A_PERSON: "CHECK  {}",
+    Outcome.NOT_CHECKED: "CHECK  {}",
+}
 _NEXT = "Everything is paused until `recover --resume`."
 
 
@@ -68,16 +75,20 @@ class Command(BaseCommand):
             if not Leg.objects.filter(id=leg_id).exists():
                 raise CommandError(f"There is no leg {leg_id}.")
         runner.pause()
-        self.stdout.write(_LOST.format(runner.last_change()))
-        concerns = 0
+        since, client, concerns = runner.last_change(), lookups.Client(options["rate"]), 0
+        self.stdout.write(_LOST.format(since))
         for concern in runner.look_up_all(
-            lookups.Client(options["rate"]),
+            client,
             hold=options["hold_hours"],
             debited=debited,
             progress=lambda line: self.stderr.write(line, style_func=str),
         ):
             self.stdout.write(f"CHECK  {concern}")
             concerns += 1
+        for outcome, text in runner.find_later_payments(client, since):
+            if line := _LINES.get(outcome):
+                self.stdout.write(line.format(text))
+                concerns += line.startswith("CHECK")
         if concerns:
             raise CommandError(f"To check by hand: {concerns}. {_HELD} {_NEXT}")
         self.stdout.write(f"Every unfinished payment is level with its providers. {_NEXT}")
