@@ -78,7 +78,6 @@ def _queue(unit: Unit, provider: Provider) -> None:
 
 
 class FeedHandler(handlers.Handler[ChangeFeed]):
-    background = True
     alone = True  # It locks the payments that changed.
 
     def prepare(self, entries: list[Entry]) -> list[Call]:

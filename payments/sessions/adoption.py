@@ -42,8 +42,6 @@ class _Reading(NamedTuple):
 
 
 class ReadHandler(handlers.Handler[Session]):
-    background = True
-
     def prepare(self, entries: list[Entry]) -> list[Call]:
         return [_prepare(entry) for entry in entries]
 

@@ -69,7 +69,7 @@ def test_a_dead_letter_keeps_its_payments_calls_until_it_is_settled(shop, sandbo
     shop.pay(gift("gift_undo_declined_3000", amount=3000), card("card_decline"))
     drain()
     purge_after(400)
-    assert actions() == ["AUTHORIZE_PSP", "CANCEL_GIFT", "DEBIT_GIFT"]
+    assert actions() == ["AUTHORIZE_PSP", "CANCEL_GIFT", "DEBIT_GIFT", "READ_MOVEMENTS"]
 
     with units.begin("support") as unit:
         dead_letters.replay(unit, Entry.objects.get(state=State.DEAD).key, reason="Fixed")
