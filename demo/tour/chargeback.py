@@ -26,7 +26,7 @@ def dispute(client: Client, session: Json) -> None:
     title("The shopper's bank charges back the other €60")
     payment = session["legs"][0]["provider_reference"]
     client.books.outside.dispute(payment, 6000, reason="not_received", respond_in=THREE_DAYS)
-    (found,) = until(lambda: client.get("/v1/disputes")["data"] or None, "a dispute")
+    (found,) = until(lambda: client.get("/v1/disputes")["results"] or None, "a dispute")
     event = client.webhook("dispute.opened", found)
     line("received", f"{event['type']} for {euros(found['amount'])}  {found['id']}")
     seen = client.get(f"/v1/sessions/{session['id']}")

@@ -15,7 +15,8 @@ from outbox.db.units import Unit
 from outbox.models import Entry, State
 from payments.base.errors import Refusal
 from payments.merchants.models import ApiKey
-from payments.providers.models import Provider
+from payments.providers.models import Discrepancy, Provider
+from payments.sessions.models import Dispute, Refund
 from tests.support.driving import drain, race
 from tests.support.operating import breaches
 from tests.support.shop import card, gift
@@ -25,10 +26,12 @@ from tests.support.wallets import p2p, payout
 # Written out, so that a change of rights has to be made twice. The administrator may do all.
 MAY = {
     "viewer": set(),
-    "support": {"replay", "check", "discard", "redeliver", "redeliver-failed"},
+    "support": {"replay", "check", "discard", "redeliver", "redeliver-failed", "read-movements"},
     "finance": {"check", "refund", "resolve", "repay", "approve", "reject", "cancel"}
     | {"correct-reference", "cancel-invoice", "freeze", "unfreeze", "disable-gift-card"}
-    | {"refund-again", "repay-refund", "waive-refund", "clear-hold", "nothing-was-lost"},
+    | {"refund-again", "repay-refund", "waive-refund", "clear-hold", "nothing-was-lost"}
+    | {"read-movements", "record-dispute", "amend-dispute", "record-outside-refund"}
+    | {"fail-outside-refund", "close-overpayment", "close-discrepancy"},
 }
 
 
@@ -46,6 +49,15 @@ def script(world, sandbox, wallets):
         world.shop.post(f"/v1/sessions/{failed}/refunds", {"amount": 1000})
         drain()
         yield name, failed, {"reference": "transfer-7"}
+    card_leg = {"leg": world.paid["legs"][1]["id"], "amount": "5", "reference": "theirs-1"}
+    yield "record-dispute", world.paid["id"], card_leg | {"status": "OPEN"}
+    yield "amend-dispute", Dispute.objects.get().id, {"amount": "200", "status": "LOST"}
+    yield "close-overpayment", world.paid["id"], {}
+    yield "record-outside-refund", world.paid["id"], card_leg
+    yield "fail-outside-refund", Refund.objects.get(origin="provider").id, {}
+    yield "read-movements", world.paid["id"], {}
+    drain()
+    yield "close-discrepancy", Discrepancy.objects.get().id, {}
     for name, target in (("clear-hold", world.open), ("nothing-was-lost", "")):
         runner.hold_unfinished()
         yield name, target, {}
@@ -104,6 +116,8 @@ def test_every_action_needs_its_role_a_reason_and_a_token_and_is_done_once(
     forger.force_login(admin.user)
     for name, target, typed in script(world, sandbox, wallets):
         url, asked = f"/admin/do/{name}/", admin.ask(name, target)
+        if typed and ACTIONS[name].preview_uses_values:
+            asked = admin.confirm(asked, preview="", **typed)
         for role in (role for role in MAY if name not in MAY[role]):
             assert team[role].confirm(asked, **typed).status_code == 403, (role, name)
         assert forger.post(url, typed).status_code == 403
