@@ -37,10 +37,11 @@ def select(
 ) -> list[M]:
     """The objects whose columns equal the given values, in primary key order.
 
-    A list means any of its items, and None means NULL.
+    A list or a tuple means any of its items, and None means NULL.
     """
     if lock and not connection.in_atomic_block:
         raise transaction.TransactionManagementError("A lock needs a transaction.")
+    where = {name: list(v) if isinstance(v, tuple) else v for name, v in where.items()}
     if [] in where.values():
         return []
     tests = tuple((column, _operator(value)) for column, value in where.items())

@@ -84,6 +84,11 @@ def test_select_finds_what_filter_finds(label):
     assert len(rows.select(Note)) == 2
 
 
+def test_a_tuple_means_any_of_its_items():
+    add(Note(id="a"), Note(id="b"))
+    assert [len(rows.select(Note, id=ids)) for ids in [(), ("a",), ("a", "b")]] == [0, 1, 2]
+
+
 def test_a_change_inside_json_or_an_array_is_saved():
     with units.begin("test") as unit:
         note = unit.add(Note(data={"deep": {"n": 1}}))
