@@ -14,7 +14,7 @@ _LONGEST_POLL = timedelta(hours=6)
 _LONGEST_RETRY_AFTER = 86400
 # Between tries at work that a person waits for.
 _LONGEST_AWAITED_GAP = timedelta(seconds=8)
-# Our own trouble is mostly a short queue for a lock, so at first the work rejoins it at once.
+# A failure on our side is mostly a briefly locked wallet, so for this long it is retried at once.
 _IMMEDIATE_RETRIES = timedelta(seconds=2)
 # Anyone can cause a hint by reloading a page. After this many tries, hints are followed only this
 # often, and all that came in between make one look-up.

@@ -112,7 +112,7 @@ def look_up_due() -> Counter[str]:
         done = 0
         try:
             while payment := take_next():
-                # Its stage keeps it from expiring, so it needs time only for the next step.
+                # It cannot expire while CHECKING, so its deadline is extended by only a lease.
                 _look_up(payment, Inquiry(payment, client, hold=lease, debited={}))
                 done += 1
         finally:

@@ -58,7 +58,7 @@ def _record_failure(report: Report, error: Exception) -> Exception | None:
     detail = f"The answer ({report.result.outcome}) could not be recorded: {type(error).__name__}."
     result = Result(Verdict.RETRY, "error", detail, report.result.sent, report.result.reference)
     failed = [replace(report, result=result)]
-    # The subject hears of it if it can, since this may have been the last retry.
+    # First with the subject locked, since a last retry makes a dead letter that it must record.
     again = _attempt(failed, _LOCK_TIMEOUT)
     if again and not outages.is_lock_timeout(again):
         return _attempt(failed, _LOCK_TIMEOUT, with_subjects=False)
