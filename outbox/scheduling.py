@@ -10,10 +10,10 @@ from outbox.models import Cause, Entry, State
 
 # Banks take back refunds and payouts for about a month.
 WATCH = (timedelta(days=1), timedelta(days=7), timedelta(days=35))
-_LONGEST_POLL = timedelta(hours=6)
-_LONGEST_RETRY_AFTER = 86400
+_MAX_POLL = timedelta(hours=6)
+_MAX_RETRY_AFTER = 86400
 # Between tries at work that a person waits for.
-_LONGEST_AWAITED_GAP = timedelta(seconds=8)
+_MAX_AWAITED_GAP = timedelta(seconds=8)
 # A failure on our side is mostly a briefly locked wallet, so for this long it is retried at once.
 _IMMEDIATE_RETRIES = timedelta(seconds=2)
 # Anyone can cause a hint by reloading a page. After this many tries, hints are followed only this
@@ -73,7 +73,7 @@ def _follow(entry: Entry, result: Result, now: datetime, *, hinted: bool, awaite
             entry.failures = 0
             entry.due_at = now + WATCH[0] if result.watch else None
         case Verdict.WAIT:
-            _poll_later(entry, now, longest=_LONGEST_AWAITED_GAP if awaited else _LONGEST_POLL)
+            _poll_later(entry, now, longest=_MAX_AWAITED_GAP if awaited else _MAX_POLL)
         case Verdict.RETRY:
             _retry(entry, result, now, hinted=hinted, awaited=awaited)
         case Verdict.DEAD:
@@ -97,10 +97,10 @@ def _retry(entry: Entry, result: Result, now: datetime, *, hinted: bool, awaited
     failing_for = now - (entry.failing_since or now)
     if not result.uses_retry and failing_for.total_seconds() < settings.OUTBOX_PENDING_SECONDS:
         gap = failing_for / 4 if failing_for > _IMMEDIATE_RETRIES else timedelta(0)
-        entry.due_at = _after(min(gap, _LONGEST_AWAITED_GAP), result, now)
+        entry.due_at = _after(min(gap, _MAX_AWAITED_GAP), result, now)
     elif result.uses_retry and awaited and settings.OUTBOX_RETRY_SCHEDULE:
         gap = max(failing_for, timedelta(seconds=settings.OUTBOX_RETRY_SCHEDULE[0]))
-        entry.due_at = _after(min(gap, _LONGEST_AWAITED_GAP), result, now)
+        entry.due_at = _after(min(gap, _MAX_AWAITED_GAP), result, now)
     elif result.uses_retry and (due_at := _next_retry(entry, result, now)):
         entry.due_at = due_at
     else:
@@ -120,7 +120,7 @@ def _after(gap: timedelta, result: Result, now: datetime) -> datetime:
 
 
 def _retry_after(result: Result) -> timedelta:
-    return timedelta(seconds=min(result.retry_after or 0, _LONGEST_RETRY_AFTER))
+    return timedelta(seconds=min(result.retry_after or 0, _MAX_RETRY_AFTER))
 
 
 def _changes_nothing(dead: Entry, result: Result) -> bool:

@@ -18,7 +18,7 @@ from outbox.worker.calling import Report
 
 # Most locks last a few milliseconds. One that has lasted longer is asked for less often.
 _MIN_WAIT_SECONDS = 0.02
-_LONGEST_WAIT_SECONDS = 2
+_MAX_WAIT_SECONDS = 2
 # How long one turn of the worker may spend on deferred answers, however many there are.
 _TURN_SECONDS = 0.01
 
@@ -69,7 +69,7 @@ class Deferred:
 
     def _schedule(self, report: Report, *, deferred_at: float) -> None:
         now = time.monotonic()
-        wait = min(max(_MIN_WAIT_SECONDS, (now - deferred_at) / 4), _LONGEST_WAIT_SECONDS)
+        wait = min(max(_MIN_WAIT_SECONDS, (now - deferred_at) / 4), _MAX_WAIT_SECONDS)
         insort(self._answers, _Answer(now + wait, deferred_at, report), key=lambda it: it.retry_at)
 
     def _renew_leases(self) -> None:

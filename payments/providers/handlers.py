@@ -100,7 +100,7 @@ class _Job(NamedTuple):
         if entry.action == work.Action.CHECK_BALANCE:
             wallet = tender.options.get("tender") == "wallet"
             return partial(tries.check_balance, driver, tender.token or "", wallet=wallet)
-        return partial(tries.attempt, driver, self.operation(), entry, in_doubt=bool(restored))
+        return partial(tries.attempt, driver, self.operation(), entry, restored=bool(restored))
 
     def operation(self) -> Operation:
         operation = work.operation(self.entry, self.tender.token, self.tender.options)

@@ -20,7 +20,7 @@ RATES = {"house": 1000.0, "payplug": 2.0, "square": 5.0, "stripe": 5.0}
 USUAL_RATE = 10.0
 _TRIES = 3
 # A provider that asks for more patience than this is reported, and not waited for.
-_LONGEST_WAIT_SECONDS = 300
+_MAX_WAIT_SECONDS = 300
 # After so many failures in a row the provider is down, and each further try would cost a timeout.
 _MAX_FAILURES = 30
 
@@ -81,7 +81,7 @@ class Client:
 
     def _back_off(self, account: str, seconds: float) -> None:
         with self._lock:
-            if seconds > _LONGEST_WAIT_SECONDS:
+            if seconds > _MAX_WAIT_SECONDS:
                 self._failures[account] = _MAX_FAILURES
             else:
                 self._failures[account] = self._failures.get(account, 0) + 1

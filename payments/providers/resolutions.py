@@ -33,7 +33,7 @@ def resolve(
     # A person's word is checked with the provider later. A hold that has ended proves nothing.
     if not (confirmed or (succeeded and entry.action == work.Action.AUTHORIZE_PSP)):
         result = replace(result, watch=True)
-    recent = entry.last_sent_at and unit.now - entry.last_sent_at < tries.LONGEST_FLIGHT
+    recent = entry.last_sent_at and unit.now - entry.last_sent_at < tries.MAX_IN_FLIGHT
     if recent and not (result.reference or confirmed):
         raise NotApplicable(
             "It was sent less than a day ago, and may still arrive. Give the provider's reference"

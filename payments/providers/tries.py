@@ -16,14 +16,14 @@ from payments.providers.contract import Balance, Busy, Driver, Operation, Status
 # Only this much of a key's life is relied on. The rest allows for clocks that are set or disagree.
 _TRUSTED_SHARE_OF_KEY_LIFE = 0.75
 # No request is still on its way after this long, even by a clock that is some hours fast.
-LONGEST_FLIGHT = timedelta(days=1)
+MAX_IN_FLIGHT = timedelta(days=1)
 
 
 def attempt(
-    driver: Driver, operation: Operation, entry: Entry, *, in_doubt: bool = False
+    driver: Driver, operation: Operation, entry: Entry, *, restored: bool = False
 ) -> Result:
-    """`in_doubt` says that a restored backup may have forgotten an earlier try."""
-    if in_doubt or entry.first_sent_at or entry.outcome or entry.state != State.LIVE:
+    """`restored` says that a restored backup may have forgotten an earlier try."""
+    if restored or entry.first_sent_at or entry.outcome or entry.state != State.LIVE:
         try:
             answer = driver.look_up(operation)
             if entry.state == State.DONE and (checked := results.of_finished(answer, entry)):
@@ -59,7 +59,7 @@ def may_send_again(driver: Driver, operation: Operation, entry: Entry) -> bool:
         return False
     # The replay was timed by a web host's clock, so this host's must agree that a day has passed.
     waited = min(entry.replayed_at - entry.last_sent_at, clock.min_age(entry.last_sent_at))
-    return waited >= LONGEST_FLIGHT
+    return waited >= MAX_IN_FLIGHT
 
 
 def check_balance(driver: Driver, token: str, *, wallet: bool = False) -> Result:
