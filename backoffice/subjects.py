@@ -4,7 +4,7 @@ from django.db import models
 
 from backoffice import show
 from intents.models import FeeRule, Intent
-from payments.ledger.models import Account, Entry, GiftCard, Limit
+from payments.ledger.models import Account, GiftCard, LedgerEntry, Limit
 from payments.merchants.models import ApiKey, Merchant
 from payments.providers.models import Discrepancy, Provider
 from payments.sessions.models import Dispute, Refund, Session
@@ -17,7 +17,7 @@ MODELS: dict[str, type[models.Model]] = {
     "dsc": Discrepancy,
     "int": Intent,
     "acc": Account,
-    "ent": Entry,
+    "ent": LedgerEntry,
     "gft": GiftCard,
     "mer": Merchant,
     "key": ApiKey,

@@ -11,7 +11,7 @@ from backoffice.pages.intents import party
 from backoffice.records import Records, merchant, staff_actions
 from intents.models import Intent
 from payments.base.money import to_major
-from payments.ledger.models import Account, Entry, GiftCard, Kind, read_balances
+from payments.ledger.models import Account, GiftCard, Kind, LedgerEntry, read_balances
 
 
 class EntryFilters(filters.ByDay):
@@ -28,10 +28,10 @@ class GiftCardFilters(filters.ByMerchant):
 
 
 class Entries(Records):
-    shows, title, icon = Entry, "Ledger entries", "receipt_long"
+    shows, title, icon = LedgerEntry, "Ledger entries", "receipt_long"
     filters = EntryFilters
     columns = {
-        "When": lambda e: show.link(Entry, e.id, show.time(e.created_at)),
+        "When": lambda e: show.link(LedgerEntry, e.id, show.time(e.created_at)),
         "Account": lambda e: party(e.account),
         "Amount": lambda e: show.amount(e.amount, e.currency),
         "Purpose": lambda e: e.get_purpose_display(),
@@ -50,10 +50,10 @@ class Entries(Records):
         "transfer": lambda e: e.transfer_id,
     }
 
-    def rows(self) -> QuerySet[Entry]:
-        return Entry.objects.prefetch_related("account")
+    def rows(self) -> QuerySet[LedgerEntry]:
+        return LedgerEntry.objects.prefetch_related("account")
 
-    def facts(self, obj: Entry) -> dict[str, object]:
+    def facts(self, obj: LedgerEntry) -> dict[str, object]:
         return super().facts(obj) | {"When": show.time(obj.created_at)}
 
 
@@ -112,6 +112,6 @@ class GiftCards(Records):
 
 def _statement(account_id: str) -> Table:
     columns = {name: cell for name, cell in Entries.columns.items() if name != "Account"}
-    latest = Entry.objects.filter(account=account_id).order_by("-created_at")[:20]
-    everything = show.list_url(Entry, account=account_id)
+    latest = LedgerEntry.objects.filter(account=account_id).order_by("-created_at")[:20]
+    everything = show.list_url(LedgerEntry, account=account_id)
     return layout.table("Latest entries", columns, latest, more_url=everything)

@@ -9,7 +9,7 @@ from intents.models import FeeRule, Intent
 from intents.serializers import IntentSerializer
 from payments.base import ids
 from payments.events.models import Event, Transition
-from payments.ledger.models import Account, Entry, Limit, Transfer
+from payments.ledger.models import Account, LedgerEntry, Limit, Transfer
 from webhooks.models import Endpoint
 
 
@@ -65,8 +65,8 @@ class Transfers(CreateView):
             )
             for account_id, amount in credits.items()
         )
-        Entry.objects.bulk_create(
-            Entry(account_id=account_id, transfer=each, amount=sign * each.amount, **common)
+        LedgerEntry.objects.bulk_create(
+            LedgerEntry(account_id=account_id, transfer=each, amount=sign * each.amount, **common)
             for each in transfers
             for account_id, sign in ((each.from_account_id, -1), (each.to_account_id, 1))
         )

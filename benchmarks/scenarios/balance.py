@@ -9,7 +9,7 @@ from benchmarks import bulk, checks, contest, load, product
 from benchmarks.bench import Bench
 from benchmarks.results import Finding, Ratio
 from benchmarks.shops import Shop
-from payments.ledger.models import Account, Entry
+from payments.ledger.models import Account, LedgerEntry
 
 _REAL = 10
 
@@ -34,7 +34,7 @@ def run(bench: Bench) -> Iterator[Finding]:
 
 def _lengthen(bench: Bench, wallet: str, entries: int) -> None:
     """The copies count as folded, which is what the sweeper makes of credits within seconds."""
-    statement = Entry.objects.filter(account_id=wallet)
+    statement = LedgerEntry.objects.filter(account_id=wallet)
     real, copies = statement.aggregate(total=Sum("amount"))["total"], entries // _REAL - 1
     bulk.multiply(bench, {"ledger_entry": f"account_id = '{wallet}'"}, copies=copies)
     Account.objects.filter(id=wallet).update(folded=F("folded") + real * copies)

@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from payments.api import fields
 from payments.api.serializers import Deadline, Filters, Input, Output
-from payments.ledger.models import Account, Entry, GiftCard, Limit
+from payments.ledger.models import Account, GiftCard, LedgerEntry, Limit
 
 
 class Tier(fields.Text):
@@ -44,7 +44,7 @@ class AccountSerializer(Output):
 
 class EntrySerializer(Output):
     class Meta:
-        model = Entry
+        model = LedgerEntry
         fields = ("id", "amount", "currency", "source", "purpose", "created_at")
 
 

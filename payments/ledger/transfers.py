@@ -13,7 +13,7 @@ from outbox.db.units import Unit
 from payments.base import guards
 from payments.base.errors import Code, Refusal, invalid
 from payments.ledger import folding, limits
-from payments.ledger.models import Account, Entry, Incoming, Kind, Limit, Purpose, Transfer
+from payments.ledger.models import Account, Incoming, Kind, LedgerEntry, Limit, Purpose, Transfer
 from payments.ledger.models.accounts import HOUSE_KINDS
 
 # Well below 2**53, JavaScript's largest exact integer, since refunds, undone debits and concurrent
@@ -157,9 +157,9 @@ def _add(
     )
 
 
-def _add_entry(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> Entry:
+def _add_entry(unit: Unit, transfer: Transfer, account_id: str, amount: int) -> LedgerEntry:
     return unit.create(
-        Entry,
+        LedgerEntry,
         merchant_id=transfer.merchant_id,
         account_id=account_id,
         transfer_id=transfer.id,

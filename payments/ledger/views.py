@@ -11,7 +11,7 @@ from payments.api.serializers import Filters
 from payments.api.views import MerchantViewSet
 from payments.base.errors import not_found
 from payments.ledger import accounts, gift_cards, limits, serializers
-from payments.ledger.models import Entry, GiftCard, Kind, read_balances
+from payments.ledger.models import GiftCard, Kind, LedgerEntry, read_balances
 
 
 class Accounts(MerchantViewSet):
@@ -42,7 +42,7 @@ class Accounts(MerchantViewSet):
     @action(detail=True)
     def entries(self, request: Request, id: str) -> Response:
         """The wallet's statement, newest first."""
-        statement = Entry.objects.filter(account_id=self.get_object().id)
+        statement = LedgerEntry.objects.filter(account_id=self.get_object().id)
         return self.page(statement, serializer=serializers.EntrySerializer, filters=Filters)
 
     def get_object(self) -> Any:

@@ -6,7 +6,7 @@ import pytest
 from backoffice import export, show
 from backoffice.models import StaffAction
 from intents.models import Intent
-from payments.ledger.models import Entry
+from payments.ledger.models import LedgerEntry
 from payments.sessions.models import Refund, Session
 
 
@@ -21,7 +21,7 @@ def download(staff, model, dialect="comma", **filters):
 def test_finance_exports_each_list_as_filtered_and_others_may_not(world, team, monkeypatch):
     monkeypatch.setattr(export, "BATCH", 2)
     finance = team["finance"]
-    for model in (Session, Refund, Intent, Entry):
+    for model in (Session, Refund, Intent, LedgerEntry):
         exported = [row["id"] for row in download(finance, model)]
         assert sorted(exported) == sorted(model.objects.values_list("id", flat=True))
         for role in ("viewer", "support"):
@@ -30,7 +30,7 @@ def test_finance_exports_each_list_as_filtered_and_others_may_not(world, team, m
     (owed,) = download(finance, Session, owed="yes")
     assert (owed["reference"], owed["amount_to_return"]) == ("Order-1042", "30.00")
     assert download(finance, Session, until="2001-01-01") == []
-    amounts = [r["amount"] for r in download(finance, Entry, "semicolon")]
+    amounts = [r["amount"] for r in download(finance, LedgerEntry, "semicolon")]
     assert "-900,00" in amounts
     assert set(StaffAction.objects.values_list("actor", flat=True)) == {"staff:finance"}
 

@@ -2,7 +2,7 @@ import pytest
 
 from intents.models import Intent, Status
 from payments.base import guards
-from payments.ledger.models import Entry
+from payments.ledger.models import LedgerEntry
 from tests.support.wallets import Wallets, invoice, p2p, payout, top_up
 
 
@@ -67,9 +67,9 @@ def test_a_frozen_account_receives_but_does_not_pay(wallets):
 def test_bad_input_names_its_field_and_moves_nothing(wallets, other_shop):
     ada, bob, dollars = wallets.open(5000), wallets.open(), wallets.open(currency="USD")
     stranger = Wallets(other_shop).open(5000)
-    funding = Entry.objects.get(merchant=wallets.shop.id, amount=-5000).account_id
+    funding = LedgerEntry.objects.get(merchant=wallets.shop.id, amount=-5000).account_id
     wallets.fee(bob, timing="POST", fixed=10)
-    before = Entry.objects.count(), Intent.objects.count()
+    before = LedgerEntry.objects.count(), Intent.objects.count()
 
     for body, status, field in [
         (p2p(ada, dollars, 100), 400, "to_account"),
@@ -97,7 +97,7 @@ def test_bad_input_names_its_field_and_moves_nothing(wallets, other_shop):
         response = wallets.shop.request("POST", "/v1/intents", body)
         assert (response.status_code, list(response.json()["errors"])) == (status, [field]), body
 
-    assert (Entry.objects.count(), Intent.objects.count()) == before
+    assert (LedgerEntry.objects.count(), Intent.objects.count()) == before
     assert wallets.available(ada) == 5000
 
 

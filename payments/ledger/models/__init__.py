@@ -1,13 +1,14 @@
 from payments.ledger.models.accounts import Account, Incoming, Kind, Limit, read_balances
 from payments.ledger.models.house import GiftCard, Receipt
-from payments.ledger.models.transfers import Entry, Purpose, Transfer
+from payments.ledger.models.transfers import Entry as LedgerEntry
+from payments.ledger.models.transfers import Purpose, Transfer
 
 __all__ = [
     "Account",
-    "Entry",
     "GiftCard",
     "Incoming",
     "Kind",
+    "LedgerEntry",
     "Limit",
     "Purpose",
     "Receipt",

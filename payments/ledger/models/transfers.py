@@ -79,7 +79,10 @@ class Transfer(Owned):
 
 
 class Entry(Owned):
-    """One line of a statement. A correction is another transfer, never an edit."""
+    """One line of a statement. A correction is another transfer, never an edit.
+
+    Import it as `LedgerEntry`. This name only gives it its table, its trigger and its admin URL.
+    """
 
     id = ids.field("ent")
     account = account_key()
