@@ -216,6 +216,7 @@ class Driver(ABC):
     # Whether a refund or a payout that succeeded can fail afterwards.
     takes_back = True
     has_movements = False
+    lists_disputes = True  # Among its movements.
     has_feed = False
     reference_formats: ClassVar[Mapping[Type, ReferenceFormat]] = {}
 

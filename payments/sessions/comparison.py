@@ -12,7 +12,7 @@ from typing import NamedTuple
 from outbox.db import rows
 from outbox.models import UNFINISHED, Cause, Entry
 from payments.base import money
-from payments.providers import work
+from payments.providers import drivers, work
 from payments.providers.contract import Garbled, Movement, MovementType, Status
 from payments.providers.work import Action
 from payments.sessions import calls
@@ -45,7 +45,7 @@ class Records:
     currency: str
     entries: list[Entry]  # Its calls that move money, unless they have been purged.
     parts: list[RefundPart]
-    disputes: list[Dispute]
+    disputes: list[Dispute]  # Those that the provider could list.
 
     @property
     def state(self) -> list[object]:
@@ -71,12 +71,13 @@ class _OwnRefund(NamedTuple):
 
 def load(session: Session, leg: Leg) -> Records:
     entries = rows.select(Entry, subject=session.id, action=list(work.TYPES))
+    disputes = rows.select(Dispute, leg_id=leg.id)
     return Records(
         leg,
         session.currency,
         [entry for entry in entries if entry.payload["leg"] == leg.id],
         rows.select(RefundPart, leg_id=leg.id),
-        rows.select(Dispute, leg_id=leg.id),
+        [d for d in disputes if not d.by_hand or drivers.of(leg.provider).lists_disputes],
     )
 
 

@@ -8,6 +8,7 @@ from outbox.db import units
 from outbox.models import Entry
 from payments.providers import discrepancies
 from payments.providers.models import Discrepancy
+from payments.sessions import disputes, loading
 from payments.sessions.models import Session
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches, corrupt, run
@@ -93,6 +94,16 @@ def test_a_days_run_finds_todays_dispute_of_an_old_payment(bare_shop, rig, pay, 
     assert reconcile().error == "0 agree, 1 differ, 0 not checked, 0 in progress."
     drain()
     assert bare_shop.reload(session)["amount_disputed"] == 4000
+
+
+@pytest.mark.parametrize(("rig", "found"), [("payplug", 0), ("stripe", 1)], indirect=["rig"])
+def test_a_dispute_entered_by_hand_is_missed_only_where_disputes_are_listed(pay, found):
+    session, _ = pay()
+    with units.begin("finance") as unit:
+        (locked,) = loading.lock(unit, id=session["id"])
+        disputes.enter(unit, locked, locked.legs[0].id, amount=4000, reference="CB-1")
+    drain()
+    assert (Discrepancy.objects.count(), reconcile().output.count("DIFFERENCE")) == (found, found)
 
 
 def test_purged_operations_are_still_compared_with_their_amounts(shop, sandbox, wallets, clock):

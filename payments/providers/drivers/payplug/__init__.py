@@ -45,6 +45,7 @@ class PayPlug(contract.Driver):
     partial_capture = False
     smallest_refund = 10
     has_movements = True
+    lists_disputes = False
     takes_back = False  # Its refunds have no status that could change.
 
     def __init__(self, provider: Provider, settings: Mapping[str, Any]) -> None:
