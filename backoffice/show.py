@@ -103,7 +103,7 @@ def anchor(url: str, text: object) -> str:
 
 def external(url: str, text: object) -> str:
     """A link to another site, which is not told the address of this page."""
-    markup = '<a class="bo-link" href="{}" target="_blank" rel="noreferrer">{} ↗</a>'
+    markup = '<a class="bo-link" href="{}" target="_blank" rel="noreferrer">{}&nbsp;↗</a>'
     return format_html(markup, url, text)
 
 

@@ -27,8 +27,8 @@ _OUTCOMES = {
     "requires_action": "waiting for the shopper",
 }
 _TONES = {
-    **dict.fromkeys(["succeeded", "delivered", "confirmed"], "good"),
-    **dict.fromkeys(["pending", "requires_action", "skipped"], "plain"),
+    **dict.fromkeys(["succeeded", "delivered", "confirmed", "read"], "good"),
+    **dict.fromkeys(["pending", "requires_action", "skipped", "paused"], "plain"),
 }
 
 

@@ -7,6 +7,8 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from backoffice import records, show
@@ -124,6 +126,25 @@ def test_outside_acts_are_not_passed_off_as_ours(shop, sandbox, admin, follow):
     page = admin.find(released["id"])
     assert "€30.00 went back to the gift card" in page
     assert "The hold of €70.00 on the card ended at the provider." in page
+    assert "did not pay: the hold lapsed, or was released at the provider." in page
+    assert 'bo-bad" aria-hidden="true">sync_alt' not in admin.search(refunded["id"]).text
+
+
+def test_the_queues_are_read_through_their_partial_indexes(shop, admin):
+    pay(shop)
+    for url, index in (
+        (show.list_url(Dispute), "dispute_deadline"),
+        (show.list_url(Dispute, show="due_soon"), "dispute_deadline"),
+        (show.list_url(Session, overpaid="yes"), "session_overpaid"),
+        (show.list_url(Discrepancy), "discrepancy_open"),
+    ):
+        with CaptureQueriesContext(connection) as queries:
+            admin.read(url)
+        (listing,) = (query["sql"] for query in queries if "LIMIT 51" in query["sql"])
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL enable_seqscan = off")
+            cursor.execute(f"EXPLAIN {listing.rpartition(';')[2]}")
+            assert index in str(cursor.fetchall())
 
 
 def test_an_overpayment_is_closed_and_a_further_one_reopens_it(shop, sandbox, team, follow):

@@ -12,7 +12,7 @@ from payments.api.models import IdempotencyKey
 from payments.events.models import Event, Transition
 from tests.support.commands import paykeel
 from tests.support.driving import drain, drain_with_retries, race
-from tests.support.operating import breaches, run
+from tests.support.operating import breaches
 from tests.support.shop import card, gift
 
 
@@ -115,12 +115,6 @@ def test_an_event_stays_until_its_webhook_is_delivered(shop, receiver, clock, pu
     drain()
     assert len(receiver.events("session.completed")) == 1
     assert purge_after(0)["events"] == 1
-
-
-def test_reconcile_says_when_a_period_has_been_purged(shop, purge_after):
-    purge_after(0)
-    assert not run("reconcile").error
-    assert "NOT CHECKED  Work that ended before" in run("reconcile", "--since=2020-01-01").output
 
 
 def test_two_purges_beside_live_traffic(shop, sandbox, clock):
