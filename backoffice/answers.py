@@ -39,8 +39,11 @@ def of_session(
     returned += map(wording.dispute, disputes)
     if session.amount_to_return and session.owed_since:
         owed, since = show.money(session.amount_to_return, session.currency), session.owed_since
-        returned.append(f"{owed} is still owed to the shopper, since {show.moment(since)}.")
-    following = [*_work(timeline), *_awaited(session)]
+        if any(leg.awaiting and leg.amount_to_return for leg in session.legs):
+            returned.append(f"Up to {owed} may be owed: the provider has yet to say what it took.")
+        else:
+            returned.append(f"{owed} is still owed to the shopper, since {show.moment(since)}.")
+    following = [*_work(timeline), *_awaited(session, timeline)]
     following += [_next_for_dispute(each) for each in disputes if each.is_undecided]
     following += _discrepancies(timeline)
     if session.amount_overpaid:
@@ -263,16 +266,24 @@ def _next_step(call: str, entry: Entry, timeline: Timeline) -> str:
     return f"The {call} goes to {to} {when}."
 
 
-def _awaited(session: Session) -> Iterator[str]:
+def _awaited(session: Session, timeline: Timeline) -> Iterator[str]:
     if not session.is_stoppable:
         return
-    if session.status == Session.Status.AUTHORIZED:
+    authorized = session.status == Session.Status.AUTHORIZED
+    unanswered = {entry.key for entry in timeline.entries if entry.failing_since}
+    if authorized:
         yield "It waits for the merchant to capture it."
+    elif any(
+        leg.action_url and calls.key(Action.AUTHORIZE_PSP, leg) in unanswered
+        for leg in session.live_legs
+    ):
+        yield "The shopper may have finished on the provider's page: only the provider can say."
     elif session.action_url:
         yield "It waits for the shopper, on the provider's page."
     elif session.is_collecting:
         yield "It waits for the shopper to pay."
-    yield f"Unless it is paid by {show.moment(session.expires_at)}, it expires and all goes back."
+    done, deadline = "captured" if authorized else "paid", show.moment(session.expires_at)
+    yield f"Unless it is {done} by {deadline}, it expires and all goes back."
 
 
 def _share(session: Session, leg: Leg, joint: str) -> str:

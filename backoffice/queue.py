@@ -12,6 +12,7 @@ from django.utils import timezone
 from backoffice import filters
 from outbox.models import Cause, Entry, State
 from payments.providers import work
+from webhooks.models import Endpoint, Status
 
 _AMOUNT = Cast(KT("payload__amount"), BigIntegerField())
 
@@ -43,12 +44,14 @@ def ranked(cause: str, among: QuerySet[Entry] | None = None) -> QuerySet[Entry]:
     """Dead letters: the most money first, and then the oldest.
 
     Paykeel knows no exchange rates, so currencies take turns: the largest of each, and so on.
+    Webhooks to a disabled endpoint come last, or they could fill every page and bulk replay.
     """
     group = (dead() if among is None else among).filter(cause=cause).alias(amount=_AMOUNT)
     by_money: list[OrderBy | str] = [F("amount").desc(nulls_last=True), "ended_at", "key"]
     place = Window(RowNumber(), partition_by=KT("payload__currency"), order_by=by_money)
-    ranks = group.alias(moneyless=Q(amount__isnull=True), place=place)
-    return ranks.order_by("moneyless", "place", "ended_at", "key")
+    disabled = Q(destination__in=Endpoint.objects.exclude(status=Status.ACTIVE).values("id"))
+    ranks = group.alias(moneyless=Q(amount__isnull=True), disabled=disabled, place=place)
+    return ranks.order_by("moneyless", "disabled", "place", "ended_at", "key")
 
 
 def causes(dead_letters: QuerySet[Entry]) -> dict[str, int]:

@@ -66,8 +66,9 @@ class Replay(InBulk):
     name, label, right = "replay", "Replay", Right.REPLAY
 
     def unsuitable_reason(self, entry: Entry) -> str:
-        if entry.cause == Cause.OVERDUE:
-            # A replay would only start the long wait again, and nobody could resolve it meanwhile.
+        if entry.cause == Cause.OVERDUE or (entry.cause == Cause.MISMATCH and entry.reference):
+            # A replay would only start the long wait again, when nobody could resolve it, or forget
+            # the mismatch, so that a look-up which names no amount would pass as a success.
             return "The provider has it, so there is nothing to send. Check with the provider."
         return str(described(entry).undeliverable)
 

@@ -62,7 +62,9 @@ class ChangeEndpoint(OnEndpoint):
     def perform(self, unit: Unit, target: Endpoint, values: Values) -> Done:
         typed: dict[str, Any] = {name: values[name] or None for name in ("url", "status", "events")}
         endpoints.update(target, **read(EndpointChanges, typed))
-        return Done(f"Changed the endpoint: {show.address(target.url)}, {target.status.lower()}.")
+        events = show.listed(target.events) if target.events else "all events"
+        now = f"{show.address(target.url)}, {target.status.lower()}, with {events}"
+        return Done(f"Changed the endpoint: {now}.")
 
 
 class RotateSecret(OnEndpoint):

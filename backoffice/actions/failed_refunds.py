@@ -6,16 +6,22 @@ from backoffice import show, wording
 from backoffice.actions.base import Done, Values
 from backoffice.actions.sessions import OnSession, amounts_in_words
 from backoffice.roles import Right
+from outbox.db import rows
 from outbox.db.units import Unit
-from payments.sessions import failed_refunds
-from payments.sessions.models import Session
+from payments.sessions import failed_refunds, refunds
+from payments.sessions.models import RefundPart, Session
 
 
 class OnFailedRefund(OnSession):
+    pays = True
+
     def unavailable_reason(self, target: Session, actor: str) -> str:
         # A payment's page has read the total already, which saves a query for each button.
-        owed = getattr(target, "failed_refunds", True) and failed_refunds.owed(target)
-        return "" if owed else "No failed refund is still owed."
+        if not getattr(target, "failed_refunds", True) or not refunds.failed_parts(target):
+            return "No failed refund is still owed."
+        if self.pays and not failed_refunds.owed(target):
+            return "Nothing is left to refund, counting disputes and pending refunds."
+        return ""
 
 
 class RefundAgain(OnFailedRefund):
@@ -25,6 +31,7 @@ class RefundAgain(OnFailedRefund):
         return [
             f"Send a new refund of {_shares(target)}.",
             "If the provider refuses this one too, the shopper is still owed it.",
+            *_later_refunds(target),
         ]
 
     def perform(self, unit: Unit, target: Session, values: Values) -> Done:
@@ -45,6 +52,7 @@ class RepayRefund(OnFailedRefund):
             f"Record that the failed refund of {_shares(target)} was made another way.",
             "Nothing is sent to the provider. It counts as refunded, so it cannot go back twice.",
             "The merchant is told that a refund succeeded.",
+            *_later_refunds(target),
         ]
 
     def perform(self, unit: Unit, target: Session, values: Values) -> Done:
@@ -56,17 +64,35 @@ class RepayRefund(OnFailedRefund):
 
 class WaiveRefund(OnFailedRefund):
     name, label, right = "waive-refund", "No longer owed", Right.RESOLVE
+    pays = False
 
     def preview(self, target: Session, values: Values) -> list[str]:
         return [
-            f"Stop counting the failed refund of {_shares(target)} as owed.",
+            f"Stop counting the failed refund of {_owed(target)} as owed.",
             "No money moves, and it can still be refunded later.",
         ]
 
     def perform(self, unit: Unit, target: Session, values: Values) -> Done:
-        shares = _shares(target)
+        owed = _owed(target)
         failed_refunds.waive(unit, target)
-        return Done(f"Recorded that the failed refund of {shares} is no longer owed.")
+        return Done(f"Recorded that the failed refund of {owed} is no longer owed.")
+
+
+def _later_refunds(session: Session) -> list[str]:
+    """A retry in several pieces is not recognised as one, and must not be paid a second time."""
+    failed = refunds.failed_parts(session)
+    first = min(part.refund_id for part in failed)  # Ids sort by time.
+    parts = rows.select(RefundPart, leg_id=[leg.id for leg in session.legs])
+    amount = sum(p.amount for p in parts if p.refund_id > first and p.status != p.Status.FAILED)
+    warning = (
+        f"{show.money(amount, session.currency)} has been refunded since the one that failed."
+        " If that was meant to make up for it, go back and press No longer owed."
+    )
+    return [warning] if amount else []
+
+
+def _owed(session: Session) -> str:
+    return show.money(sum(p.amount_owed for p in refunds.failed_parts(session)), session.currency)
 
 
 def _shares(session: Session) -> str:

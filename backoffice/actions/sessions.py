@@ -14,7 +14,7 @@ from outbox.db.units import Unit
 from payments.base.errors import Refusal, invalid
 from payments.sessions import loading, operations, refunds
 from payments.sessions.allocation import Allocation, Share
-from payments.sessions.models import Session
+from payments.sessions.models import Leg, Session
 
 _MINOR_UNITS = re.compile(r"^\d+(?= is left)|(?:(?<=multiples of )|(?<=at least )|(?<=get ))\d+")
 
@@ -77,11 +77,7 @@ class Cancel(OnSession):
     def preview(self, target: Session, values: Values) -> list[str]:
         return [
             f"Stop {wording.payment(target)} for good.",
-            *(
-                f"The {wording.tender(leg)} gets back {show.money(leg.amount, target.currency)}."
-                for leg in target.live_legs
-                if leg.may_hold_money
-            ),
+            *(_undoing(leg, target.currency) for leg in target.live_legs if leg.may_hold_money),
         ]
 
     def perform(self, unit: Unit, target: Session, values: Values) -> Done:
@@ -97,6 +93,15 @@ def amounts_in_words(currency: str) -> Iterator[None]:
     except Refusal as refusal:
         detail = _MINOR_UNITS.sub(lambda n: show.money(int(n[0]), currency), refusal.detail)
         raise Refusal(refusal.code, detail, field=refusal.field) from None
+
+
+def _undoing(leg: Leg, currency: str) -> str:
+    tender, amount = wording.tender(leg), show.money(leg.amount, currency)
+    if leg.status == Leg.Status.HELD:
+        return f"The hold of {amount} on the {tender} is released."
+    if leg.is_taken:
+        return f"The {tender} gets back {amount}."
+    return f"The {tender} gets back whatever was taken or held, up to {amount}."
 
 
 def _shares(session: Session, values: Values) -> list[Share]:

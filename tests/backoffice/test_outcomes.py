@@ -6,6 +6,8 @@ import pytest
 
 from backoffice import show
 from intents.models import Intent
+from outbox import entries
+from outbox.db import units
 from outbox.models import Entry, State
 from payments.base.encryption import Secret
 from payments.sandbox.tokens import Card
@@ -13,6 +15,7 @@ from payments.sessions.models import Leg, Refund, Session
 from tests.backoffice.test_export import download
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches
+from tests.support.outside import enter_dispute
 from tests.support.shop import card, gift
 from tests.support.staff import words
 from tests.support.wallets import payout
@@ -226,3 +229,86 @@ def test_work_whose_secret_cannot_be_opened_waits_for_the_operator(shop, admin):
     drain()
 
     assert "waits for the operator. No key in ENCRYPTION_KEYS" in admin.find(session["id"])
+
+
+def test_webhooks_that_cannot_be_sent_do_not_block_a_groups_replay(
+    shop, endpoint, receiver, admin, settings, monkeypatch
+):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    monkeypatch.setattr("backoffice.actions.dead_letters.Replay.max_targets", 1)
+    shop.pay(card())
+    drain()
+    shop.ok("PATCH", f"/v1/webhook-endpoints/{endpoint}", {"status": "DISABLED"})
+    shop.post("/v1/webhook-endpoints", {"url": receiver.url})
+    later = shop.pay(card())
+    drain()
+
+    assert f"for {later['id']} will be sent" in admin.read("/admin/do/replay/", cause="exhausted")
+
+
+def test_an_answer_for_another_amount_is_checked_and_not_replayed(wallets, shop, admin):
+    intent = wallets.start(payout(wallets.open(5000), 2000, "payout_partial"))
+    drain()
+    key = f"payout:{intent['id']}"
+
+    assert "there is nothing to send" in words(admin.ask("replay", key))
+    assert "is looked up" in words(admin.ask("check", key))
+
+
+def test_a_change_to_an_endpoint_is_recorded_with_its_events(endpoint, admin):
+    page = admin.do("change-endpoint", endpoint, status="ACTIVE", events=["refund.failed"])
+
+    assert "active, with refund.failed." in page
+
+
+def test_finance_is_warned_of_a_later_refund_that_was_not_counted(shop, admin):
+    session = shop.pay(gift(), card("card_refund_declined"))
+    drain()
+    to_gift, to_card = ({"leg": leg["id"]} for leg in session["legs"])
+    shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 2000, **to_card})
+    drain()
+    assert "refunded since" not in words(admin.ask("refund-again", session["id"]))
+    shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 500, **to_gift})
+    drain()
+
+    assert "€20.00 is still owed to the shopper" in admin.find(session["id"])
+    for action in ("refund-again", "repay-refund"):
+        assert "€5.00 has been refunded since" in words(admin.ask(action, session["id"]))
+
+
+def test_a_failed_refund_can_be_taken_off_the_list_after_a_chargeback(shop, unrefunded, admin):
+    enter_dispute(shop, shop.get(f"/v1/sessions/{unrefunded}"), amount=7000)
+    assert "Nothing is left to refund" in words(admin.ask("refund-again", unrefunded))
+
+    admin.do("waive-refund", unrefunded)
+    assert "Order-7" not in queue(admin)
+
+
+def test_a_hold_is_released_and_not_given_back(shop, admin):
+    session = shop.pay(gift(), card(), capture="manual")
+    drain()
+
+    assert "Unless it is captured by" in admin.find(session["id"])
+    preview = words(admin.ask("cancel", session["id"]))
+    assert "gets back €30.00. The hold of €70.00 on the card is released." in preview
+
+
+def test_what_may_never_have_been_taken_is_not_said_to_be_owed(shop, admin, sandbox):
+    session = shop.pay(card("card_unreachable"))
+    drain()
+    assert "gets back whatever was taken" in words(admin.ask("cancel", session["id"]))
+
+    assert "Up to €100.00 may be owed" in admin.do("cancel", session["id"])
+    assert sandbox.books.held() == 0
+
+
+def test_a_shopper_who_may_have_passed_the_challenge_is_not_waited_for(shop, admin, sandbox):
+    session = shop.pay(card("card_3ds"))
+    drain()
+    assert "It waits for the shopper, on the provider's page." in admin.find(session["id"])
+    sandbox.faults.add("error", on="look_up")
+    with units.begin("test") as unit:
+        entries.hint(unit, subject=session["id"])
+    drain()
+
+    assert "The shopper may have finished on the provider's page" in admin.find(session["id"])
