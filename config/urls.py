@@ -1,15 +1,16 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularSwaggerView
 
-from config.web import errors, schema
+from config.web import errors
 from intents.views import FeeRules, Intents
+from payments.api import schema
 from payments.api.views import routes
 from payments.events.views import Events
 from payments.ledger.views import Accounts, GiftCards, Limits
 from webhooks.views import Endpoints
 
 handler400 = errors.bad_request
-handler403 = errors.forbidden
 handler404 = errors.not_found
 handler500 = errors.server_error
 
@@ -20,7 +21,7 @@ urlpatterns = [
     path("", include("payments.providers.urls")),
     path("", include("payments.checkout.urls")),
     path("v1/openapi.json", schema.document, name="openapi"),
-    path("docs", schema.page, name="docs"),
+    path("docs", SpectacularSwaggerView.as_view(url_name="openapi"), name="docs"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("", include("backoffice.urls")),
 ]

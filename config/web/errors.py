@@ -33,12 +33,6 @@ def overloaded(request: HttpRequest) -> HttpResponse:
     return _unavailable(request, "Too many requests are in progress. Try again soon.")
 
 
-def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if not is_api(request):
-        return defaults.permission_denied(request, exception)
-    return _answer(request, 403, "forbidden", "This is not allowed.")
-
-
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if not is_api(request):
         return defaults.page_not_found(request, exception)

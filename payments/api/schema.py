@@ -1,9 +1,14 @@
 """Describes in OpenAPI what all routes share: the key, the headers and the errors."""
 
+from functools import cache
 from http import HTTPStatus
 from typing import Any
 
+import orjson
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import parsers, serializers
@@ -72,3 +77,14 @@ class Schema(AutoSchema):
                     content = {problems.CONTENT_TYPE: {"schema": dict(problem)}}
                     operation["responses"][str(status)] = {"content": content, "description": words}
         return operation
+
+
+@require_safe
+def document(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(_as_json(), content_type="application/json")
+
+
+@cache  # Anyone may ask for it, and it changes only with the code.
+def _as_json() -> bytes:
+    schema = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return orjson.dumps(schema, default=str, option=orjson.OPT_NON_STR_KEYS)
