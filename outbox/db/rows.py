@@ -195,13 +195,7 @@ class Table(Generic[M]):
             raise TypeError(f"A {self.model.__name__} needs plain values. {error}") from None
 
 
-_tables: dict[type[models.Model], Table[Any]] = {}
-
-
-def table(model: type[M]) -> Table[M]:
-    if model not in _tables:
-        _tables[model] = Table(model)
-    return _tables[model]
+table: Callable[[type[M]], Table[M]] = cache(Table)
 
 
 def _operator(value: Any) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -18,7 +18,7 @@ SerializerClass = type[serializers.BaseSerializer[Any]]
 
 # Building a serializer's fields costs ten times more than using them, so each is built once.
 # It follows that serializers hold no state and read no context.
-_built: dict[SerializerClass, serializers.BaseSerializer[Any]] = {}
+_instance: Callable[[SerializerClass], Any] = cache(lambda serializer: serializer())
 
 
 def read(serializer: SerializerClass, data: Any) -> dict[str, Any]:
@@ -33,12 +33,6 @@ def show(serializer: SerializerClass, obj: Any) -> dict[str, Any]:
 
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
-def _instance(serializer: SerializerClass) -> serializers.BaseSerializer[Any]:
-    if serializer not in _built:
-        _built[serializer] = serializer()
-    return _built[serializer]
 
 
 class Input(serializers.Serializer[Any]):

@@ -9,7 +9,7 @@ import pytest
 from outbox.models import Entry, State
 from tests.support import brokers
 from tests.support.driving import drain, drain_with_retries
-from webhooks.streams import broker
+from webhooks.streams import rabbitmq
 from webhooks.streams.rabbitmq import EXCHANGE
 
 
@@ -18,7 +18,7 @@ def server(tmp_path, settings):
     with brokers.rabbitmq(tmp_path) as server:
         settings.EVENT_BROKER_URL = server.url
         yield server
-        broker.publisher(server.url).close()
+        rabbitmq.publisher(server.url).close()
 
 
 @contextmanager

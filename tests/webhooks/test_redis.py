@@ -12,7 +12,7 @@ from payments.base import ids
 from payments.events.models import Transition
 from tests.support import brokers
 from tests.support.commands import eventually
-from webhooks.streams import pubsub, transitions
+from webhooks.streams import pubsub
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def server(tmp_path, settings):
     with brokers.redis(tmp_path) as server:
         settings.REDIS_URL = server.url
         yield server
-        transitions.publisher(server.url).close()
-        transitions.publisher.cache_clear()
+        pubsub.publisher(server.url).close()
+        pubsub.publisher.cache_clear()
 
 
 def listen(server):
@@ -74,7 +74,7 @@ def test_a_hung_redis_is_never_waited_for_and_its_queue_is_bounded(bare_shop, se
         move(bare_shop, ids.new("int"), "CREATED")
     assert Transition.objects.count() == 20
     assert eventually(lambda: callers) == {"redis"}
-    assert transitions.publisher(server.url)._waiting.qsize() <= 3
+    assert pubsub.publisher(server.url)._waiting.qsize() <= 3
     server.signal(signal.SIGCONT)
 
 

@@ -1,8 +1,5 @@
 """With EVENT_BROKER_URL, every event goes to RabbitMQ, at least once, through the outbox."""
 
-from functools import cache
-from typing import TYPE_CHECKING
-
 from django.conf import settings
 
 from outbox.db.units import Unit
@@ -10,9 +7,6 @@ from outbox.handlers import Result, Verdict
 from outbox.models import Entry
 from payments.events.models import Event
 from webhooks import sending
-
-if TYPE_CHECKING:
-    from webhooks.streams.rabbitmq import Publisher
 
 ACTION = "PUBLISH_EVENT"
 DESTINATION = "event_broker"
@@ -29,14 +23,9 @@ class BrokerHandler(sending.EventHandler):
         return _publish
 
 
-@cache
-def publisher(url: str) -> "Publisher":
-    from webhooks.streams.rabbitmq import Publisher
-
-    return Publisher(url, timeout=settings.WEBHOOK_TIMEOUT_SECONDS)
-
-
 def _publish(entry: Entry, event: Event) -> Result:
     if not settings.EVENT_BROKER_URL:
         return Result(Verdict.RETRY, "not_sent", "The worker has no EVENT_BROKER_URL.", sent=False)
-    return publisher(settings.EVENT_BROKER_URL).publish(event)
+    from webhooks.streams import rabbitmq
+
+    return rabbitmq.publisher(settings.EVENT_BROKER_URL).publish(event)

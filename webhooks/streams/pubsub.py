@@ -8,6 +8,7 @@ import atexit
 import os
 import queue
 import threading
+from functools import cache
 
 import redis
 import structlog
@@ -72,3 +73,6 @@ class Publisher:
         self._waiting: queue.SimpleQueue[tuple[str, bytes] | None] = queue.SimpleQueue()
         self._starting = threading.Lock()
         self._thread = None
+
+
+publisher = cache(Publisher)

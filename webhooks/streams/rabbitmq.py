@@ -2,9 +2,11 @@
 
 import contextlib
 from collections import deque
+from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import amqp
+from django.conf import settings
 
 from outbox.handlers import Result, Verdict
 from payments.events.models import Event
@@ -16,9 +18,9 @@ _PERSISTENT = 2
 class Publisher:
     """Safe to share between threads: each publication has a connection to itself."""
 
-    def __init__(self, url: str, *, timeout: float) -> None:
+    def __init__(self, url: str) -> None:
         self._url = urlsplit(url)
-        self._timeout = timeout
+        self._timeout = settings.WEBHOOK_TIMEOUT_SECONDS
         self._idle: deque[amqp.Channel] = deque()
 
     def publish(self, event: Event) -> Result:
@@ -79,3 +81,6 @@ def _drop(connection: amqp.Connection) -> None:
     """Close without the goodbye, which a hung broker would never answer."""
     with contextlib.suppress(OSError):
         connection.collect()
+
+
+publisher = cache(Publisher)

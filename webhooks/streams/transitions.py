@@ -1,8 +1,5 @@
 """With REDIS_URL, each change of an intent's status is published once it has committed."""
 
-from functools import cache
-from typing import TYPE_CHECKING
-
 import orjson
 from django.conf import settings
 from django.db import transaction
@@ -11,9 +8,6 @@ from outbox.db.units import Unit
 from payments.api.serializers import show
 from payments.events.models import Transition
 from payments.events.serializers import TransitionSerializer
-
-if TYPE_CHECKING:
-    from webhooks.streams.pubsub import Publisher
 
 _INTENT_PREFIX = "int_"
 
@@ -26,15 +20,9 @@ def publish(unit: Unit, transitions: list[Transition]) -> None:
             transaction.on_commit(lambda: _hand_over(of_intents), robust=True)
 
 
-@cache
-def publisher(url: str) -> "Publisher":
-    from webhooks.streams.pubsub import Publisher
-
-    return Publisher(url)
-
-
 def _hand_over(transitions: list[Transition]) -> None:
-    assert settings.REDIS_URL
+    from webhooks.streams import pubsub
+
     for row in transitions:
         message = orjson.dumps(show(TransitionSerializer, row))
-        publisher(settings.REDIS_URL).publish(f"intent.{row.object_id}", message)
+        pubsub.publisher(settings.REDIS_URL).publish(f"intent.{row.object_id}", message)
