@@ -13,7 +13,7 @@ from payments.base.failures import Failure
 from payments.ledger.models import Transfer
 from payments.providers import drivers, work
 from payments.providers.accounts import Roster
-from payments.providers.contract import Driver, Unsupported
+from payments.providers.contract import Unsupported
 from payments.providers.models import Kind
 
 _INVOICE_SECONDS = 900
@@ -82,8 +82,13 @@ class BankTransfer(Channel):
 
     def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
         provider = Roster(intent.merchant_id).choose(Kind.PAYOUT, data.get("provider"))
-        _require_payable(drivers.of(provider), intent, data["destination"])
-        intent.provider_id, intent.destination = provider.id, Secret.seal(data["destination"])
+        driver, token = drivers.of(provider), data["destination"]
+        try:
+            driver.check(intent.received, intent.currency, token=token, options={})
+        except Unsupported as error:
+            field = "destination" if error.field == "token" else error.field
+            raise invalid(field, str(error)) from None
+        intent.provider_id, intent.destination = provider.id, Secret.seal(token)
         super().start(unit, intent, data)
 
     def carry_out(self, unit: Unit, intent: Intent, reserved: Sequence[Transfer]) -> None:
@@ -96,15 +101,6 @@ class BankTransfer(Channel):
             provider_id=str(intent.provider_id),
             reason="bank_transfer",
         )
-
-
-def _require_payable(driver: Driver, intent: Intent, destination: str) -> None:
-    try:
-        driver.check(intent.received, intent.currency, token=destination, options={})
-    except Unsupported as error:
-        raise invalid(
-            "destination" if error.field == "token" else error.field, str(error)
-        ) from None
 
 
 CHANNELS: dict[str, Channel] = {

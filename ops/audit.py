@@ -1,6 +1,7 @@
 """Runs every app's checks against one snapshot, so that live traffic cannot look like a breach."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from django.db import connection
@@ -23,19 +24,14 @@ def run(say: Callable[[str], object]) -> int:
             problem = f"the database may have gone back in time ({change}): run `recover`"
             say(f"BREACH  {Promise.UNKNOWN_IS_NOT_FAILED}: {problem}.")
             breaches += 1
-        for sql in gather("UNFINISHED"):
+        for sql in chain(*discovery.find("audit", "UNFINISHED")):
             for (line,) in _rows(sql):
                 say(line)
-        for check in gather("CHECKS"):
+        for check in chain(*discovery.find("audit", "CHECKS")):
             for name, *values in _rows(check.sql):
                 say(f"BREACH  {check.promise}: {name} {check.problem.format(*values)}.")
                 breaches += 1
     return breaches
-
-
-def gather(name: str) -> Iterator[Any]:
-    for module in discovery.modules("audit"):
-        yield from getattr(module, name, ())
 
 
 def _rows(sql: str) -> Iterator[tuple[Any, ...]]:

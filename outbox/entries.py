@@ -20,19 +20,17 @@ def enqueue(
 ) -> Entry:
     """Queues a call, which commits with the unit. The database refuses a key it has seen."""
     unit.made_work_due = True
-    return unit.add(
-        rows.new(
-            Entry,
-            key=key,
-            merchant_id=merchant_id,
-            action=action,
-            destination=destination,
-            subject=subject,
-            reason=reason,
-            payload=payload,
-            created_at=unit.now,
-            due_at=unit.now,
-        )
+    return unit.create(
+        Entry,
+        key=key,
+        merchant_id=merchant_id,
+        action=action,
+        destination=destination,
+        subject=subject,
+        reason=reason,
+        payload=payload,
+        created_at=unit.now,
+        due_at=unit.now,
     )
 
 

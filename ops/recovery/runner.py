@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from typing import Any
 
 import structlog
 from django.conf import settings
@@ -39,7 +38,7 @@ ON CONFLICT (subject) DO UPDATE SET stage = excluded.stage, due_at = excluded.du
 
 def hold_unfinished() -> int:
     """Returns how many. Those that were on hold already are looked up afresh."""
-    subjects = {subject for unfinished in _rules("unfinished") for subject in unfinished()}
+    subjects = {subject for ids in discovery.find("recovery", "unfinished") for subject in ids()}
     params = [sorted(subjects), last_change(), str(_CHECKING), timezone.now()]
     rows.execute(rows.Statement(_HOLD, params))
     return len(subjects)
@@ -144,7 +143,7 @@ def look_up_in_background() -> None:
 
 def _look_up(payment: RestoredSubject, inquiry: Inquiry) -> Inquiry:
     try:
-        for catch_up in _rules("catch_up"):
+        for catch_up in discovery.find("recovery", "catch_up"):
             catch_up(inquiry)
     except outages.ERRORS:
         raise
@@ -154,7 +153,3 @@ def _look_up(payment: RestoredSubject, inquiry: Inquiry) -> Inquiry:
     with units.begin(ACTOR) as unit:
         restored.conclude(unit, payment, findings=list(inquiry.concerns), errors=inquiry.errors)
     return inquiry
-
-
-def _rules(name: str) -> list[Callable[..., Any]]:
-    return [getattr(app, name) for app in discovery.modules("recovery") if hasattr(app, name)]

@@ -13,7 +13,7 @@ import structlog
 from django.db import connection
 
 from outbox import handlers, scheduling
-from outbox.db import outages, rows, units
+from outbox.db import outages, units
 from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
 from outbox.models import Entry, State, Try
@@ -141,15 +141,13 @@ def _log_try(unit: Unit, entry: Entry, report: Report) -> None:
         entry.note_sent(started_at)
     if result.verdict is Verdict.RETRY:
         log.info("try failed", entry=entry.key, object=entry.subject, detail=result.detail)
-    unit.add(
-        rows.new(
-            Try,
-            entry_id=entry.key,
-            merchant_id=entry.merchant_id,
-            started_at=started_at,
-            seconds=round(report.seconds, 4),
-            sent=result.sent,
-            outcome=result.outcome,
-            detail=result.detail,
-        )
+    unit.create(
+        Try,
+        entry_id=entry.key,
+        merchant_id=entry.merchant_id,
+        started_at=started_at,
+        seconds=round(report.seconds, 4),
+        sent=result.sent,
+        outcome=result.outcome,
+        detail=result.detail,
     )

@@ -75,11 +75,11 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         return self.load(self.get_serializer_class(), self.object_id)
 
     def get_queryset(self) -> QuerySet[Any]:
-        model = _model(self.get_serializer_class())
+        model: type[models.Model] = cast("Any", self.get_serializer_class()).Meta.model
         return model._default_manager.filter(merchant_id=self.merchant_id)
 
     def load(self, serializer: SerializerClass, object_id: str) -> Any:
-        model = _model(serializer)
+        model = cast("Any", serializer).Meta.model
         where = {rows.table(model).pk: object_id, "merchant_id": self.merchant_id}
         # A session read just before an answer is recorded must not show the legs of just after.
         parts = getattr(model, "PARTS", None)
@@ -136,7 +136,12 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         with units.begin(f"api:{cast('ApiKey', self.request.auth).id}") as unit:
             previous = keyed.find_previous(unit) if keyed else None
             if not previous:
-                outcome = _keeping_refusals(operation, unit)
+                try:
+                    outcome = operation(unit)
+                except Refusal as refusal:
+                    if not refusal.kept:
+                        raise
+                    outcome = refusal
                 if keyed and (key_required or unit.has_changes()):
                     keyed.store(unit, outcome)
         if previous:
@@ -166,17 +171,3 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
             detail = f"Send an {idempotency.HEADER} header, so that a retry cannot act twice."
             raise Refusal(Code.IDEMPOTENCY_KEY_REQUIRED, detail)
         return None
-
-
-def _keeping_refusals(operation: Callable[[Unit], models.Model], unit: Unit) -> Any:
-    try:
-        return operation(unit)
-    except Refusal as refusal:
-        if refusal.kept:
-            return refusal
-        raise
-
-
-def _model(serializer: Any) -> type[models.Model]:
-    model: type[models.Model] = serializer.Meta.model
-    return model

@@ -1,12 +1,13 @@
 """An operator's commands, run in this process."""
 
 import io
+from itertools import chain
 from typing import NamedTuple
 
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
-from ops import audit
+from ops import audit, discovery
 
 
 class Ran(NamedTuple):
@@ -43,7 +44,7 @@ def found_after(damage):
         try:
             return {
                 check: [check.problem.format(*row[1:]) for row in cursor.execute(check.sql)]
-                for check in audit.gather("CHECKS")
+                for check in chain(*discovery.find("audit", "CHECKS"))
             }
         finally:
             cursor.execute("ROLLBACK")
