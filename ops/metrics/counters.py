@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPMethod
+from itertools import accumulate
 
 from django.http import HttpRequest
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
 from outbox.db import rows
 from outbox.db.units import Unit
@@ -19,6 +21,7 @@ from payments.providers.models import Provider
 from payments.providers.work import Action
 
 Counts = dict[tuple[str, tuple[str, ...]], float]
+Series = dict[tuple[str, ...], float]
 
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
 _BOUNDS = (*map(str, BUCKETS), "+Inf")
@@ -39,6 +42,12 @@ class Counter:
         with _lock:
             _unflushed[self.name, labels] += amount
 
+    def family(self, series: Series) -> Metric:
+        family = CounterMetricFamily(self.name, self.help, labels=self.labels)
+        for labels, value in sorted(series.items()):
+            family.add_metric(labels, value)
+        return family
+
 
 class Histogram(Counter):
     """Stored with one more label: a bucket's upper bound, or `sum`."""
@@ -47,11 +56,13 @@ class Histogram(Counter):
         self.add(*labels, _BOUNDS[bisect_left(BUCKETS, seconds)])
         self.add(*labels, "sum", amount=seconds)
 
-    @staticmethod
-    def buckets(stored: dict[str, float]) -> list[tuple[str, float]]:
-        """Cumulative, as Prometheus wants them."""
-        counts = [stored.get(bound, 0) for bound in _BOUNDS]
-        return [(bound, sum(counts[: index + 1])) for index, bound in enumerate(_BOUNDS)]
+    def family(self, series: Series) -> Metric:
+        family = HistogramMetricFamily(self.name, self.help, labels=self.labels)
+        for labels in sorted({stored[:-1] for stored in series}):
+            cumulative = accumulate(series.get((*labels, bound), 0) for bound in _BOUNDS)
+            buckets = list(zip(_BOUNDS, cumulative, strict=True))
+            family.add_metric(labels, buckets, series.get((*labels, "sum"), 0))
+        return family
 
 
 REQUESTS = Counter("paykeel_requests", "HTTP requests answered.", ("method", "route", "status"))
