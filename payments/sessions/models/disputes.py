@@ -73,9 +73,6 @@ class Dispute(Versioned):
             models.CheckConstraint(name="dispute_amount_is_positive", condition=Q(amount__gt=0)),
         ]
 
-    def __str__(self) -> str:
-        return self.id
-
     @property
     def is_undecided(self) -> bool:
         return self.status in _UNDECIDED

@@ -136,9 +136,6 @@ class Leg(Owned):
             ),
         ]
 
-    def __str__(self) -> str:
-        return self.id
-
     @property
     def is_card(self) -> bool:
         return self.type == Type.CARD

@@ -74,9 +74,6 @@ class Refund(Versioned):
             models.Index(name="refund_by_time", fields=["created_at"]),
         ]
 
-    def __str__(self) -> str:
-        return self.id
-
     @cached_property
     def parts(self) -> list["RefundPart"]:
         return rows.select(RefundPart, refund_id=self.id)
@@ -147,9 +144,6 @@ class RefundPart(Owned):
                 condition=Q(adopted_from__isnull=False),
             ),
         ]
-
-    def __str__(self) -> str:
-        return self.id
 
     @property
     def key(self) -> str:

@@ -141,9 +141,6 @@ class Session(Versioned):
             models.CheckConstraint(name="session_amount_is_positive", condition=Q(amount__gt=0))
         ]
 
-    def __str__(self) -> str:
-        return self.id
-
     @cached_property
     def legs(self) -> list[Leg]:
         """In the order added. `loading.attach_legs` reads them for many sessions at once."""
