@@ -25,6 +25,7 @@ from payments.providers.contract import Answer, Unknown
 from payments.providers.models import Kind, Provider
 from payments.sessions import reconciliation as session_rules
 from payments.sessions.models import Leg, Refund, Session
+from payments.sessions.models.legs import LegPayload
 
 _BATCH = 100
 _THREADS = 8  # Enough to reach the rate while each answer takes most of a second.
@@ -113,9 +114,10 @@ class Reconciliation:
     def _compare(self, provider: Provider, answers: dict[Entry, Answer | Unknown]) -> None:
         # Read again after the look-ups, since a worker may have moved on in the meantime.
         present = rows.by_id(Entry, (entry.key for entry in answers))
-        legs = rows.by_id(Leg, (entry.payload.get("leg", "") for entry in answers))
+        leg_ids = {entry: it.leg for entry in answers if (it := LegPayload.if_valid(entry))}
+        legs = rows.by_id(Leg, leg_ids.values())
         for entry, answer in answers.items():
-            leg = legs.get(entry.payload.get("leg", ""))
+            leg = legs.get(leg_ids.get(entry))
             if isinstance(answer, Unknown):
                 self._note("not checked", f"NOT CHECKED  {_name(entry, provider)}: {answer}")
             elif _has_moved(entry, present.get(entry.key, entry)):

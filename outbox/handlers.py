@@ -58,6 +58,14 @@ class Payload:
                 raise TypeError(f"The payload of {entry.key} has no valid `{name}`.")
         return cls(**stored)
 
+    @classmethod
+    def if_valid(cls, entry: Entry) -> Self | None:
+        """For code that also meets other kinds of entry, or must show a damaged one."""
+        try:
+            return cls.of(entry)
+        except TypeError:
+            return None
+
     def as_json(self) -> dict[str, Any]:
         """Without the fields that have their default."""
         values = vars(self)

@@ -113,12 +113,11 @@ def entered_by_hand() -> QuerySet[Entry]:
 def dependents(entry: Entry) -> list[Entry]:
     """The unfinished operations that name this one's reference."""
     others = rows.select(Entry, subject=entry.subject)
+    originals = {e: payload.original_key for e in others if (payload := work.Payload.if_valid(e))}
     keys = {entry.key}
     # After a capture whose answer had no reference, refunds name the authorization's.
-    keys |= {
-        e.key for e in others if e.payload.get("original_key") == entry.key and not e.reference
-    }
-    naming = [e for e in others if e.payload.get("original_key") in keys and e.state in UNFINISHED]
+    keys |= {e.key for e, key in originals.items() if key == entry.key and not e.reference}
+    naming = [e for e, key in originals.items() if key in keys and e.state in UNFINISHED]
     return sorted(naming, key=lambda other: other.key)
 
 

@@ -30,6 +30,7 @@ from payments.sessions import (
 )
 from payments.sessions.comparison import Difference, Kind
 from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
+from payments.sessions.models.legs import LegPayload
 
 _ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)
 # A pending refund's notification may be lost, and its provider may have no feed.
@@ -148,7 +149,7 @@ def _release(unit: Unit, session: Session, leg: Leg) -> None:
 def _end_refused_release(unit: Unit, session: Session, leg: Leg) -> None:
     """The hold is gone, so support has nothing left to do about it."""
     for entry in unit.lock(Entry, subject=session.id, action=Action.RELEASE_HOLD):
-        if entry.cause == Cause.REFUSED and entry.payload["leg"] == leg.id:
+        if entry.cause == Cause.REFUSED and LegPayload.of(entry).leg == leg.id:
             entry.end(State.REPLACED, unit.now)
 
 

@@ -8,7 +8,7 @@ from payments.base.failures import Failure
 from payments.events import history
 from payments.providers.contract import Answer, Balance, Status
 from payments.sessions.models import Leg, Session
-from payments.sessions.models.legs import Undo
+from payments.sessions.models.legs import LegPayload, Undo
 
 # How long most card networks keep a hold, for providers that do not say.
 _DEFAULT_HOLD = timedelta(days=7)
@@ -71,7 +71,9 @@ def record_release(unit: Unit, session: Session, leg: Leg, answer: Answer) -> No
 def record_undo(unit: Unit, session: Session, leg: Leg, entry: Entry, answer: Answer) -> None:
     """One that succeeded can be declined later, and the money is then owed again."""
     if answer.status is Status.SUCCEEDED:
-        undo = Undo(key=entry.key, amount=entry.payload["amount"], reference=entry.reference)
+        undo = Undo(
+            key=entry.key, amount=LegPayload.of(entry).amount or 0, reference=entry.reference
+        )
         leg.recorded_undos = [*leg.undos, undo]
     elif answer.status is Status.DECLINED and leg.undos:
         leg.recorded_undos = [undo for undo in leg.undos if undo["key"] not in (entry.key, "")]

@@ -1,6 +1,5 @@
 """The provider calls that a leg can need. Each has one key, so it can be queued only once."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from outbox.db.units import Unit
@@ -8,6 +7,7 @@ from outbox.models import Entry
 from payments.providers import movements, work
 from payments.providers.work import Action
 from payments.sessions.models import Leg, RefundPart, Session
+from payments.sessions.models.legs import LegPayload
 
 _KEY_PREFIXES: dict[str, str] = {
     Action.CHECK_BALANCE: "balance",
@@ -18,13 +18,6 @@ _KEY_PREFIXES: dict[str, str] = {
     Action.CANCEL_GIFT: "cancel",
     movements.ACTION: "read",
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class LegPayload(work.Payload):
-    leg: str
-    refund: str | None = None  # Set for a merchant's refund, as opposed to an undo.
-    version: int | None = None  # The session's, for an undo that is not its leg's first.
 
 
 def key(action: str, leg: Leg) -> str:

@@ -17,6 +17,7 @@ from payments.providers.contract import Garbled, Movement, MovementType, Status
 from payments.providers.work import Action
 from payments.sessions import calls
 from payments.sessions.models import Dispute, Leg, RefundPart, Session
+from payments.sessions.models.legs import LegPayload
 
 STATUS_OF_PART: dict[str, Status] = {
     RefundPart.Status.PENDING: Status.PENDING,
@@ -75,7 +76,7 @@ def load(session: Session, leg: Leg) -> Records:
     return Records(
         leg,
         session.currency,
-        [entry for entry in entries if entry.payload["leg"] == leg.id],
+        [entry for entry in entries if LegPayload.of(entry).leg == leg.id],
         rows.select(RefundPart, leg_id=leg.id),
         [d for d in disputes if not d.by_hand or drivers.of(leg.provider).lists_disputes],
     )
@@ -274,7 +275,7 @@ def _own_refunds(records: Records) -> Iterator[_OwnRefund]:
     for key, entry in entries.items():
         ended = Status.SUCCEEDED if entry.outcome == Status.SUCCEEDED else Status.DECLINED
         status = Status.PENDING if _is_unanswered(entry) else ended
-        yield _OwnRefund(key, entry.reference, entry.payload["amount"], status, entry)
+        yield _OwnRefund(key, entry.reference, LegPayload.of(entry).amount or 0, status, entry)
     for undo in records.leg.undos:  # These come last, so they count only once an entry is purged.
         yield _OwnRefund(undo["key"], undo["reference"], undo["amount"], Status.SUCCEEDED, None)
 

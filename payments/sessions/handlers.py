@@ -13,8 +13,8 @@ from payments.providers.contract import Answer, Status
 from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
 from payments.sessions import answers, calls, events, loading, progress, reads, refunds, returns
-from payments.sessions.calls import LegPayload
 from payments.sessions.models import Leg, Refund, Session
+from payments.sessions.models.legs import LegPayload
 
 _ANSWERS = {
     Action.DEBIT_GIFT: answers.record_debit,

@@ -15,6 +15,7 @@ from payments.providers.models import Provider
 from payments.providers.work import Action
 from payments.sessions import calls, loading
 from payments.sessions.models import Leg, Session
+from payments.sessions.models.legs import LegPayload
 
 _HAS_HELD = (Leg.Status.HELD, Leg.Status.RELEASING, Leg.Status.RELEASED)
 _UNANSWERED = (Leg.Status.PENDING, Leg.Status.REQUIRES_ACTION)
@@ -37,7 +38,7 @@ def queue(unit: Unit, session: Session, leg: Leg, *, reason: str = "reconcile") 
         destination=movements.QUEUE_PREFIX + leg.provider_id,
         subject=session.id,
         reason=reason,
-        payload=calls.LegPayload(leg=leg.id, amount=None, currency=session.currency).as_json(),
+        payload=LegPayload(leg=leg.id, amount=None, currency=session.currency).as_json(),
     )
     return True
 

@@ -22,6 +22,7 @@ from payments.providers.work import Action
 from payments.sessions import calls, loading, operations
 from payments.sessions.handlers import SessionHandler
 from payments.sessions.models import Leg, Session
+from payments.sessions.models.legs import LegPayload
 from payments.sessions.models.sessions import OPEN
 from payments.sessions.tenders import MAX_LIVE_LEGS
 
@@ -178,12 +179,12 @@ def _redo_local_work(
     """Balance checks and house debits, which stand between the session and its later steps."""
     news, spent = {}, {leg.id for leg in found.ahead if leg not in found.declined}
     for entry in filter(is_local, awaited):
-        leg_id = entry.payload["leg"]
+        leg_id = LegPayload.of(entry).leg
         if leg_id not in spent:
             (call,) = SessionHandler().calls([entry])
             news[entry] = call()
         elif debited := found.taken.get(leg_id) or inquiry.debited.get(leg_id):
-            balance = Balance(debited, entry.payload["currency"])
+            balance = Balance(debited, LegPayload.of(entry).currency)
             news[entry] = Result(Verdict.DONE, "succeeded", sent=False, answer=balance)
         else:
             # Its balance is no longer what it was sized from, and a card would pay the difference.

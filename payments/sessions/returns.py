@@ -11,6 +11,7 @@ from payments.providers import movements
 from payments.providers.work import Action
 from payments.sessions import calls, events
 from payments.sessions.models import Leg, Session
+from payments.sessions.models.legs import LegPayload
 
 _REASONS: dict[str, str] = {
     Session.Status.ROLLING_BACK: "rollback",
@@ -101,7 +102,7 @@ def _undo_the_rest(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
     is_usual = [undo["amount"] for undo in leg.undos] == [leg.amount]
     unfinished = [] if is_usual else _unfinished_undos(unit, session, leg)
     amount = _amount_to_send(leg)
-    if sum(entry.payload["amount"] for entry in unfinished) != amount:
+    if sum(LegPayload.of(entry).amount or 0 for entry in unfinished) != amount:
         unfinished = [entry for entry in unfinished if not _take_back(unit, entry)]
     if unfinished:
         return
@@ -119,7 +120,7 @@ def _amount_to_send(leg: Leg) -> int:
 def _unfinished_undos(unit: Unit, session: Session, leg: Leg) -> list[Entry]:
     unit.write()
     found = unit.lock(Entry, subject=session.id, action=[Action.CANCEL_GIFT, Action.REFUND])
-    return [e for e in found if e.state in UNFINISHED and e.payload["leg"] == leg.id]
+    return [e for e in found if e.state in UNFINISHED and LegPayload.of(e).leg == leg.id]
 
 
 def _take_back(unit: Unit, undo: Entry) -> bool:

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from django.db import models
@@ -11,7 +12,14 @@ from payments.base.failures import Failure
 from payments.ledger import gift_cards
 from payments.merchants.models import Owned
 from payments.providers.models import Provider
-from payments.providers.work import Action
+from payments.providers.work import Action, Payload
+
+
+@dataclass(frozen=True, kw_only=True)
+class LegPayload(Payload):
+    leg: str
+    refund: str | None = None  # Set for a merchant's refund, as opposed to an undo.
+    version: int | None = None  # The session's, for an undo that is not its leg's first.
 
 
 class Status(models.TextChoices):

@@ -16,7 +16,13 @@ from payments.base import guards, ids
 from payments.base.failures import Failure
 from payments.events.models import Versioned
 from payments.providers.work import Action
-from payments.sessions.models.legs import Leg, is_partly_refunded, is_refunded, is_unrefunded
+from payments.sessions.models.legs import (
+    Leg,
+    LegPayload,
+    is_partly_refunded,
+    is_refunded,
+    is_unrefunded,
+)
 
 
 class Status(models.TextChoices):
@@ -243,7 +249,7 @@ class Session(Versioned):
         """False while a look-up is due or running, since the shopper may just have finished."""
         leg = next((leg for leg in self.live_legs if leg.action_url), None)
         return leg is not None and any(
-            entry.payload["leg"] == leg.id and not (entry.hinted or entry.claimed_at)
+            LegPayload.of(entry).leg == leg.id and not (entry.hinted or entry.claimed_at)
             for entry in rows.select(
                 Entry, subject=self.id, action=Action.AUTHORIZE_PSP, state=UNFINISHED
             )
