@@ -7,12 +7,11 @@ went. It can be stopped between any two.
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import takewhile
 from typing import Any
 
 from django.conf import settings
 from django.contrib.sessions.models import Session as Login
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from ops import batches
@@ -24,9 +23,7 @@ from payments.api.models import Allowance, IdempotencyKey
 from payments.events import feed
 from payments.events.models import Event
 from payments.merchants.models import Merchant
-from payments.providers import work
-from payments.sessions.models import Session
-from payments.sessions.models.sessions import OPEN
+from payments.sessions import expiry
 
 
 def run(batch_size: int, stop: loop.Stop) -> Counter[str]:
@@ -67,10 +64,11 @@ def _delete(expired: QuerySet[Any], size: int) -> Iterator[int]:
 
 def _purge_entries(before: datetime, size: int) -> Iterator[int]:
     """Finished outbox entries with their tries, which are also the webhooks' delivery log."""
+    done = expiry.purgeable_entries(before)
     old = Entry.objects.filter(created_at__lt=before).only("created_at")
     for destination in batches.destinations():
         for batch in batches.oldest_first(old.filter(destination=destination), size):
-            yield _delete_entries(_purgeable(before).filter(key__in=[entry.key for entry in batch]))
+            yield _delete_entries(done.filter(key__in=[entry.key for entry in batch]))
 
 
 def _delete_entries(done: QuerySet[Entry]) -> int:
@@ -83,40 +81,14 @@ def _delete_entries(done: QuerySet[Entry]) -> int:
     return len(keys)
 
 
-def _purgeable(before: datetime) -> QuerySet[Entry]:
-    """A finished entry with a due time is a refund or a payout that may yet be taken back.
-
-    A payment that has not come to rest keeps all of its calls, for support and for `reconcile`.
-    """
-    unfinished = Q(state__in=UNFINISHED)
-    moving = Entry.objects.filter(unfinished, subject=OuterRef("subject"), action__in=work.TYPES)
-    still_open = Session.objects.filter(id=OuterRef("subject"), status__in=OPEN)
-    finished = Entry.objects.filter(~unfinished, due_at=None, ended_at__lt=before)
-    return finished.filter(~Exists(moving), ~Exists(still_open))
-
-
 def _purge_events(before: datetime, size: int) -> Iterator[int]:
     """The feed loses them strictly from its start, so it never has a silent gap."""
     for merchant_id in Merchant.objects.values_list("id", flat=True):
         # Start again at 0: an earlier run kept the events whose webhooks were undelivered.
         position = 0
-        while old := _drop_from_feed(merchant_id, position, before, size):
+        while old := feed.drop_oldest(merchant_id, position, before, size):
             position = old[-1].position or 0
             yield _delete_unless_undelivered(old)
-
-
-def _drop_from_feed(merchant_id: str, after: int, before: datetime, size: int) -> list[Event]:
-    with units.begin("purge") as unit:
-        # An event that nobody has read has no position yet. Deleted like that, it would vanish
-        # from under a reader's cursor.
-        its_feed = feed.place(unit, merchant_id, limit=size)
-        following = Event.objects.filter(merchant_id=merchant_id, position__gt=after)
-        with unit.in_index_order():
-            batch = list(following.defer("payload").order_by("position")[:size])
-        old = list(takewhile(lambda event: event.created_at < before, batch))
-        if old:
-            its_feed.purged_through = max(its_feed.purged_through, old[-1].position or 0)
-    return old
 
 
 def _delete_unless_undelivered(events: list[Event]) -> int:

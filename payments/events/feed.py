@@ -5,7 +5,8 @@ position only once they have committed, one reader at a time. An object's events
 its lock, which keeps them in order.
 """
 
-from itertools import accumulate
+from datetime import datetime
+from itertools import accumulate, takewhile
 
 from django.db.models import Func, IntegerField
 
@@ -61,3 +62,18 @@ def place(unit: Unit, merchant_id: str, *, limit: int) -> Feed:
         rows.execute(rows.Statement(_PLACE, [feed.last_position, sequences]))
         feed.last_position += len(sequences)
     return feed
+
+
+def drop_oldest(merchant_id: str, after: int, before: datetime, size: int) -> list[Event]:
+    """Takes the next events off the feed, as far as they are older than `before`."""
+    with units.begin("purge") as unit:
+        # An event that nobody has read has no position yet. Deleted like that, it would vanish
+        # from under a reader's cursor.
+        feed = place(unit, merchant_id, limit=size)
+        following = Event.objects.filter(merchant_id=merchant_id, position__gt=after)
+        with unit.in_index_order():
+            batch = list(following.defer("payload").order_by("position")[:size])
+        old = list(takewhile(lambda event: event.created_at < before, batch))
+        if old:
+            feed.purged_through = max(feed.purged_through, old[-1].position or 0)
+    return old

@@ -1,20 +1,21 @@
 """Ends the sessions that shoppers have walked away from."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 
 import structlog
 from django.db import connection
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from outbox.db import outages, units
 from outbox.db.units import Unit
-from payments.providers import restored
+from outbox.models import UNFINISHED, Entry
+from payments.providers import restored, work
 from payments.sessions import loading, progress
 from payments.sessions.models import Leg, Session
-from payments.sessions.models.sessions import STOPPABLE
+from payments.sessions.models.sessions import OPEN, STOPPABLE
 
 log = structlog.get_logger(__name__)
 
@@ -35,6 +36,18 @@ def sweep(batch_size: int) -> Counter[str]:
     ids = overdue.values_list("id", flat=True)[: batch_size + _MAX_PASSED_OVER]
     alone = (_attempt(overdue.filter(id=each), object=each) for each in ids)
     return sum(islice(filter(None, alone), batch_size), Counter())
+
+
+def purgeable_entries(before: datetime) -> QuerySet[Entry]:
+    """A finished entry with a due time is a refund or a payout that may yet be taken back.
+
+    A payment that has not come to rest keeps all of its calls, for support and for `reconcile`.
+    """
+    unfinished = Q(state__in=UNFINISHED)
+    moving = Entry.objects.filter(unfinished, subject=OuterRef("subject"), action__in=work.TYPES)
+    still_open = Session.objects.filter(id=OuterRef("subject"), status__in=OPEN)
+    finished = Entry.objects.filter(~unfinished, due_at=None, ended_at__lt=before)
+    return finished.filter(~Exists(moving), ~Exists(still_open))
 
 
 def _attempt(overdue: QuerySet[Session], **context: str) -> Counter[str] | None:
