@@ -16,7 +16,7 @@ from payments.base.guards import UnrecordedChange
 from payments.events import catalog, history
 from payments.events.models import Transition
 from payments.ledger.models import Transfer
-from payments.sessions import loading, operations
+from payments.sessions import disputes, loading, operations
 from payments.sessions.models import Leg, Session
 from tests.support.commands import eventually
 from tests.support.driving import drain, race, step
@@ -32,6 +32,9 @@ def one_of_each(shop, wallets):
     paid = shop.pay(card())
     drain()
     shop.post(f"/v1/sessions/{paid['id']}/refunds")
+    with units.begin("test") as unit:
+        session = loading.lock_one(unit, paid["id"], merchant_id=shop.id)
+        disputes.enter(unit, session, session.legs[0].id, amount=100, reference="dp_1")
     shop.pay(gift(), card())
     wallets.gift_card()
     wallets.start(payout(wallets.open(5000), 1000))
