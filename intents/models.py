@@ -142,6 +142,9 @@ class Intent(Versioned):
     def over_limit(self: Any) -> bool:
         return bool(self.review_reason == Review.LIMIT)
 
+    def is_past_deadline(self: Any) -> bool:
+        return bool(self.expires_at <= timezone.now())
+
     @transition(status, source=Status.CREATED, target=Status.VALIDATED)
     def validate(self) -> None: ...
 
@@ -172,7 +175,7 @@ class Intent(Versioned):
         status,
         source=list(HOLDING_MONEY),
         target=Status.SETTLED,
-        conditions=[lambda intent: not intent.over_limit()],
+        conditions=[lambda intent: not Intent.over_limit(intent)],
         custom={"event": "intent.settled"},
     )
     def settle(self) -> None:
@@ -196,7 +199,7 @@ class Intent(Versioned):
         status,
         source=Status.CREATED,
         target=Status.EXPIRED,
-        conditions=[lambda intent: intent.expires_at <= timezone.now()],
+        conditions=[is_past_deadline],
         custom={"event": "intent.expired"},
     )
     def expire(self) -> None: ...

@@ -18,7 +18,7 @@ SerializerClass = type[serializers.BaseSerializer[Any]]
 
 # Building a serializer's fields costs ten times more than using them, so each is built once.
 # It follows that serializers hold no state and read no context.
-_instance: Callable[[SerializerClass], Any] = cache(lambda serializer: serializer())
+_instance: Callable[..., Any] = cache(lambda serializer: serializer())
 
 
 def read(serializer: SerializerClass, data: Any) -> dict[str, Any]:
