@@ -117,21 +117,26 @@ class Document(serializers.JSONField):
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise ValidationError("Must be a JSON object.")
-        self._check(data, 1)
-        if len(orjson.dumps(data)) > self.MAX_BYTES:
-            raise ValidationError(f"Must be at most {self.MAX_BYTES // 1024} KiB of JSON.")
+        zeros = self._check(data, 1)
+        if max(len(orjson.dumps(data)), zeros) > self.MAX_BYTES:
+            limit = f"{self.MAX_BYTES // 1024} KiB of JSON, with its numbers written out in full"
+            raise ValidationError(f"Must be at most {limit}.")
         return data
 
-    def _check(self, value: Any, depth: int) -> None:
+    def _check(self, value: Any, depth: int) -> int:
+        """Returns how many zeros PostgreSQL adds to it, by writing out numbers such as 1e-300."""
         if isinstance(value, str):
             _check_text(value)
         elif isinstance(value, dict | list):
             if depth > self.MAX_DEPTH:
                 raise ValidationError(f"Must be nested at most {self.MAX_DEPTH} deep.")
-            for inner in [*value, *value.values()] if isinstance(value, dict) else value:
-                self._check(inner, depth + 1)
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            return sum(self._check(part, depth + 1) for part in parts)
         elif value is not None and not (abs(value) < 2**63 and math.isfinite(value)):
             raise ValidationError("A number here must be below 2^63. Send it as a string.")
+        elif value and abs(value) < 1:
+            return int(-math.log10(abs(value)))
+        return 0
 
 
 def is_web_address(url: str) -> bool:

@@ -42,6 +42,14 @@ def test_a_page_is_cut_short_to_fit_and_loses_no_row(bare_shop, monkeypatch, bat
     assert ids(backward[::-1]) == ids(forward[:-1])
 
 
+def test_metadata_is_limited_as_postgresql_stores_it(bare_shop):
+    """It writes 1e-300 out in full, so these 30 kB would be 1.3 MB in each row of a list."""
+    body = {"amount": 100, "currency": "EUR", "metadata": {"a": [[1e-300] * 2100] * 2}}
+    assert bare_shop.refused("POST", "/v1/sessions", body) == (400, "invalid_request")
+    ordinary = {"a": [5e-324, 0.0, -0.001, *[1e-7] * 3000]}
+    assert bare_shop.reload(bare_shop.session(metadata=ordinary))["metadata"] == ordinary
+
+
 def test_the_feed_is_cut_short_at_4_mib(bare_shop):
     large = bare_shop.session(metadata={"a": "é" * 16_000})
     with units.begin("test") as unit:
