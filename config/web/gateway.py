@@ -105,6 +105,8 @@ async def _identify(environ: WSGIEnvironment, size: int) -> str:
             return await _on_thread(party, found.run) or "strangers"
         except (DatabaseError, InterfaceError):
             return "strangers"  # The view will meet the same error, and knows how to answer it.
+        finally:
+            _scheduler.sole_merchant = parties.sole_merchant()
 
 
 async def _respond(
@@ -223,6 +225,8 @@ async def _refuse(
     send: Send, environ: WSGIEnvironment, refusal: Callable[[HttpRequest], HttpResponse]
 ) -> None:
     response = middleware.identify_request(refusal)(WSGIRequest(environ))
+    if "HTTP_EXPECT" in environ:  # Its body may never come, and the next request would pass for it.
+        response["Connection"] = "close"
     await _send_whole(send, response.status_code, list(response.items()), response.content)
 
 

@@ -34,10 +34,13 @@ class Lookup:
             if len(_remembered) >= _MAX_REMEMBERED:
                 _remembered.clear()
             _remembered[self] = party
+            if self.kind != "provider":
+                _merchants.add(party)
         return party
 
 
 _remembered: dict[Lookup, str] = {}
+_merchants: set[str] = set()
 
 
 def of(environ: WSGIEnvironment) -> str | Lookup:
@@ -57,6 +60,11 @@ def of(environ: WSGIEnvironment) -> str | Lookup:
         case _:
             return "strangers"
     return _remembered.get(lookup, lookup) if lookup.value else "strangers"
+
+
+def sole_merchant() -> str | None:
+    """The merchant, if this process has only ever served one."""
+    return _merchants.copy().pop() if len(_merchants) == 1 else None
 
 
 def forget(environ: WSGIEnvironment) -> None:

@@ -60,6 +60,7 @@ class Scheduler:
     """
 
     def __init__(self, slots: int, *, connections: int) -> None:
+        self.sole_merchant: str | None = None  # With no rival, it has to leave only an eighth free.
         self._slots = slots
         self._shared = min(slots, connections)
         self._running: Counter[str] = Counter()
@@ -118,8 +119,10 @@ class Scheduler:
     def _dispatch(self) -> None:
         while self._queues and self._busy < self._slots:
             party = min(self._queues, key=self._running.__getitem__)
-            held = self._running[party]
-            if held and held >= self._shared - self._busy:
+            reserve = held = self._running[party]
+            if party == self.sole_merchant:
+                reserve = min(held, max(1, self._shared // 8))
+            if held and reserve >= self._shared - self._busy:
                 return
             queue = self._queues.pop(party)
             turn = queue.popleft()

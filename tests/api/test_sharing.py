@@ -96,6 +96,14 @@ def test_a_request_that_offers_http_2_keeps_its_body(port, bare_shop):
     assert (status, session["amount"]) == (201, 100)
 
 
+def test_a_body_that_is_refused_before_it_is_sent_ends_the_connection(port, bare_shop):
+    """Or the client's next request would be read as that body."""
+    with begun(port, bare_shop, "Expect: 100-continue", "Content-Length: 999999") as sock:
+        response = http.client.HTTPResponse(sock)
+        response.begin()
+    assert (response.status, response.will_close) == (413, True)
+
+
 def test_of_pipelined_requests_the_first_is_answered(port, stack):
     sock = connect(stack, port, b"GET /healthz HTTP/1.1\r\n\r\n" * 100)
     assert sock.makefile("rb").read().count(b"HTTP/1.1 200") == 1
@@ -130,6 +138,7 @@ def blocked_queries():
 
 def test_locked_rows_take_only_their_merchants_share(port, bare_shop, other_shop, stack):
     ids = [bare_shop.session()["id"] for _ in range(3 * THREADS)]
+    assert is_served(port, other_shop)
     with locked(Session._meta.db_table, ids):
         socks = [
             stack.enter_context(begun(port, bare_shop, path=f"/v1/sessions/{id}/cancel"))
@@ -142,9 +151,23 @@ def test_locked_rows_take_only_their_merchants_share(port, bare_shop, other_shop
     assert {answer(sock)[0] for sock in socks} == {200}
 
 
+def test_the_only_merchant_may_use_all_but_a_reserve(bare_shop, other_shop, stack):
+    ids = [bare_shop.session()["id"] for _ in range(16)]
+    port = stack.enter_context(serving(WEB_THREADS=16))
+    with locked(Session._meta.db_table, ids):
+        socks = [
+            stack.enter_context(begun(port, bare_shop, path=f"/v1/sessions/{id}/cancel"))
+            for id in ids
+        ]
+        eventually(lambda: blocked_queries() == 14)
+        assert is_served(port, other_shop)
+    assert {answer(sock)[0] for sock in socks} == {200}
+
+
 def test_past_its_share_a_merchant_gets_a_problem_at_once(port, bare_shop, other_shop, stack):
     ids = [bare_shop.session()["id"] for _ in range(THREADS)]
     assert is_served(port, bare_shop)
+    assert is_served(port, other_shop)
     padding = f"X-Padding: {'x' * 400_000}"
     with locked(Session._meta.db_table, ids):
         for id in ids:
