@@ -9,6 +9,7 @@ server at any time, so there each unit asks which one it has.
 """
 
 import threading
+from datetime import timedelta
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -33,9 +34,15 @@ format('system %s, timeline %s, database %s, row %s',
 """
 # A base backup that is simply started keeps its timeline, but leaves this file behind.
 _BACKUP_LABEL = "(pg_stat_file('backup_label.old', true)).modification"
-# Without the right to see files, an unlogged table tells: base backups leave out its rows. A crash
-# empties it too, and then has to be taken for a restore.
+# Without the right to see files, an unlogged table tells: base backups leave out its rows.
 _CANARY_IS_GONE = "NOT EXISTS (SELECT FROM ops_canary)"
+# A crash empties that table too. But a backup ends by starting a new file of the write-ahead log,
+# so its replay stops near the top of one, and it is seldom started within minutes of being made.
+_REPLAY = """
+SELECT pg_postmaster_start_time(), (pg_walfile_name_offset(pg_last_wal_replay_lsn())).file_offset
+"""
+_TOP_OF_FILE_BYTES = 256 * 1024
+_MAX_CRASH_DOWNTIME = timedelta(minutes=10)
 
 _lock = threading.Lock()
 _checked_connections: WeakSet[Any] = WeakSet()
@@ -82,7 +89,7 @@ def unnoticed_change() -> str | None:
 
 
 def _change(server: _Server) -> str | None:
-    """Empty if nothing has changed, and None if there is no fingerprint yet."""
+    """Empty if nothing has changed, and None if the fingerprint only has to be written."""
     copied = f"backup_label IS DISTINCT FROM {_BACKUP_LABEL}"
     row = _fetch(
         f"SELECT fingerprint, {_FINGERPRINT}, {copied if server.shows_files else _CANARY_IS_GONE} "
@@ -93,9 +100,17 @@ def _change(server: _Server) -> str | None:
     before, now, was_copied = row
     if before != now:
         return f"it was {before}, and is now {now}"
-    if was_copied:
-        return "it was started from a base backup" + ("" if server.shows_files else ", or crashed")
-    return _remember(now)
+    if (change := _remember(now)) or not was_copied:
+        return change
+    if server.shows_files:
+        return "it was started from a base backup"
+    return None if _only_crashed() else "it was started from a backup, or crashed"
+
+
+def _only_crashed() -> bool:
+    started_at, replayed_to = _fetch(_REPLAY)
+    is_recent = started_at - runner.last_change() < _MAX_CRASH_DOWNTIME
+    return bool(is_recent and (replayed_to or 0) > _TOP_OF_FILE_BYTES)
 
 
 def _remember(fingerprint: str) -> str:
@@ -114,10 +129,11 @@ def _accept(server: _Server) -> None:
     _fetch("SET LOCAL idle_in_transaction_session_timeout = '10s'")
     if not _fetch("INSERT INTO ops_timeline VALUES (1, '') ON CONFLICT DO NOTHING RETURNING id"):
         _fetch("SELECT id FROM ops_timeline FOR UPDATE")
-        if not (change := _change(server)):  # Whoever held the lock has seen to it.
+        if (change := _change(server)) == "":  # Whoever held the lock has seen to it.
             return
-        held = runner.hold_unfinished()
-        log.warning("the database may have gone back in time", change=change, on_hold=held)
+        if change:
+            held = runner.hold_unfinished()
+            log.warning("the database may have gone back in time", change=change, on_hold=held)
     label = _BACKUP_LABEL if server.shows_files else "NULL"
     _fetch(f"UPDATE ops_timeline SET backup_label = {label}")  # And `xmin` is now ours.
     _fetch(f"UPDATE ops_timeline SET fingerprint = {_FINGERPRINT}")

@@ -27,6 +27,12 @@ def stage(subject: str) -> str:
     return payment.stage if payment else Stage.CLEARED
 
 
+def needs_a_person(subject: str) -> bool:
+    """Also while it is looked up again, after another failover."""
+    payment = rows.first(RestoredSubject, subject=subject)
+    return bool(payment and payment.findings)
+
+
 def require_cleared(unit: Unit, subject: str, *, even_in_review: bool = True) -> None:
     """Refuses a request that would be wrong if the payment went further in the lost time."""
     if unit.actor == ACTOR:

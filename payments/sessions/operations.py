@@ -104,6 +104,9 @@ def leave_card_page(unit: Unit, session: Session) -> None:
 
 def submit(unit: Unit, session: Session) -> Session:
     _require_collecting(unit, session)
+    if any(leg.may_hold_money for leg in session.live_legs):
+        # The look-ups have to find it collecting, or they would not keep its money for a person.
+        restored.require_cleared(unit, session.id, even_in_review=False)
     _submit(unit, session)
     progress.advance(unit, session)
     return session

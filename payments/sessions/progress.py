@@ -140,8 +140,12 @@ def _capture_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:
 
 def _fail_attempt(unit: Unit, session: Session, failure: str | Failure) -> None:
     session.failure_code = failure
+    kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
+    is_last = session.attempts >= session.max_attempts and not session.capturing
+    has_money = any(leg.status in kept for leg in session.live_legs)
+    if is_last and has_money and restored.needs_a_person(session.id):
+        session.max_attempts += 1  # That money may belong to an order paid before a failover.
     if session.attempts < session.max_attempts and not session.capturing:
-        kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
         stop(unit, session, session.collect, events.ATTEMPT_FAILED, reason=failure, keeping=kept)
     else:
         stop(unit, session, session.roll_back, events.ROLLBACK_STARTED, reason=failure)

@@ -1,5 +1,7 @@
 """The database goes back in time, and nobody runs `recover`."""
 
+import os
+import signal
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager, suppress
@@ -219,6 +221,56 @@ def test_a_restart_of_the_same_server_holds_nothing(shop, other):
     connection.close()
     work()
     assert not RestoredSubject.objects.exists()
+
+
+def crash(server):
+    os.kill(int((server.data / "postmaster.pid").read_text().split()[0]), signal.SIGQUIT)
+    server.stop()
+    server.start()
+    connection.close()
+    connection.close_pool()
+
+
+@pytest.mark.parametrize("ending", ["crash", "long ago", "as a backup"])
+def test_an_ordinary_role_tells_a_crash_from_a_restore(shop, clock, other, ending):
+    """It may not look for the backup's label, as on a managed database."""
+    other.copy()
+    other.server.start()
+    ask(other.server, "CREATE USER unprivileged IN ROLE pg_read_all_data, pg_write_all_data")
+    other.take_over(USER="unprivileged")
+    if ending == "long ago":
+        clock.shift(-timedelta(hours=1))
+    session = shop.session(gift(amount=3000))
+    if ending == "as a backup":
+        ask(other.server, "SELECT pg_switch_wal()")
+    else:
+        ask(other.server, "SELECT pg_logical_emit_message(true, '', repeat('x', 300000))")
+        ask(other.server, "CREATE TABLE flushes_the_log ()")
+    crash(other.server)
+    sweeps.sweep(100)
+    other.server.stop()  # A clean restart forgets how the last one went.
+    other.server.start()
+    connection.close()
+    sweeps.sweep(100)
+    assert held() == ({} if ending == "crash" else {session["id"]: "CHECKING"})
+
+
+def test_a_declined_card_does_not_give_back_a_gift_card_that_is_on_hold(shop, sandbox, back_up):
+    session = shop.session(gift(amount=3000), expires_in=86400)
+    path = f"/v1/sessions/{session['id']}"
+    drain()
+    restore = back_up()
+    pay_the_rest(shop, session)
+    restore()
+    sweeps.sweep(100)
+
+    shop.post(f"{path}/legs", card("card_decline", amount=7000))
+    assert shop.refused("POST", f"{path}/submit") == (503, "unavailable")
+    work()
+    shop.post(f"{path}/submit")
+    work()
+    assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COLLECTING", ORDER)
+    assert (held(), breaches()) == ({session["id"]: "REVIEW"}, [])
 
 
 def test_the_unit_that_notices_keeps_nobody_waiting_and_may_roll_back(shop, back_up, postgres):
