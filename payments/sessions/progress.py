@@ -34,6 +34,7 @@ def advance(unit: Unit, session: Session) -> None:
     elif session.status == Session.Status.AUTHORIZED:
         _follow_holds(unit, session)
     returns.undo_removed_legs(unit, session)
+    refunds.withdraw_excess(unit, session)
     _count_overpayment(unit, session)
     if session.status == Session.Status.ROLLING_BACK and not session.amount_to_return:
         history.transition(unit, session.fail, event=events.FAILED)

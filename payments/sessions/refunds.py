@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from django_fsm import can_proceed
 
+from outbox import entries
 from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, not_found
+from payments.base.failures import Failure
 from payments.events import history
 from payments.providers import drivers
 from payments.providers.contract import Answer, Status
@@ -109,11 +111,40 @@ def record(unit: Unit, session: Session, leg: Leg, refund_id: str, answer: Answe
             leg.amount_adopted -= part.amount
         if leg.removed or not session.is_paid:  # An unpaid session counts what it owes itself.
             part.amount_made_good = part.amount
+        elif leg.amount_refunded + leg.amount_refunding + part.amount > leg.amount_captured:
+            # Outside refunds have taken its place, so the shopper does not lack that much.
+            part.amount_made_good = min(part.amount, leg.amount_adopted)
     _restate_refund(unit, session, refund, part)
     if leg.amount_refunded != refunded_before and session.is_paid and not leg.removed:
         restate(unit, session, [leg])
     else:
         session.version += 1
+
+
+def withdraw_excess(unit: Unit, session: Session) -> None:
+    """Fails the unsent parts that a dispute or an outside refund has left no room for."""
+    legs = {leg.id: leg for leg in session.live_legs if _excess(session, leg)}
+    if not legs:
+        return
+    unit.write()
+    pending = rows.select(
+        RefundPart, leg_id=list(legs), status=RefundPart.Status.PENDING, adopted_from=None
+    )
+    for part in map(unit.track, reversed(pending)):
+        leg = legs[part.leg_id]
+        if (excess := _excess(session, leg)) and entries.withdraw(unit, part.key):
+            refused = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
+            record(unit, session, leg, part.refund_id, refused)
+            part.amount_made_good = min(part.amount, excess)
+
+
+def _excess(session: Session, leg: Leg) -> int:
+    """How far pending refunds would overpay the leg or its session, if the leg has any."""
+    if not leg.amount_refunding:
+        return 0
+    pending = sum(each.amount_refunding for each in session.live_legs)
+    own = leg.amount_given_back + leg.amount_refunding - leg.amount_captured
+    return max(0, own, pending - session.amount_kept)
 
 
 def _rule(provider: Provider, currency: str) -> Rule:

@@ -1,8 +1,13 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from outbox.models import Entry
 from payments.base.errors import Refusal
-from payments.sessions import disputes
-from tests.support.driving import drain
+from payments.sessions import disputes, failed_refunds
+from payments.sessions.models import Session
+from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches
 from tests.support.outside import enter_dispute, finance, key_of
 from tests.support.shop import card, gift
@@ -59,6 +64,19 @@ def test_disputes_for_more_than_the_card_paid_lower_what_the_gift_card_gets(
     assert totals(hear(paid)) == (8000, 2000, 0)
     assert told(shop) == ["dispute.opened", "dispute.opened", "dispute.lost"]
     assert shop.post(f"/v1/sessions/{paid['id']}/refunds")["amount"] == 2000
+
+
+def test_a_refund_that_has_not_left_yet_gives_way(shop, sandbox, paid, hear, clock):
+    shop.post(f"/v1/sessions/{paid['id']}/refunds")
+    Entry.objects.filter(action="REFUND").update(due_at=timezone.now() + timedelta(minutes=1))
+    sandbox.books.outside.dispute(key_of(paid), 5000)
+    hear(paid)
+    drain_with_retries(clock)
+
+    assert (totals(shop.reload(paid)), sandbox.books.refunded()) == ((5000, 2000, 0), 3000)
+    assert shop.get("/v1/refunds")["results"][0]["status"] == "PARTIALLY_SUCCEEDED"
+    assert [amount for _, amount in failed_refunds.owed(Session.objects.get())] == [2000]
+    assert breaches() == []
 
 
 def test_after_a_full_refund_it_is_overpaid_until_it_is_won(shop, sandbox, paid, hear):

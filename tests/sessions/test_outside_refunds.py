@@ -88,6 +88,7 @@ def test_it_is_recorded_beside_a_queued_refund_that_it_leaves_no_room_for(
 
     drain_with_retries(clock)
     assert (shop.reload(paid)["amount_refundable"], breaches()) == (5000, [])
+    assert [amount for _, amount in failed_refunds.owed(Session.objects.get())] == [1000]
 
 
 def test_it_is_watched_while_pending_and_can_fail_later(shop, sandbox, paid, hear, clock):
