@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularSwaggerView
 
@@ -6,8 +6,12 @@ from config.web import errors
 from intents.views import FeeRules, Intents
 from payments.api import schema
 from payments.api.views import routes
+from payments.checkout.views import broken_link, checkout
 from payments.events.views import Events
 from payments.ledger.views import Accounts, GiftCards, Limits
+from payments.providers.views import Balances, notify
+from payments.sessions.landing import land
+from payments.sessions.views import Disputes, Refunds, Sessions
 from webhooks.views import Endpoints
 
 handler400 = errors.bad_request
@@ -15,11 +19,16 @@ handler404 = errors.not_found
 handler500 = errors.server_error
 
 urlpatterns = [
-    path("", include("payments.sessions.urls")),
+    *routes(sessions=Sessions, refunds=Refunds, disputes=Disputes),
     *routes(intents=Intents, fee_rules=FeeRules, accounts=Accounts, limits=Limits),
     *routes(gift_cards=GiftCards, events=Events, webhook_endpoints=Endpoints),
-    path("", include("payments.providers.urls")),
-    path("", include("payments.checkout.urls")),
+    path("v1/gift-cards/balance", Balances.as_view({"post": "check"})),
+    path("notify/<provider_id>", notify, name="notify"),
+    path("checkout/<session_id>/<token>", checkout, name="checkout"),
+    path("checkout/<session_id>/<token>/", checkout),  # Mail programs and shops add a slash.
+    path("return/<session_id>/<token>", land, name="landing"),
+    path("return/<session_id>/<token>/", land),
+    re_path(r"^(?:checkout|return)(?:/|$)", broken_link),
     path("v1/openapi.json", schema.document, name="openapi"),
     path("docs", SpectacularSwaggerView.as_view(url_name="openapi"), name="docs"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
