@@ -8,10 +8,10 @@ from datetime import datetime, tzinfo
 from decimal import Decimal
 from typing import Any
 
+from django.db import connection
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
-from backoffice import paging
 from backoffice.layout import Columns
 
 BATCH = 2000
@@ -65,5 +65,6 @@ def _lines(
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     yield "\ufeff" + written([[*columns, "time_zone"]])
     for batch in batches:
-        paging.release()
+        if not connection.in_atomic_block:
+            connection.close()  # The download may be slow, so give it back to the pool meanwhile.
         yield written([*(cell(read(obj)) for read in columns.values()), zone] for obj in batch)

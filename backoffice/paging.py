@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 from django.core import signing
-from django.db import connection
 from django.db.models import Q, QuerySet
 
 _SALT = "backoffice.cursor"
@@ -42,9 +41,3 @@ def batches(rows: QuerySet[Any], order: str, size: int) -> Iterator[list[Any]]:
         yield found
         if not cursor:
             return
-
-
-def release() -> None:
-    """Gives the connection back to the pool, before waiting for a slow download."""
-    if not connection.in_atomic_block:
-        connection.close()

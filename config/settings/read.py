@@ -48,11 +48,6 @@ def choice(name: str, default: str, *others: str) -> str:
     return setting(name, lambda value: choices[choices.index(value.lower())], expected, default)
 
 
-def optional_url(name: str, *schemes: str) -> str | None:
-    expected = f"a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}"
-    return setting(name, url(*schemes), expected) if text(name) else None
-
-
 def each(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     """A parser of lists whose items are separated by commas or spaces."""
 

@@ -40,8 +40,11 @@ WEBHOOK_ALLOWED_NETWORKS = read.setting(
 
 def _optional_server(name: str, *, protocol: str, extra: str) -> str | None:
     """Each protocol gives its name to its URL scheme and to its library."""
-    url = read.optional_url(name, protocol, f"{protocol}s")
-    if url and not find_spec(protocol):
+    if not read.text(name):
+        return None
+    expected = f"a URL that starts with {protocol}:// or {protocol}s://"
+    url = read.setting(name, read.url(protocol, f"{protocol}s"), expected)
+    if not find_spec(protocol):
         raise CannotRun(f"{name} is set, but its library is missing: install `paykeel[{extra}]`.")
     return url
 
