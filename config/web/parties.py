@@ -3,12 +3,10 @@
 It grants nothing: the view still checks the key or the token.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from wsgiref.types import WSGIEnvironment
 
 from config.web import timeouts
-from outbox.db import rows
 from payments.api.authentication import bearer_token
 from payments.base import ids
 from payments.merchants import operations as merchants
@@ -29,7 +27,7 @@ class Lookup:
     def run(self) -> str | None:
         """The party, which is remembered: keys, sessions and providers never change merchant."""
         with timeouts.applied():
-            party = _FINDERS[self.kind](self.value)
+            party = self._find()
         if party:
             if len(_remembered) >= _MAX_REMEMBERED:
                 _remembered.clear()
@@ -37,6 +35,15 @@ class Lookup:
             if self.kind != "provider":
                 _merchants.add(party)
         return party
+
+    def _find(self) -> str | None:
+        if self.kind == "key":
+            key = merchants.authenticate(self.value)
+            return key.merchant_id if key else None
+        model = Session if self.kind == "session" else Provider
+        merchant = model.objects.filter(id=self.value).values_list("merchant_id", flat=True).first()
+        # Anyone can post a notification, so they do not come out of the merchant's own share.
+        return f"notifications:{merchant}" if merchant and model is Provider else merchant
 
 
 _remembered: dict[Lookup, str] = {}
@@ -74,25 +81,3 @@ def forget(environ: WSGIEnvironment) -> None:
 
 def _key_lookup(environ: WSGIEnvironment) -> Lookup:
     return Lookup("key", bearer_token(environ.get("HTTP_AUTHORIZATION", ""))[:_MAX_KEY_LENGTH])
-
-
-def _of_key(key: str) -> str | None:
-    found = merchants.authenticate(key)
-    return found.merchant_id if found else None
-
-
-def _of_session(session_id: str) -> str | None:
-    return Session.objects.filter(id=session_id).values_list("merchant_id", flat=True).first()
-
-
-def _of_provider(provider_id: str) -> str | None:
-    """Anyone can post a notification, so they do not come out of the merchant's own share."""
-    found = rows.first(Provider, id=provider_id)
-    return f"notifications:{found.merchant_id}" if found else None
-
-
-_FINDERS: dict[str, Callable[[str], str | None]] = {
-    "key": _of_key,
-    "session": _of_session,
-    "provider": _of_provider,
-}
