@@ -46,6 +46,10 @@ class Page:
         self.last_attempt, self.attempt = session.attempts, session.attempts + 1
         self.amount_due = actions.amount_due(session)
 
+        self.total, self.due = self._display(session.amount), self._display(self.amount_due)
+        self.paid = self._display(session.amount_captured)  # Less, after a partial capture.
+        self.refunded = self._display(session.amount_refunded)
+
         at_provider = self.stage is stages.Stage.AT_PROVIDER
         self.provider_url = session.action_url if at_provider else None
         self.goes_to_provider = at_provider and go == str(session.attempts)
@@ -53,23 +57,6 @@ class Page:
         self.may_leave_card_page = (
             at_provider or bool(self.delay)
         ) and operations.may_leave_card_page(session)
-
-    @property
-    def total(self) -> str:
-        return self._display(self._session.amount)
-
-    @property
-    def due(self) -> str:
-        return self._display(self.amount_due)
-
-    @property
-    def paid(self) -> str:
-        """Less than the total, if the shop captured only part of it."""
-        return self._display(self._session.amount_captured)
-
-    @property
-    def refunded(self) -> str:
-        return self._display(self._session.amount_refunded)
 
     @property
     def coming_back(self) -> str:
