@@ -13,6 +13,7 @@ from payments.events.models import Event
 from payments.providers import movements, notifications
 from payments.providers.models import Provider
 from webhooks.models import Endpoint, Status
+from webhooks.sending import EventPayload
 
 WORRYING_LAG = timedelta(seconds=30)
 # A provider has two more queues, so that reading from it never delays a payment.
@@ -94,13 +95,13 @@ def health() -> list[Health]:
 def describe(entries: list[Any]) -> Destinations:
     """Gives each entry `to` (a link), `paused`, and `undeliverable`: why it would be skipped."""
     known = Destinations(entry.destination for entry in entries)
-    wanted = {entry.payload["event"] for entry in entries if "event" in entry.payload}
-    purged = wanted - set(Event.objects.filter(id__in=wanted).values_list("id", flat=True))
+    events = {entry: it.event for entry in entries if (it := EventPayload.if_valid(entry))}
+    kept = set(Event.objects.filter(id__in=events.values()).values_list("id", flat=True))
     for entry in entries:
         entry.to, entry.paused = known.link(entry.destination), known.is_paused(entry.destination)
         if state := known.switched_off(entry.destination):
             entry.undeliverable = f"Its endpoint is {state}, so nothing would be sent."
-        elif entry.payload.get("event") in purged:
+        elif entry in events and events[entry] not in kept:
             entry.undeliverable = "Its event has been purged, so there is nothing to send."
         else:
             entry.undeliverable = ""

@@ -7,7 +7,7 @@ from outbox.models import Cause, Entry, State
 from payments.base.failures import Failure
 from payments.ledger.models import Account, Kind, Limit
 from payments.providers import feeds, movements, notifications
-from payments.providers.work import Action
+from payments.providers.work import Action, Payload
 from payments.sessions.models import Dispute, Leg, Session
 
 _CALLS: dict[str, str] = {
@@ -109,7 +109,8 @@ def failure(code: str | None) -> str:
 def call(entry: Entry) -> str:
     """Such as `return of €30.00`."""
     if entry.action in _CALLS:
-        amount = show.money(entry.payload.get("amount"), entry.payload.get("currency", ""))
+        payload = Payload.if_valid(entry)
+        amount = show.money(payload.amount, payload.currency) if payload else "an unknown amount"
         return _CALLS[entry.action].format(amount)
     if entry.action in READS:
         return READS[entry.action]

@@ -78,7 +78,8 @@ class Replay(InBulk):
         known = [e for e in entries if e.action in work.TYPES and handlers.knows(e)]
         for handler, group in handlers.grouped(known).items():
             if isinstance(handler, ProviderHandler):
-                with suppress(WrongKey):  # The worker says so too, in the entry's tries.
+                # A wrong key or a damaged payload. The worker says so, in the entry's tries.
+                with suppress(WrongKey, TypeError, KeyError):
                     _note_may_send(handler, group)
         return entries
 

@@ -10,6 +10,7 @@ from outbox.db.units import Unit
 from outbox.models import Entry, State
 from webhooks import deliveries, endpoints
 from webhooks.models import Endpoint
+from webhooks.sending import EventPayload
 
 _PAUSED = "The endpoint is paused, so nothing would be sent. An administrator can resume it."
 
@@ -32,7 +33,7 @@ class Redeliver(OnEntry):
 
     def perform(self, unit: Unit, target: Entry, values: Values) -> Done:
         endpoint = endpoints.lock(unit, target.merchant_id, target.destination)
-        deliveries.redeliver(unit, endpoint, event_id=target.payload["event"])
+        deliveries.redeliver(unit, endpoint, event_id=EventPayload.of(target).event)
         return Done(f"Sending the {wording.call(target)} again.")
 
 

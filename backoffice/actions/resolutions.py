@@ -72,8 +72,8 @@ class CorrectReference(OnEntry):
         if isinstance(record, Session | Intent):
             typed = typed.filter(subject=record.pk)
         elif isinstance(record, Entry) and record.state == State.DEAD:
-            original = record.payload.get("original_key")
-            typed = typed.filter(key=original) if original else typed.none()
+            payload = work.Payload.if_valid(record)
+            typed = typed.filter(key=payload.original_key) if payload else typed.none()
         else:
             return super().buttons(record, actor)
         return [
