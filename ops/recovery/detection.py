@@ -129,7 +129,7 @@ def _accept(server: _Server) -> None:
     _fetch("SET LOCAL idle_in_transaction_session_timeout = '10s'")
     if not _fetch("INSERT INTO ops_timeline VALUES (1, '') ON CONFLICT DO NOTHING RETURNING id"):
         _fetch("SELECT id FROM ops_timeline FOR UPDATE")
-        if (change := _change(server)) == "":  # Whoever held the lock has seen to it.
+        if (change := _change(server)) == "":  # Another process has just put them on hold.
             return
         if change:
             held = runner.hold_unfinished()

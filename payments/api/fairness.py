@@ -67,7 +67,7 @@ class Scheduler:
         self._busy = 0
         self._queues: dict[str, deque[_Turn]] = {}
         self._lock = threading.Lock()
-        # A job that has released its slot keeps its thread. The callers' quotas bound those.
+        # A job that has released its slot keeps its thread. Quotas bound how many do.
         self._threads = ThreadPoolExecutor(slots + 2048, thread_name_prefix="web")
 
     def submit(
