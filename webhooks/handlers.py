@@ -37,7 +37,7 @@ class WebhookHandler(sending.EventHandler):
 def _deliver(endpoint: Endpoint, event: Event, secrets: list[str]) -> Result:
     try:
         reply = _post(endpoint.url, event, secrets)
-    except http.Failure as failure:
+    except http.NoReply as failure:
         return Result(Verdict.RETRY, "no_reply", str(failure), sent=failure.sent)
     outcome, detail = f"http_{reply.status}", f"The receiver answered {reply.status}."
     if reply.ok:

@@ -187,6 +187,6 @@ class Connector:
         encoded = None if body is None else json.dumps(body).encode()
         try:
             return http.request(method, self.target.base_url + path, headers=headers, body=encoded)
-        except http.Failure as failure:
+        except http.NoReply as failure:
             problem = Violation if failure.sent else Unreachable
             raise problem(f"{method} {path} got no answer: {failure}.") from None

@@ -16,7 +16,7 @@ from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 
 from outbox.http import connections, limits, origins
-from outbox.http.replies import Abort, Failure, Reply
+from outbox.http.replies import Abort, NoReply, Reply
 
 _MAX_HEADER_BYTES = 64 * 1024
 _ERRORS = (OSError, ValueError, urllib3.exceptions.HTTPError, http.client.HTTPException, Abort)
@@ -33,7 +33,7 @@ def request(
     truncate: bool = False,
     keep_alive: bool = True,
 ) -> Reply:
-    """Send one request and return its reply, whatever the status, or raise `Failure`.
+    """Send one request and return its reply, whatever the status, or raise `NoReply`.
 
     `guarded` is for a URL that a merchant chose: see `guard.permits`. `truncate` is for a caller
     that needs only the status: a body that is too long, too slow or cut short is then no failure.
@@ -47,7 +47,7 @@ def request(
             url, tuple(settings.WEBHOOK_ALLOWED_NETWORKS) if guarded else None
         )
     except Abort as error:
-        raise Failure(str(error), sent=False) from None
+        raise NoReply(str(error), sent=False) from None
     # Chunked framing can make a small body several times longer on the wire.
     call = limits.current.call = limits.Call(origin, ends_at, _MAX_HEADER_BYTES + 8 * max_bytes)
     adapter = _adapter(origin.allowed) if keep_alive else _Adapter(max_retries=0)
@@ -61,7 +61,7 @@ def request(
         content = _read(response.raw, max_bytes, truncate=truncate)
     except _ERRORS as error:
         # The cause is dropped, since libraries quote URLs and headers in their errors.
-        raise Failure(f"{origin.authority}: {_describe(error)}", sent=call.sent) from None
+        raise NoReply(f"{origin.authority}: {_describe(error)}", sent=call.sent) from None
     finally:
         if not keep_alive:
             adapter.close()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
 
-class Failure(Exception):
+class NoReply(Exception):
     """No whole reply came. The message is safe to log: it quotes neither request nor reply.
 
     `sent` is false only when it is certain that no byte of the request left this machine.

@@ -165,7 +165,7 @@ class ReferenceFormat:
 class Unknown(Exception):
     """No answer that can be relied on. The message is for support, and holds no secret.
 
-    `outbox.http.Failure` means the same, so drivers let it through.
+    `outbox.http.NoReply` means the same, so drivers let it through.
     """
 
     def __init__(self, detail: str, *, retry_after: float | None = None, sent: bool = True) -> None:

@@ -59,7 +59,7 @@ class Client:
             try:
                 with http.deadline(time.monotonic() + settings.PROVIDER_TIMEOUT_SECONDS):
                     answer = read(*arguments)
-            except (Unknown, http.Failure) as error:
+            except (Unknown, http.NoReply) as error:
                 failure = error if isinstance(error, Unknown) else Unknown(str(error))
                 self._back_off(account, failure.retry_after or 0)
             else:

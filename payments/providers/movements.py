@@ -112,5 +112,5 @@ def call(provider_id: str, ask: Callable[[Driver], object]) -> Call:
 def _try(driver: Driver, ask: Callable[[Driver], object]) -> Result:
     try:
         return Result(Verdict.DONE, "read", sent=False, answer=ask(driver))
-    except (Unknown, http.Failure) as error:
+    except (Unknown, http.NoReply) as error:
         return results.unknown(error, sent=False)

@@ -60,7 +60,7 @@ def receive(provider: Provider, headers: Mapping[str, str], body: bytes) -> None
     try:
         with cap, http.deadline(time.monotonic()):  # Any call fails at once, and sends nothing.
             keys = drivers.of(provider).read_notification(headers, body)
-    except (Unknown, http.Failure):
+    except (Unknown, http.NoReply):
         _defer(provider, headers, body)
     else:
         with units.begin("provider") as unit:
@@ -151,7 +151,7 @@ def _read(provider: Provider, entry: Entry, *, paused: bool) -> Result:
         keys = driver.read_notification(CaseInsensitiveMapping(headers), base64.b64decode(body))
     except Forged:
         return Result(Verdict.DONE, "forged", "The provider does not confirm it.", sent=False)
-    except (Unknown, http.Failure) as error:
+    except (Unknown, http.NoReply) as error:
         failed = results.unknown(error, sent=False)
     except Exception as error:
         log.exception("notification unreadable", entry=entry.key)

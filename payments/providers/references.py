@@ -162,7 +162,7 @@ def _look_up(entry: Entry) -> Answer | None:
     try:
         with web_calls.limited(driver.provider), http.deadline(deadline):
             answer = driver.look_up(operation)
-    except (Unknown, http.Failure):
+    except (Unknown, http.NoReply):
         return None
     return replace(answer, reference=storable(answer.reference, 255))
 

@@ -32,7 +32,7 @@ def attempt(
                 raise Unknown("It reads as succeeded, but with no amount and currency to check.")
             if answer.status is not Status.ABSENT:
                 return results.of(answer, entry, watch=driver.takes_back, sent=False)
-        except (Unknown, http.Failure) as error:
+        except (Unknown, http.NoReply) as error:
             return _unanswered(error, sent=False)
         if entry.state != State.LIVE:
             return Result(Verdict.RETRY, "absent", "The provider has no trace of it.", sent=False)
@@ -41,7 +41,7 @@ def attempt(
             return Result(Verdict.DEAD, "absent", detail, sent=False, cause=Cause.IN_DOUBT)
     try:
         return results.of(driver.send(operation), entry, watch=driver.takes_back)
-    except (Unknown, http.Failure) as error:
+    except (Unknown, http.NoReply) as error:
         return _unanswered(error, sent=error.sent)
 
 
@@ -66,7 +66,7 @@ def check_balance(driver: Driver, token: str, *, wallet: bool = False) -> Result
     """The result's answer is a `Balance`, or None for an unknown card."""
     try:
         balance = driver.wallet_balance(token) if wallet else driver.balance(token)
-    except (Unknown, http.Failure) as error:
+    except (Unknown, http.NoReply) as error:
         return _unanswered(error, sent=False)
     outcome = "succeeded" if isinstance(balance, Balance) else "not_found"
     return Result(Verdict.DONE, outcome, sent=False, answer=balance)

@@ -166,7 +166,7 @@ def test_a_spoiled_read_is_unknown_and_never_a_shorter_list(rig):
     for call in range(len(rig.server.requests)):
         for kind in FAULTS:
             rig.server.spoil(kind, skip=call)
-            with suppress(Unknown, http.Failure):
+            with suppress(Unknown, http.NoReply):
                 assert hold.movements() == whole
             rig.server.heal()
 
@@ -216,7 +216,7 @@ def test_the_feed_loses_no_place_through_faults_and_new_changes(rig, monkeypatch
     rig.outside.refund(last.reference, 1)
     for kind in FAULTS:
         rig.server.spoil(kind)
-        with pytest.raises((Unknown, http.Failure)):
+        with pytest.raises((Unknown, http.NoReply)):
             follower.page()
     rig.clock.shift(timedelta(days=3))
     changes = [*page.changes, *follower.news(), *follower.news()]

@@ -80,6 +80,6 @@ def after_write() -> AbstractContextManager[None]:
 def _unknown(*, sent: bool) -> Iterator[None]:
     try:
         yield
-    except (Unknown, http.Failure) as error:
+    except (Unknown, http.NoReply) as error:
         retry_after = error.retry_after if isinstance(error, Unknown) else None
         raise Unknown(str(error), retry_after=retry_after, sent=sent) from None
