@@ -12,7 +12,7 @@ from payments.base.errors import Code, Refusal, invalid
 from payments.base.failures import Failure
 from payments.ledger.models import Transfer
 from payments.providers import drivers, work
-from payments.providers.accounts import Roster
+from payments.providers.accounts import ProviderSet
 from payments.providers.contract import Unsupported
 from payments.providers.models import Kind
 
@@ -81,7 +81,7 @@ class BankTransfer(Channel):
     optional = ("provider",)
 
     def start(self, unit: Unit, intent: Intent, data: Mapping[str, Any]) -> None:
-        provider = Roster(intent.merchant_id).choose(Kind.PAYOUT, data.get("provider"))
+        provider = ProviderSet(intent.merchant_id).choose(Kind.PAYOUT, data.get("provider"))
         driver, token = drivers.of(provider), data["destination"]
         try:
             driver.check(intent.received, intent.currency, token=token, options={})

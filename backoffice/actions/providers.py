@@ -19,7 +19,7 @@ from outbox.db.units import Unit
 from payments.base import money
 from payments.base.errors import invalid
 from payments.providers import accounts, drivers
-from payments.providers.accounts import Roster
+from payments.providers.accounts import ProviderSet
 from payments.providers.models import Kind, Provider
 
 KINDS: dict[str, str] = {Kind.CARD: "cards", Kind.GIFT_CARD: "gift cards", Kind.PAYOUT: "payouts"}
@@ -66,7 +66,7 @@ class OnProvider(Action[Provider]):
     right, model = Right.SET_UP, Provider
 
     def lock(self, unit: Unit, target: Provider) -> Provider:
-        accounts.lock_roster(unit, target.merchant_id)
+        accounts.lock_providers(unit, target.merchant_id)
         return unit.lock_one(Provider, target.id)
 
 
@@ -157,7 +157,7 @@ class Retire(OnProvider):
 
     def preview(self, target: Provider, values: Values) -> list[str]:
         kind = KINDS[target.kind]
-        after = Roster(target.merchant_id).default_name(Kind(target.kind), without=target)
+        after = ProviderSet(target.merchant_id).default_name(Kind(target.kind), without=target)
         return [
             f"No new payment uses “{target.name}”, and a request that names it is refused.",
             "Payments that have begun can finish with it, and its refunds still go to it.",
@@ -178,7 +178,7 @@ class Reinstate(OnProvider):
         return "" if target.retired_at else "It is not retired."
 
     def preview(self, target: Provider, values: Values) -> list[str]:
-        default = Roster(target.merchant_id).preferred(Kind(target.kind)) or target.name
+        default = ProviderSet(target.merchant_id).preferred(Kind(target.kind)) or target.name
         return [
             f"New payments can use “{target.name}” again.",
             f"The default for {KINDS[target.kind]} will be “{default}”.",
@@ -191,7 +191,7 @@ class Reinstate(OnProvider):
 
 def _default(provider: Provider) -> str | None:
     """The name of the default for this one's merchant and kind."""
-    return Roster(provider.merchant_id).default_name(Kind(provider.kind))
+    return ProviderSet(provider.merchant_id).default_name(Kind(provider.kind))
 
 
 def _setting_names(driver: str) -> set[str]:

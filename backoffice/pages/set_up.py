@@ -99,11 +99,11 @@ class Providers(DestinationPages):
 
     def prepare(self, objects: list[Any]) -> None:
         super().prepare(objects)
-        rosters = defaultdict(list)
+        by_merchant = defaultdict(list)
         for provider in Provider.objects.filter(merchant__in={p.merchant_id for p in objects}):
-            rosters[provider.merchant_id].append(provider)
+            by_merchant[provider.merchant_id].append(provider)
         for p in objects:
-            is_default = p.name == accounts.default_name(rosters[p.merchant_id], p.kind)
+            is_default = p.name == accounts.default_name(by_merchant[p.merchant_id], p.kind)
             p.use = "Retired" if p.retired_at else "Default" if is_default else "When named"
             if p.retired_at and p.health == Status.ACTIVE:
                 p.health = "RETIRED"

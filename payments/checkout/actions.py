@@ -16,7 +16,7 @@ from payments.base.errors import Code, Refusal
 from payments.checkout import guessing, numbers
 from payments.checkout.notices import FormError, Notice
 from payments.providers import restored
-from payments.providers.accounts import Roster
+from payments.providers.accounts import ProviderSet
 from payments.providers.contract import Balance
 from payments.providers.models import Kind
 from payments.sessions import loading, operations, returns, tenders
@@ -30,7 +30,7 @@ def add_gift_card(request: HttpRequest, session: Session, typed: str, *, legs: i
     """
     number = numbers.clean(typed)
     _check_addable(session, number, legs)
-    provider = Roster(session.merchant_id).choose(Kind.GIFT_CARD, None)
+    provider = ProviderSet(session.merchant_id).choose(Kind.GIFT_CARD, None)
     debited = [leg for leg in _legs_of(session, number) if leg.may_hold_money]
     known_spelling = next((leg.token.reveal() for leg in debited if leg.token), number)
     with guessing.counted(request, session):

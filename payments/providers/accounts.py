@@ -30,7 +30,7 @@ def add(
     if driver == Provider.HOUSE or kind not in drivers.load(driver).kinds:
         words = kind.replace("_", " ")
         raise invalid("kind", f"The {driver} driver cannot be added as a {words} provider.")
-    lock_roster(unit, merchant_id)
+    lock_providers(unit, merchant_id)
     if name == Provider.HOUSE or rows.first(Provider, merchant_id=merchant_id, name=name):
         detail = f"This merchant already has a provider named {name}."
         raise Refusal(Code.ALREADY_EXISTS, detail, field="name")
@@ -69,7 +69,7 @@ def make_default(unit: Unit, merchant_id: str, name: str) -> Provider:
 
 
 def retire(unit: Unit, merchant_id: str, name: str) -> Provider:
-    """Only `Roster` looks at this, so work that is queued, undoing and refunds all still run."""
+    """Only new payments are refused. Queued work, undos and refunds still run."""
     provider = _lock_named(unit, merchant_id, name)
     if provider.name == Provider.HOUSE:
         raise Refusal(Code.INVALID_STATE, "The house serves wallets, and cannot be retired.")
@@ -80,25 +80,25 @@ def retire(unit: Unit, merchant_id: str, name: str) -> Provider:
 def reinstate(unit: Unit, merchant_id: str, name: str) -> Provider:
     """The present default stays, although this one may have been added before it."""
     provider = _lock_named(unit, merchant_id, name)
-    if provider.retired_at and (default := Roster(merchant_id).preferred(Kind(provider.kind))):
+    if provider.retired_at and (default := ProviderSet(merchant_id).preferred(Kind(provider.kind))):
         make_default(unit, merchant_id, default)
     provider.retired_at = None
     return provider
 
 
-def lock_roster(unit: Unit, merchant_id: str) -> None:
+def lock_providers(unit: Unit, merchant_id: str) -> None:
     """Changes to one merchant's providers take turns, so that no kind gets two defaults."""
     unit.lock_name(f"providers:{merchant_id}")
 
 
 def _lock_named(unit: Unit, merchant_id: str, name: str) -> Provider:
-    lock_roster(unit, merchant_id)
-    if provider := Roster(merchant_id).named(name):
+    lock_providers(unit, merchant_id)
+    if provider := ProviderSet(merchant_id).named(name):
         return unit.lock_one(Provider, provider.id)
     raise not_found("provider", field="name")
 
 
-class Roster:
+class ProviderSet:
     """One merchant's providers, read once.
 
     A payment that began at `begun_at` may still name a provider that was retired afterwards, so

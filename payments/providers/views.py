@@ -39,7 +39,9 @@ class Balances(MerchantViewSet):
     def check(self, request: Request) -> Response:
         """What a gift card can spend now."""
         asked = self.read(BalanceInput)
-        provider = accounts.Roster(self.merchant_id).choose(Kind.GIFT_CARD, asked.get("provider"))
+        provider = accounts.ProviderSet(self.merchant_id).choose(
+            Kind.GIFT_CARD, asked.get("provider")
+        )
         name = f"balance:{self.merchant_id}"
         throttles.spend(name, limit=BALANCE_CHECKS_PER_MINUTE, per=timedelta(minutes=1))
         return self.answer(web_calls.check_balance(provider, asked["token"]))

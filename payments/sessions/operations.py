@@ -9,7 +9,7 @@ from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
 from payments.providers import drivers, restored
-from payments.providers.accounts import Roster
+from payments.providers.accounts import ProviderSet
 from payments.providers.models import Kind
 from payments.sessions import events, progress, returns, sizing, tenders
 from payments.sessions.models import Leg, Session
@@ -35,13 +35,15 @@ def create(
     )
     session.legs = []
     history.create(unit, session)
-    roster = Roster(merchant_id)
+    providers = ProviderSet(merchant_id)
     if session.checkout is not None:
-        _plan_checkout(session, roster)
-    elif all(leg["type"] != Leg.Type.CARD for leg in legs) and (cards := roster.default(Kind.CARD)):
+        _plan_checkout(session, providers)
+    elif all(leg["type"] != Leg.Type.CARD for leg in legs) and (
+        cards := providers.default(Kind.CARD)
+    ):
         tenders.leave_room_for(session, cards)  # A card may be added later.
     for index, tender in enumerate(legs):
-        _add(unit, session, roster, tender, at=f"legs.{index}.")
+        _add(unit, session, providers, tender, at=f"legs.{index}.")
     if submit:
         _submit(unit, session)
     progress.advance(unit, session)
@@ -53,7 +55,7 @@ def add_leg(unit: Unit, session: Session, tender: Mapping[str, Any]) -> Session:
     if tender["type"] == Leg.Type.CARD and not tender.get("amount"):
         detail = "A card added to an existing session states the amount that the shopper was shown."
         raise invalid("amount", detail)
-    _add(unit, session, Roster(session.merchant_id, begun_at=session.created_at), tender)
+    _add(unit, session, ProviderSet(session.merchant_id, begun_at=session.created_at), tender)
     progress.advance(unit, session)
     return session
 
@@ -134,23 +136,23 @@ def capture(unit: Unit, session: Session, *, amount: int | None = None) -> Sessi
     return session
 
 
-def _plan_checkout(session: Session, roster: Roster) -> None:
+def _plan_checkout(session: Session, providers: ProviderSet) -> None:
     checkout = session.checkout or {}
     name, options = checkout.get("card_provider"), checkout.get("provider_options", {})
-    if name is None and roster.default(Kind.CARD) is None:
+    if name is None and providers.default(Kind.CARD) is None:
         return  # The page will take gift cards only.
-    provider = roster.choose(Kind.CARD, name, field="checkout.card_provider")
+    provider = providers.choose(Kind.CARD, name, field="checkout.card_provider")
     tenders.check(provider, None, session.currency, token=None, options=options, at="checkout.")
     tenders.leave_room_for(session, provider)
     session.checkout = {**checkout, "card_provider": provider.name}
 
 
 def _add(
-    unit: Unit, session: Session, roster: Roster, tender: Mapping[str, Any], *, at: str = ""
+    unit: Unit, session: Session, providers: ProviderSet, tender: Mapping[str, Any], *, at: str = ""
 ) -> None:
     if session.status == Session.Status.CREATED:
         history.transition(unit, session.collect)
-    tenders.add(unit, session, roster, tender, at=at)
+    tenders.add(unit, session, providers, tender, at=at)
 
 
 def _submit(unit: Unit, session: Session) -> None:

@@ -11,7 +11,7 @@ from payments.base.encryption import Secret
 from payments.base.errors import Code, Refusal, invalid
 from payments.events import history
 from payments.providers import drivers
-from payments.providers.accounts import Roster
+from payments.providers.accounts import ProviderSet
 from payments.providers.contract import Unsupported
 from payments.providers.models import Kind, Provider
 from payments.sessions.models import Leg, Session
@@ -23,12 +23,12 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 
 def add(
-    unit: Unit, session: Session, roster: Roster, tender: Mapping[str, Any], *, at: str = ""
+    unit: Unit, session: Session, providers: ProviderSet, tender: Mapping[str, Any], *, at: str = ""
 ) -> Leg:
     """`tender` has a `LegInput`'s fields. `at` is its place in the request, such as `legs.0.`."""
     type_, token, amount = tender["type"], tender.get("token"), tender.get("amount")
     _check_room(session, type_, amount, at)
-    provider = _provider(roster, type_, tender.get("provider"), at)
+    provider = _provider(providers, type_, tender.get("provider"), at)
     token = _checked_token(type_, token, at)
     leg = rows.new(
         Leg,
@@ -123,12 +123,12 @@ def _check_room(session: Session, type_: str, amount: int | None, at: str) -> No
         raise invalid(f"{at}amount", "Only one card can take the rest. Give the others an amount.")
 
 
-def _provider(roster: Roster, type_: str, name: str | None, at: str) -> Provider:
+def _provider(providers: ProviderSet, type_: str, name: str | None, at: str) -> Provider:
     if type_ != Leg.Type.WALLET:
-        return roster.choose(Kind(type_), name, field=f"{at}provider")
+        return providers.choose(Kind(type_), name, field=f"{at}provider")
     if name and name.strip().lower() != Provider.HOUSE:
         raise invalid(f"{at}provider", "Wallets are always served by the provider `house`.")
-    return roster.house()
+    return providers.house()
 
 
 def _checked_token(type_: str, token: str | None, at: str) -> str | None:

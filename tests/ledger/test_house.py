@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from payments.ledger.models import Account
 from payments.providers import drivers
-from payments.providers.accounts import Roster
+from payments.providers.accounts import ProviderSet
 from payments.providers.contract import Operation, Status, Type
 from tests.support.driving import drain, race
 from tests.support.shop import card, gift
@@ -144,7 +144,7 @@ def test_an_expired_or_disabled_card_cannot_pay_but_is_still_refunded(wallets, c
 
 
 def test_the_house_gives_each_key_one_answer(wallets):
-    ada, house = wallets.open(1000), drivers.of(Roster(wallets.shop.id).house())
+    ada, house = wallets.open(1000), drivers.of(ProviderSet(wallets.shop.id).house())
     debit = Operation(
         key="debit:1",
         type=Type.DEBIT,

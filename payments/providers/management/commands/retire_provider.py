@@ -21,5 +21,5 @@ class Command(JsonCommand):
         change = accounts.reinstate if options["undo"] else accounts.retire
         with units.begin("operator") as unit:
             provider = change(unit, merchant.id, options["name"])
-        default = accounts.Roster(merchant.id).default_name(Kind(provider.kind))
+        default = accounts.ProviderSet(merchant.id).default_name(Kind(provider.kind))
         return {"id": provider.id, "retired": bool(provider.retired_at), "default": default}
