@@ -14,6 +14,7 @@ from outbox import dead_letters
 from outbox.db import units
 from outbox.models import UNFINISHED, Entry, State
 from payments.providers import restored
+from payments.providers.models import ChangeFeed, Discrepancy
 from payments.sessions.models import Session
 from tests.chaos.processes import wait_for
 from tests.chaos.provider import LATE_SECONDS
@@ -21,6 +22,7 @@ from tests.simulation import auditor
 from tests.simulation.auditor.evidence import Evidence
 from tests.simulation.auditor.sessions import ENDED, PAID
 from tests.simulation.auditor.wallets import FINAL
+from tests.simulation.episode import top_ups
 from tests.support.commands import MANAGE
 
 _STALL_SECONDS = 60
@@ -44,12 +46,18 @@ def drain(sandbox):
         if operation.code == "returned":  # Its notice may have met a dead server: repeat it.
             sandbox.notifier.notify(operation)
     sandbox.notifier.flush()
+    replayed += _run_to_rest(sandbox)
+    # Only the feeds tell of what was done outside with no notification. A read that ends after
+    # this moment may have begun before it, so wait for the next one too.
+    for _ in range(2):
+        behind = ChangeFeed.objects.exclude(read_at__gt=timezone.now())
+        wait_for(lambda behind=behind: not behind.exists(), "the providers' feeds", seconds=120)
     return replayed + _run_to_rest(sandbox)
 
 
 def judge(houses, books):
     """Every breach, and how many objects ended in each status."""
-    breaches, counts, lines = list(books.violations), Counter(), books.lines()
+    breaches, counts, lines = list(books.violations), Counter(), books.for_the_auditor()
     commands = {
         name: subprocess.Popen(
             [*MANAGE, name, *options], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -58,11 +66,14 @@ def judge(houses, books):
     }
     try:
         for house in houses:
-            evidence = _gather(house, lines)
+            evidence = _gather(house, *lines)
             breaches += auditor.judge(evidence)
-            for kind in ("sessions", "refunds", "intents"):
+            for kind in ("sessions", "refunds", "disputes", "intents"):
                 for it in getattr(evidence, kind):
                     counts[kind, it["status"]] += it.get("reference") not in house.wallets
+            for it in evidence.operations:
+                if it.outside:
+                    counts["faults", f"done outside: {it.type}"] += 1
             counts["judged", "events, each delivered"] += len(evidence.feed)
             counts["judged", "operations in the sandbox's books"] += len(evidence.operations)
         for name, command in commands.items():
@@ -96,20 +107,30 @@ def _run_to_rest(sandbox):
 def _unfinished():
     """Counted along the way that work moves, so that none slips between two counts."""
     soon = timezone.now() + timedelta(hours=1)  # Refunds and payouts are watched for weeks.
+    work = Entry.objects.filter(Q(state__in=UNFINISHED) | Q(due_at__lt=soon))
     return (
         Session.objects.exclude(status__in=PAID + ENDED).count()
         + Intent.objects.exclude(status__in=FINAL).count()
-        + Entry.objects.filter(Q(state__in=UNFINISHED) | Q(due_at__lt=soon)).count()
+        + work.exclude(action="READ_CHANGES", state=State.LIVE).count()  # Feeds never end.
     )
 
 
-def _gather(house, lines):
-    merchant = house.merchant
+def _gather(house, operations, disputes):
+    merchant, own = house.merchant, f"{house.merchant.name}:"
+    shown = Discrepancy.objects.filter(merchant_id=merchant.id, closed_at=None)
     return Evidence(
         orders=merchant.orders,
         fees=house.fees,
         issued=[house.gift_card],
-        operations=[it for it in lines if it.order.partition(":")[0] == merchant.name],
+        operations=[it for it in operations if it.order.startswith(own)],
+        chargebacks=[it for it in disputes if it.payment.order.startswith(own)],
+        lapses=set(),
+        nonsense=[],
+        unreported=set(),
+        disputes=merchant.everything("disputes"),
+        top_ups=top_ups(),
+        offers={},
+        discrepancies=list(shown.values_list("reference", "detail")),
         sessions=merchant.everything("sessions"),
         refunds=merchant.everything("refunds"),
         intents=merchant.everything("intents"),

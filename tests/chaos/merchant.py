@@ -30,6 +30,7 @@ class Merchant:
             "127.0.0.1", port, maxsize=100, retries=False, timeout=10
         )
         shop = Shop(name)
+        self.id = shop.id
         self._authorization = {"Authorization": f"Bearer {shop.api_key}"}
         for kind in _KINDS:
             shop.add_provider(kind, kind, sandbox.settings)

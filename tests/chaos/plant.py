@@ -30,6 +30,7 @@ SETTINGS = {
     "PROVIDER_TIMEOUT_SECONDS": "1.5",
     "WEBHOOK_TIMEOUT_SECONDS": "1.5",
     "PROVIDER_POLL_SECONDS": "0.5",
+    "PROVIDER_SYNC_SECONDS": "5",
     "SWEEP_INTERVAL_SECONDS": "0.5",
     "WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1/32",
     "REDIS_URL": "",  # Whatever this shell names, nothing outside the run is touched.

@@ -96,6 +96,32 @@ class Shopper:
             self._post("cancel")
         if terms["submit"] and not self._follow():
             self._post("cancel")
+        if self._chance(0.1):
+            self._interfere(self._refund_outside, self._dispute)
+
+    def _interfere(self, *acts):
+        """Somebody acts on a leg at the provider, if it can, and half the time unannounced."""
+        leg = self.dice.choice(self.merchant.latest[self.id]["legs"])
+        key = f"{'authorize' if leg['type'] == 'card' else 'debit'}:{leg['id']}"
+        with suppress(BadRequest):
+            self.dice.choice(acts)(key, notify=self._chance(0.5))
+
+    def _capture_outside(self, key, *, notify):
+        amount = self.dice.choice([None, self.amount // 8])
+        self.books.outside.capture(key, amount, notify=notify)
+
+    def _refund_outside(self, key, *, notify):
+        amount = self.dice.choice([None, self.dice.randint(1, self.amount // 3)])
+        refund = self.books.outside.refund(key, amount, notify=notify)
+        if self._chance(0.2):
+            time.sleep(self.dice.random())
+            self.books.take_back(refund.reference, notify=notify)
+
+    def _dispute(self, key, *, notify):
+        amount = self.dice.choice([None, self.dice.randint(1, self.amount * 5 // 4)])
+        course = self.dice.choice(["inquiry open lost", "open won", "open lost won", "open"])
+        for _ in self.books.dispute(key, amount, course.split(), notify=notify):
+            time.sleep(self.dice.random())
 
     def _follow(self):
         """Acts on each piece of news. Returns whether it ended before the shopper's patience."""
@@ -131,6 +157,8 @@ class Shopper:
             with suppress(BadRequest):  # It was released meanwhile.
                 face(session["next_action"]["url"])
         elif session["status"] == "AUTHORIZED":
+            if self._chance(0.3):
+                self._interfere(self._capture_outside, self.books.outside.release)
             amount = self.amount - self.dice.choice([0, 10])
             if self._chance(0.85) and self._post("capture", {"amount": amount}):
                 self.order["amount"] = amount
@@ -142,6 +170,8 @@ class Shopper:
             terms = {"allocation": self.dice.choice(["gift_first", "card_first", "proportional"])}
             if self._chance(0.7):
                 terms["amount"] = self.dice.randint(1, self.amount * 2 // 3)
+            if self._chance(0.2):
+                self._interfere(self._refund_outside, self._dispute)
             if refund := self._post("refunds", terms):
                 self.order["refunds"].append((refund["id"], terms.get("amount")))
 

@@ -90,7 +90,7 @@ def _say(began, words):
 
 
 def _show_totals(counts):
-    for heading in ("faults", "sessions", "refunds", "intents", "support", "judged"):
+    for heading in ("faults", "sessions", "refunds", "disputes", "intents", "support", "judged"):
         print(f"\n{heading.capitalize()}")
         for (_, name), times in sorted(item for item in counts.items() if item[0][0] == heading):
             print(f"  {name:<44}{times:>9,}")

@@ -9,6 +9,8 @@ from django.db.models import Q
 from intents.models import Intent
 from ops import audit
 from outbox.models import Entry, State
+from payments.events.models import Transition
+from payments.providers.models import ChangeFeed, Discrepancy
 from payments.sessions.models.sessions import OPEN, Session
 from tests.simulation import auditor, failovers, stage, workers
 from tests.simulation.auditor.evidence import Evidence
@@ -23,6 +25,7 @@ from tests.support.database import empty_tables
 
 _PATIENCE = 500 * DAY
 _MAX_STEPS = 200_000
+_JUDGED_ABOVE = ("Overpaid:", "Discrepancy")
 
 
 def play(seed, payments=PAYMENTS):
@@ -30,7 +33,9 @@ def play(seed, payments=PAYMENTS):
     world = World(seed)
     network, outcome = Network(world), Outcome(seed, journal=world.journal)
     retries = world.random.choice([[1, 5, 15, 60, 300, 1800, 7200, 43200, 86400], [1, 5, 15]])
-    with stage.staged(world, network, OUTBOX_RETRY_SCHEDULE=retries) as errors:
+    # Outbox entries are purged as usual. Events are kept, since the auditor reads them all.
+    settings = {"OUTBOX_RETRY_SCHEDULE": retries, "EVENT_RETENTION_DAYS": 1000}
+    with stage.staged(world, network, **settings) as errors:
         try:
             _play(world, network, payments, outcome, errors)
         except Exception:
@@ -50,6 +55,8 @@ def _play(world, network, payments, outcome, errors):
         story = Purchase(house, other.merchant, name).live() if buys else house.transfer(name)
         world.start(story, after=world.random.uniform(0, 5))
     crew = [workers.worker(world) for _ in range(world.random.randint(2, 3))]
+    if outcome.seed % 2:  # In the others, `audit` still has every entry to check at the end.
+        crew.append(workers.purger(world))
     for number, actor in enumerate([*crew, workers.sweeper(world), support.work()]):
         world.start(actor, forever=True, host=f"host-{number}")
 
@@ -60,17 +67,23 @@ def _play(world, network, payments, outcome, errors):
         world.start(failovers.fail_over(world), host="host-0")
 
     world.roughness = world.random.choice([0.25, 0.5, 0.5, 2])
-    if not _run_to_rest(world, errors) and not errors:
-        outcome.breaches.append(f"Work never ended: {_unfinished()}")
+    if not _run_to_rest(world, support, errors) and not errors:
+        outcome.breaches.append(f"Work never ended: {_unfinished(support)}")
     world.roughness = 0
 
     for house in houses:
         evidence = _gather(house, support)
         outcome.breaches += auditor.judge(evidence)
         asked = [it for it in evidence.intents if it["reference"] not in house.wallets]
-        ends = {"sessions": evidence.sessions, "refunds": evidence.refunds, "intents": asked}
+        ends = {name: getattr(evidence, name) for name in ("sessions", "refunds", "disputes")}
+        ends["intents"] = asked
+        outcome.counts["sessions", "of which overpaid"] += sum(
+            bool(it["amount_overpaid"]) for it in evidence.sessions
+        )
         outcome.counts.update((name, it["status"]) for name in ends for it in ends[name])
-    audit.run(outcome.breaches.append)  # At rest, even a line about unfinished work is a breach.
+    lines = []
+    audit.run(lines.append)  # At rest, even a line about unfinished work is a breach.
+    outcome.breaches += [line for line in lines if not line.startswith(_JUDGED_ABOVE)]
     outcome.counts.update(("support", action) for action in support.actions)
     outcome.counts["support", "payments that needed it"] = len(support.helped)
     outcome.counts.update({("faults", name): times for name, times in world.faults.items()})
@@ -84,37 +97,64 @@ def _audit_midway(world, outcome):
     outcome.breaches += [f"At {world.age:.4f} s: {it}" for it in lines if it.startswith("BREACH")]
 
 
-def _run_to_rest(world, errors):
+def _run_to_rest(world, support, errors):
     next_look = 0
     for _ in range(_MAX_STEPS):
         world.step()
         if errors or world.age > _PATIENCE:
             break
         if world.age > next_look and not world.busy:
-            if not _unfinished():
+            if not _unfinished(support):
                 return True
             next_look = world.age + 3 * DAY
     return False
 
 
-def _unfinished():
+def _unfinished(support):
     """What still waits for a worker, the sweeper or support."""
+    cursors = dict(ChangeFeed.objects.values_list("provider_id", "cursor"))
     return [
+        *(
+            f"the feed of {it.name}"
+            for key, it in support.providers.items()
+            if it.reports and int(cursors.get(key) or 0) < len(it.listing.feed)
+        ),
+        *support.finance.unentered(),
         *Entry.objects.filter(Q(due_at__isnull=False) | Q(state=State.DEAD)).order_by("key")[:3],
         *Session.objects.filter(status__in=OPEN).order_by("id")[:3],
         *Intent.objects.filter(status__in=["CREATED", "MANUAL_REVIEW"]).order_by("id")[:3],
     ]
 
 
+def top_ups():
+    return set(Transition.objects.filter(reason="top_up").values_list("object_id", flat=True))
+
+
 def _gather(house, support):
-    merchant = house.merchant
-    parties = [merchant, merchant.receiver, *merchant.providers.values()]
+    merchant, providers = house.merchant, house.merchant.providers.values()
+    parties = [merchant, merchant.receiver, *providers]
+    operations = [it for provider in providers for it in provider.operations.values()]
+    chargebacks = [it for provider in providers for it in provider.disputes]
+    sessions = merchant.everything("sessions")
+    troubled = {it.payment.order for it in chargebacks}
+    troubled |= {it.order for it in operations if it.outside}
+    shown = Discrepancy.objects.filter(provider_id__in=merchant.providers, closed_at=None)
     return Evidence(
         orders=merchant.orders,
         fees=house.fees,
         issued=[house.gift_card],
-        operations=[it for p in merchant.providers.values() for it in p.operations.values()],
-        sessions=merchant.everything("sessions"),
+        operations=operations,
+        chargebacks=chargebacks,
+        lapses={it.reference for it in operations if it.lapse_is_listed},
+        nonsense=[it["reference"] for p in providers for _, it in p.listing.nonsense],
+        unreported=support.finance.unreported(),
+        sessions=sessions,
+        disputes=merchant.everything("disputes"),
+        top_ups=top_ups(),
+        offers={
+            it["id"]: merchant.offer(it["id"]) for it in sessions if it["reference"] in troubled
+        },
+        discrepancies=list(shown.values_list("reference", "detail")),
         refunds=merchant.everything("refunds"),
         intents=merchant.everything("intents"),
         accounts=merchant.everything("accounts"),

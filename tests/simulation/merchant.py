@@ -1,6 +1,6 @@
 """A merchant's own system. It knows only what the API and its webhooks tell it."""
 
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 from itertools import count
 from urllib.parse import urlencode, urlsplit
@@ -35,8 +35,9 @@ class Merchant:
         """Asks until there is an answer, with one key. Returns the object, or None if refused."""
         key, world = next(self._keys), self.world
         status, answer = self.send(method, path, body, key=key)
+        began = world.age
         while status == 503 or world.fault("merchant misses the answer", 0.03):
-            yield world.span(0.01, 60)
+            yield world.span(0.01, 60) + (world.age - began) / 2  # A hold can last for days.
             first = status, answer.get("id")
             status, answer = self.send(method, path, body, key=key)
             if first[0] < 300 and status != 503 and (status, answer.get("id")) != first:
@@ -72,6 +73,18 @@ class Merchant:
             events, query = events + page["results"], f"&cursor={page['cursor']}"
         return events
 
+    def heard_of(self, session_id):
+        """The references of the disputes and outside refunds that it knows to have taken money."""
+        its = [it for it in self.latest.values() if it.get("session") == session_id]
+        refunds = [it["parts"][0] for it in its if it.get("origin") == "provider"]
+        disputes = [it for it in its if it["status"] in ("OPEN", "LOST")]
+        return [it["provider_reference"] for it in refunds + disputes]
+
+    def offer(self, session_id):
+        """What a refund of all that is left would give to each leg."""
+        _, preview = self.send("POST", f"/v1/sessions/{session_id}/refunds/preview", {})
+        return {part["leg"]: part["amount"] for part in preview.get("parts", [])}
+
     def _learn(self, obj):
         if "version" in obj:
             self.told.append(obj)
@@ -80,19 +93,21 @@ class Merchant:
 
     def _add_provider(self, network, kind):
         lifetime = self.world.random.choice([0, HOUR, DAY])
-        provider = Provider(self.world, f"{self.name}-{kind[:4]}", key_lifetime=lifetime)
+        name, reports = f"{self.name}-{kind[:4]}", kind != "payout" and self.world.chance(0.8)
+        provider = Provider(self.world, name, key_lifetime=lifetime, reports=reports)
         settings = {
             "base_url": network.add(provider.name, provider),
             "secret": _SECRET,
             "key_lifetime_seconds": lifetime,
+            "features": ["movements"] if reports else [],
             **({"minimum_amount": {"EUR": 50}} if kind == "card" else {}),
         }
         self.providers[self._shop.add_provider(kind, kind, settings).id] = provider
-        provider.notify = self._notify
+        provider.notify = partial(self._notify, self.world.random.choice([0, 0.5, 0.5, 1]))
 
-    def _notify(self, operation):
+    def _notify(self, reliability, operation):
         """A provider's notification, which Paykeel cannot count on."""
-        if self.world.chance(0.5):
+        if self.world.chance(reliability):
             hint = {"key": operation.key}
             delay = self.world.span(0.1, 60)
             self.world.later(delay, visit, "POST", operation.notify_url, hint, _SECRET)

@@ -1,5 +1,7 @@
 """Stands in for `outbox.http.request`, so the real driver and signing run with no socket."""
 
+from urllib.parse import unquote
+
 import orjson
 from django.db import connection
 
@@ -25,6 +27,12 @@ class Network:
             raise http.Failure("timed out", sent=False)
         if hasattr(host, "receive"):
             return self._carry(headers["webhook-id"], lambda: host.receive(headers, body))
+        if path.startswith("/payments/"):
+            key = unquote(path.removeprefix("/payments/"))
+            return self._carry(f"movements of {key}", lambda: host.movements(key))
+        if path.startswith("/changes"):
+            cursor = path.partition("cursor=")[2].partition("&")[0]
+            return self._carry(f"feed of {name}", lambda: host.listing.changes(cursor))
         if method == "GET":
             key = path.removeprefix("/operations/")
             reply = self._carry(key, lambda: host.look_up(key))

@@ -7,6 +7,8 @@ money. The sandbox is not used here: its tokens choose its behaviour, and here t
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from tests.simulation.listing import Listing
+from tests.simulation.outsiders import Outsiders
 from tests.simulation.world import DAY, HOUR
 
 WAITING = ("pending", "requires_action")
@@ -21,9 +23,12 @@ class Operation:
     received_at: float
     amount: int  # What it moves, which may not be what was asked.
     status: str = "pending"
+    code: str = ""
     succeeded_at: float | None = None  # It stays set if the money is taken back.
     lapses_at: float | None = None
+    lapse_is_listed: bool = False
     followers: list["Operation"] = field(default_factory=list)
+    movements: list["Operation"] = field(default_factory=list)  # What a payment's provider lists.
 
     def __getattr__(self, name):
         return self.request.get(name)
@@ -31,10 +36,32 @@ class Operation:
     def followed_by(self, *types):
         return [it for it in self.followers if it.type in types and it.status == "succeeded"]
 
+    @property
+    def payment(self):
+        return self.original.payment if self.original else self
+
+    @property
+    def charge(self):
+        """What took a payment's money, if anything has."""
+        if self.type == "debit":
+            return self if self.status == "succeeded" else None
+        return next(iter(self.followed_by("capture")), None)
+
+    def is_held(self, now):
+        ended = self.followed_by("capture", "release")
+        return self.status == "succeeded" and not ended and now < self.lapses_at
+
+    def left(self, without="by_hand"):
+        """What a charge has not given back. Its provider knows nothing of repayments by hand."""
+        back = self.followed_by("cancel", "refund")
+        return self.amount - sum(it.amount for it in back if not getattr(it, without))
+
 
 class Provider:
-    def __init__(self, world, name, *, key_lifetime):
+    def __init__(self, world, name, *, key_lifetime, reports):
         self.world, self.name, self.key_lifetime = world, name, key_lifetime
+        self.reports = reports  # Whether it lists movements, and has a feed.
+        self.listing, self.disputes, self._outsiders = Listing(self), [], Outsiders(self)
         self.operations = {}  # By reference.
         self.complaints = []  # Requests that no correct caller would make.
         self.notify = lambda operation: None
@@ -63,6 +90,25 @@ class Provider:
                 operation.status = "declined"
             self.notify(operation)
 
+    def movements(self, key):
+        return self.listing.movements(self._by_key[key])
+
+    def announce(self, payment):
+        """Makes known a change that no reply to a request tells of."""
+        self.listing.feed.append((payment.key, None))
+        if self.reports:
+            self.notify(payment)
+
+    def do_outside(self, type, original, amount):
+        request = {"type": type, "amount": amount, "original_reference": original.reference}
+        operation = self._receive(request | {"outside": True})
+        if type == "refund":
+            self._process(operation)
+        else:
+            self._succeed(operation)
+        self.announce(operation.payment)
+        return operation
+
     def look_up(self, key):
         return self._report(self._by_key[key]) if key in self._by_key else {"status": "not_found"}
 
@@ -73,6 +119,7 @@ class Provider:
     def put_right(self, key):
         """What finance arranges when an operation has moved the wrong amount."""
         self._by_key[key].amount = self._by_key[key].request["amount"]
+        self.listing.feed.append((self._by_key[key].payment.key, None))
 
     def balance(self, token):
         if not token.startswith("gift/"):
@@ -104,7 +151,10 @@ class Provider:
     def _conclude(self, operation):
         if operation.status == "pending":  # A release may have got there first.
             self._decide(operation)
-            self.notify(operation)
+            if operation.outside:
+                self.announce(operation.payment)
+            else:
+                self.notify(operation)
 
     def _receive(self, request):
         original = self.operations.get(request.get("original_reference"))
@@ -117,13 +167,18 @@ class Provider:
         self.operations[reference] = operation
         self._by_key.setdefault(operation.key, operation)
         if original:
+            # Releasing a hold that has ended moves nothing, and neither is a cancel a movement.
+            idle = operation.type == "release" and not original.is_held(self.world.now)
+            if not (idle or operation.by_hand or operation.type == "cancel"):
+                operation.payment.movements.append(operation)
             original.followers.append(operation)
         return operation
 
     def _decide(self, operation):
         if mistake := _mistake_in(operation):
             self.complaints.append(f"{operation.key} {mistake}")
-        impossible = mistake or self._cannot(operation)
+        operation.code = _overtaken(operation)
+        impossible = mistake or operation.code or self._cannot(operation)
         if impossible or self.world.fault(f"provider declines: {operation.type}", 0.06):
             operation.status = "declined"
         else:
@@ -132,8 +187,10 @@ class Provider:
 
     def _misjudge_amount(self, operation):
         world, opens = self.world, operation.type in ("debit", "authorize")
-        if operation.type == "release" or operation.amount == 1:
+        if operation.type == "release" or operation.amount == 1 or operation.outside:
             return
+        if operation.type == "refund" and not self.listing.has_keys:
+            return  # With neither its key nor its amount, nothing would show it to be Paykeel's.
         if world.fault(f"provider moves less: {operation.type}", 0.03 if opens else 0.01):
             operation.amount = world.random.randrange(1, operation.amount)
         elif opens and world.fault("provider moves more", 0.01):
@@ -152,46 +209,78 @@ class Provider:
         if operation.type == "authorize":
             short = world.fault("provider gives a short hold", 0.1)
             operation.lapses_at = world.now + (world.span(1, HOUR) if short else 7 * DAY)
+            if self.reports and world.chance(0.5):
+                world.later(operation.lapses_at - world.now, self._list_lapse, operation)
         elif operation.type == "release" and operation.original.status in WAITING:
             operation.original.status = "declined"
         revocable = operation.type in ("refund", "payout") and not operation.by_hand
         if revocable and world.fault(f"provider takes back: {operation.type}", 0.1):
             delay = world.random.choice([world.span(1, DAY), world.span(DAY, 34 * DAY)])
             world.later(delay, self._take_back, operation)
+        if operation.type != "payout" and not operation.by_hand:
+            self.listing.feed.append((operation.payment.key, operation.key))
+            self._outsiders.tempt(operation)
 
     def _take_back(self, operation):
         operation.status = "declined"
-        self.notify(operation)
+        if operation.type == "refund":
+            self.announce(operation.payment)
+        if not operation.outside:
+            self.notify(operation)
+
+    def _list_lapse(self, hold):
+        """It is listed as a release, but kept out of the books, where it would count as one."""
+        if not hold.followed_by("capture", "release"):
+            request, reference = {"type": "release"}, f"{hold.reference}-lapse"
+            hold.movements.append(
+                Operation(request, reference, hold.order, hold, 0, hold.amount, "succeeded")
+            )
+            hold.lapse_is_listed = True
+            self.announce(hold)
 
     def _left_on(self, token):
         debits = [it for it in self.operations.values() if it.token == token]
-        spent = sum(kept(debit) for debit in debits if debit.status == "succeeded")
+        spent = sum(debit.left() for debit in debits if debit.status == "succeeded")
         return int(token.rpartition("/")[2]) - spent
 
 
-def kept(taking):
-    """What is left of a debit or a capture, after all that was given back."""
-    return taking.amount - sum(it.amount for it in taking.followed_by("cancel", "refund"))
+def _overtaken(operation):
+    """The code that refuses an operation because somebody else was there first, if any."""
+    original = operation.original
+    if original is None:
+        return ""
+    if operation.type in ("cancel", "refund"):
+        if operation.type == "cancel" and original.followed_by("refund"):
+            return "already_refunded"
+        return "amount_too_large" if operation.amount > original.left() else ""
+    if original.followed_by("capture"):
+        return "already_captured"
+    return "hold_expired" if operation.type == "capture" and original.followed_by("release") else ""
 
 
 def _mistake_in(operation):
+    """What is wrong with a request, leaving aside what its sender may not have heard of yet."""
     original = operation.original
     if operation.original_key is None:
         return None
-    if original is None or original.key != operation.original_key:
+    if original is None or (original.key or original.payment.key) != operation.original_key:
         return "names an operation that does not exist"
+    ended = {it.type for it in original.followed_by("capture", "release") if not it.outside}
     if operation.type == "release":
-        return "releases a captured hold" if original.followed_by("capture") else None
+        return "releases a captured hold" if "capture" in ended else None
     if original.status != "succeeded":
         return f"follows an operation that is {original.status}"
-    if operation.type == "capture" and original.followed_by("capture", "release"):
+    if operation.type == "capture" and ended:
         return "captures a hold that has ended"
-    return "asks for more than there is" if operation.amount > kept(original) else None
+    too_much = operation.amount > original.left(without="outside")
+    return "asks for more than there is" if too_much else None
 
 
 def _answer(operation):
     answer = {"status": operation.status, "reference": operation.reference}
     answer |= {"key": operation.key, "amount": operation.amount, "currency": operation.currency}
+    if operation.code:
+        answer["code"] = operation.code
     if operation.status == "requires_action":
         answer["action_url"] = f"https://challenge.invalid/{operation.reference}"
     if operation.lapses_at:

@@ -16,7 +16,7 @@ class Purchase:
         self.amount = self.random.randint(100, 10_000)
         self.attempts = 0
         # For the auditor: the amount agreed to, each leg's tender, and the accepted refunds.
-        self.order = {"amount": self.amount, "tenders": [], "refunds": []}
+        self.order = {"amount": self.amount, "tenders": [], "refunds": [], "heard": {}}
         merchant.orders[reference] = self.order
 
     def live(self):
@@ -122,8 +122,9 @@ class Purchase:
                 visit("GET", challenge.return_url)
 
     def _refund(self):
-        for _ in range(self.random.choice([0, 0, 0, 0, 0, 0, 1, 3])):
-            yield self.world.span(0.01, HOUR)
+        for _ in range(self.random.choice([0, 0, 0, 0, 1, 3])):
+            yield self.world.span(0.01, self.random.choice([HOUR, 20 * DAY]))
+            heard = self.merchant.heard_of(self.id)
             terms = {"allocation": self.random.choice(["gift_first", "card_first", "proportional"])}
             if self.world.chance(0.7):
                 terms["amount"] = self.random.randint(1, self.amount * 2 // 3)
@@ -131,6 +132,7 @@ class Purchase:
                 terms["leg"] = self.random.choice(self._session["legs"])["id"]
             if refund := (yield from self._post("refunds", terms)):
                 self.order["refunds"].append((refund["id"], terms.get("amount")))
+                self.order["heard"][refund["id"]] = heard
 
     def _trespass(self):
         for method, tail in [("GET", ""), ("POST", "/cancel"), ("POST", "/refunds")]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tests.simulation.world import PAYMENTS
 
-_HEADINGS = ("sessions", "refunds", "intents", "support", "faults")
+_HEADINGS = ("sessions", "refunds", "disputes", "intents", "support", "faults")
 _MAX_BREACHES = 10
 
 

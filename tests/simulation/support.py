@@ -19,11 +19,12 @@ from payments.providers import resolutions
 from payments.sessions import failed_refunds, loading
 from payments.sessions.models import RefundPart
 from payments.sessions.models.refunds import OWED
+from tests.simulation.auditor.sessions import SETTLING
+from tests.simulation.finance import Finance
 from tests.simulation.provider import WAITING
 from tests.simulation.world import HOUR, MINUTE
 
 _REASON = "Asked the provider."
-SETTLING = "A refund had failed."  # The reason of the refunds that finance makes.
 _OPENING = ("DEBIT_GIFT", "AUTHORIZE_PSP")
 _UNDOING = {"CANCEL_GIFT": "cancel", "RELEASE_HOLD": "release", "REFUND": "refund"}
 
@@ -35,13 +36,15 @@ class Support:
         self.helped = set()  # The sessions and intents that could not finish alone.
         self.discarded = set()  # The events that were given up on.
         self.actions = []
+        self.finance = Finance(world, providers, self._count)
 
     def work(self):
         acts = [self._replay, self._resolve] * 3 + [self._check, self._repay, self._discard]
         while True:
             yield self.world.span(MINUTE, HOUR) + 2 * self.world.pause()
+            self.finance.enter()
             for entry in rows.select(Entry, state=State.DEAD):
-                if "event" not in entry.payload:
+                if "event" not in entry.payload and entry.subject not in self.providers:
                     self.helped.add(entry.subject)
                 for act in dict.fromkeys(self.world.random.sample(acts, 3)):
                     if self._try(act, entry):
@@ -88,10 +91,19 @@ class Support:
             self._hand_over(entry)
         elif after.state == State.DISCARDED:
             self.discarded.add(entry.payload.get("event"))
+            if entry.action == "READ_MOVEMENTS":
+                self._reconcile(entry)
         done = (after.state, after.cause, after.hinted) != (entry.state, entry.cause, entry.hinted)
         if done:
             self._count(name, entry.key)
         return done
+
+    def _reconcile(self, read):
+        """A read that was discarded is a choice not to know, until `reconcile` queues it again."""
+        provider = self.providers[read.destination.partition(":")[2]]
+        for operation in provider.operations.values():
+            if not operation.original and operation.key.endswith(read.payload["leg"]):
+                provider.announce(operation)
 
     def _count(self, action, target):
         self.actions.append(action)

@@ -11,12 +11,14 @@ import pytest
 from django.utils import timezone
 
 from outbox.worker import recording
-from payments.providers import replies, tries, work
-from payments.sessions import calls, loading, refunds
+from payments.providers import movements, replies, tries, work
+from payments.sessions import adoption, calls, comparison, loading, progress, refunds
+from payments.sessions.models import Dispute, Leg
 from tests.simulation import episode
 from tests.simulation.world import World
 
 TWICE = r"was performed \d times"
+REFUNDS, DISPUTES = "staff refund, or tries to", "bank disputes, or tries to"
 
 
 @pytest.fixture
@@ -27,11 +29,12 @@ def caught(transactional_db, monkeypatch):
     after it get their turn before the safeguard is called untested.
     """
 
+    fault = World.fault
+
     def search(symptom, *, seed, under=(), payments=16):
         def only_those_faults(world, name, probability):
             return fault(world, name, 0.3 / (world.roughness or 1) if name in under else 0)
 
-        fault = World.fault
         monkeypatch.setattr(World, "fault", only_those_faults)
         for tried in range(seed, seed + 30):
             if re.search(symptom, "\n".join(episode.play(tried, payments).breaches)):
@@ -75,7 +78,7 @@ def test_if_any_age_were_believed_a_clock_set_back_would_pay_twice(monkeypatch, 
     may_send_again = tries.may_send_again
     monkeypatch.setattr(tries, "may_send_again", credulous)
 
-    assert caught(TWICE, seed=1, under=["request arrives late", "clock steps back"])
+    assert caught(TWICE, seed=2, under=["request arrives late", "clock steps back"])
 
 
 def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch, caught):
@@ -86,7 +89,7 @@ def test_without_a_stable_key_the_provider_keeps_more_than_was_paid(monkeypatch,
     operation = work.operation
     monkeypatch.setattr(work, "operation", renamed)
 
-    assert caught("but the providers kept|the bank paid out", seed=1, under=["reply is lost"])
+    assert caught("but the providers kept|the bank paid out", seed=2, under=["reply is lost"])
 
 
 def test_without_checking_answers_a_short_debit_passes_for_whole(monkeypatch, caught):
@@ -117,4 +120,52 @@ def test_without_the_merchant_filter_a_stranger_reaches_a_session(monkeypatch, c
 
     monkeypatch.setattr(loading, "lock_one", lock_anyones)
 
-    assert caught("A stranger got 20", seed=4)
+    assert caught("A stranger got 20", seed=7)
+
+
+def test_without_the_feed_what_was_never_notified_is_lost(monkeypatch, caught):
+    def only_notifications(unit, provider, changes, *, from_feed=False):
+        notice(unit, provider, [] if from_feed else changes)
+
+    notice = movements.notice
+    monkeypatch.setattr(movements, "notice", only_notifications)
+
+    assert caught("(refund|dispute) .* is not on record", seed=1, under=[REFUNDS, DISPUTES])
+
+
+def test_without_matching_our_own_refunds_they_are_adopted_too(monkeypatch, caught):
+    monkeypatch.setattr(comparison._Comparison, "_find_own", lambda self, movement: None)
+
+    assert caught("refund .* is not in the books", seed=1, under=[DISPUTES])
+
+
+def test_without_the_shared_cap_disputed_money_is_refunded(monkeypatch, caught):
+    def blind_to_disputes(session, **terms):
+        with pytest.MonkeyPatch.context() as blind:
+            blind.setattr(Leg, "amount_given_back", property(lambda leg: leg.amount_refunded))
+            return preview(session, **terms)
+
+    preview = refunds.preview
+    monkeypatch.setattr(refunds, "preview", blind_to_disputes)
+
+    assert caught("offers to refund", seed=1, under=[DISPUTES])
+    assert caught("accepted ref.* had gone back", seed=4, under=[DISPUTES])
+
+
+def test_if_a_won_dispute_still_counted_an_unpaid_session_would_keep_money(monkeypatch, caught):
+    monkeypatch.setattr(Dispute, "amount_withheld", property(lambda dispute: dispute.amount))
+
+    under = [DISPUTES, "provider declines: authorize"]
+    assert caught("pays nothing with .* but its provider kept", seed=2, under=under)
+
+
+def test_without_counting_the_excess_an_overpayment_goes_unseen(monkeypatch, caught):
+    monkeypatch.setattr(progress, "_count_overpayment", lambda unit, session: None)
+
+    assert caught("shows 0 overpaid, but the books keep -", seed=1, under=[DISPUTES])
+
+
+def test_without_discrepancies_nobody_hears_of_a_garbled_movement(monkeypatch, caught):
+    monkeypatch.setattr(adoption, "_report", lambda *arguments: "")
+
+    assert caught("Nobody was told of", seed=1, under=["provider lists nonsense"])

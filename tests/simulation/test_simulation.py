@@ -32,16 +32,16 @@ def test_the_command_replays_a_seed_exactly_in_another_process_and_database(tran
 
 
 def test_the_auditor_and_its_witnesses_import_nothing_of_the_product():
-    files = [*HERE.glob("auditor/*.py"), *(HERE / f"{n}.py" for n in ("provider", "receiver"))]
+    witnesses = ("provider", "outsiders", "listing", "receiver", "world")
+    files = [*HERE.glob("auditor/*.py"), *(HERE / f"{name}.py" for name in witnesses)]
     imported = {
         getattr(node, "module", alias.name)
-        for file in [*files, HERE / "world.py"]
+        for file in files
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
 
     ours = {name for name in imported if name.partition(".")[0] not in sys.stdlib_module_names}
-    assert all(
-        name.startswith("tests.simulation.auditor") for name in ours - {"tests.simulation.world"}
-    )
+    others = ours - {f"tests.simulation.{name}" for name in witnesses}
+    assert all(name.startswith("tests.simulation.auditor") for name in others)

@@ -1,14 +1,15 @@
 """The background processes, taken apart so that anything can happen between two of their steps."""
 
 from contextlib import suppress
+from types import SimpleNamespace
 
 from django.db import OperationalError
 
-from ops import sweeps
+from ops import purge, sweeps
 from outbox.handlers import Verdict
 from outbox.worker import calling, claiming, recording
 from outbox.worker.capacity import Capacity
-from tests.simulation.world import HOUR
+from tests.simulation.world import DAY, HOUR
 
 
 class _Killed(Exception):
@@ -32,6 +33,14 @@ def sweeper(world):
             while sweeps.sweep(size):
                 yield 0.01
         yield 3 * world.pause()
+
+
+def purger(world):
+    while True:
+        yield world.span(DAY, 20 * DAY)
+        with suppress(OperationalError):
+            deleted = purge.run(500, SimpleNamespace(requested=False))
+            world.faults["finished entries are purged"] += deleted["outbox entries"]
 
 
 def _turn(world, capacity):

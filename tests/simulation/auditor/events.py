@@ -20,7 +20,8 @@ _ENDINGS = {
 
 
 def check(evidence):
-    final = {it["id"]: it for it in (*evidence.sessions, *evidence.refunds, *evidence.intents)}
+    objects = (*evidence.sessions, *evidence.refunds, *evidence.disputes, *evidence.intents)
+    final = {it["id"]: it for it in objects}
     yield from _deliveries(evidence)
     yield from _announcements(evidence, final)
     yield from _versions(evidence, final)

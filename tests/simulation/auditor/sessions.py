@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from tests.simulation.support import SETTLING
-
+SETTLING = "A refund had failed."  # The reason of the refunds that finance makes.
 PAID = ("COMPLETED", "PARTIALLY_REFUNDED", "FULLY_REFUNDED")
 ENDED = ("FAILED", "EXPIRED", "CANCELED")
 TAKEN = ("CAPTURED", "PARTIALLY_REFUNDED", "REFUNDED")
@@ -20,7 +19,7 @@ def check(evidence):
         order = evidence.orders[session["reference"]]
         refunds = [it for it in evidence.refunds if it["session"] == session["id"]]
         for breach in (
-            *_totals(session, order),
+            *_totals(evidence, session, order),
             *_money(evidence, session, order),
             *_refunds(session, order, refunds),
         ):
@@ -29,18 +28,29 @@ def check(evidence):
         yield from _true_when_told(evidence, event)
 
 
-def _totals(session, order):
+def _totals(evidence, session, order):
     paid, refunded = session["status"] in PAID, session["amount_refunded"]
     taken = sum(leg["amount"] for leg in session["legs"] if leg["status"] in TAKEN)
     if session["status"] not in PAID + ENDED or session["amount_to_return"]:
         yield "is stranded"
-    if not taken == session["amount_captured"] == (order["amount"] if paid else 0):
+    if not taken == session["amount_captured"] == (_due(evidence, session, order) if paid else 0):
         yield f"shows {taken} taken of {order['amount']}"
-    if paid and session["status"] != PAID[(refunded > 0) + (refunded == taken)]:
+    if paid and session["status"] != PAID[(refunded > 0) + (refunded >= taken)]:
         yield f"has refunded {refunded} of {taken}"
     for leg in session["legs"]:
         if leg["status"] not in TAKEN + UNDONE:
             yield f"has left {leg['id']} {leg['status']}"
+
+
+def _due(evidence, session, order):
+    """A capture made outside stands in for the merchant's own, if it is the merchant's to make."""
+    due = order["amount"]
+    for leg in session["legs"] if session["capture"] == "manual" else ():
+        if leg["status"] in TAKEN and (hold := evidence.find(leg["provider_reference"])):
+            captures = [it for it in hold.followers if it.type == "capture"]
+            asked = next((it.amount for it in captures if not it.outside), hold.amount)
+            due += sum(it.amount - asked for it in hold.followed_by("capture") if it.outside)
+    return due
 
 
 def _money(evidence, session, order):
@@ -48,13 +58,21 @@ def _money(evidence, session, order):
     shown = sum(leg["amount"] - leg["amount_refunded"] for leg in legs if leg["status"] in TAKEN)
     kept = evidence.performed(name, "debit", "capture")
     kept -= evidence.performed(name, "cancel", "refund")
+    paying = [leg["provider_reference"] for leg in legs if leg["status"] in TAKEN]
+    for payment in evidence.payments(name):
+        if payment in evidence.touched and payment.reference not in paying:
+            kept -= evidence.kept(payment)
+            if (owed := evidence.kept(payment) - evidence.withheld(payment)) > 0:
+                yield f"pays nothing with {payment.key}, but its provider kept {owed}"
     if kept != shown:
         yield f"shows {shown} kept, but the providers kept {kept}"
     offered = [leg for leg in session["legs"] if leg["id"] not in evidence.top_ups]
     if len(offered) != len(order["tenders"]):
         yield f"has {len(offered)} legs for {len(order['tenders'])} tenders"
     for leg, tender in zip(offered, order["tenders"], strict=False):
-        if "amount" in tender and leg["amount"] > tender["amount"]:
+        hold = evidence.find(leg["provider_reference"])
+        outside = [it.amount for it in hold.followed_by("capture") if it.outside] if hold else []
+        if "amount" in tender and tender["amount"] < leg["amount"] and leg["amount"] not in outside:
             yield f"asked {leg['amount']} of a tender that offered {tender['amount']}"
     for leg in legs:
         if leg["status"] in TAKEN and _kept_of(evidence, leg) != _net(leg):
@@ -63,22 +81,21 @@ def _money(evidence, session, order):
 
 def _kept_of(evidence, leg):
     """Follows the reference that the merchant was given, so a refund to the wrong card shows."""
-    found = [it for it in evidence.operations if it.reference == leg["provider_reference"]]
-    if leg["type"] == "card":
-        found = [capture for hold in found for capture in hold.followed_by("capture")]
-    returned = [back for it in found for back in it.followed_by("cancel", "refund")]
-    return sum(it.amount for it in found) - sum(it.amount for it in returned)
+    payment = evidence.find(leg["provider_reference"])
+    return evidence.kept(payment) if payment else 0
 
 
 def _refunds(session, order, refunds):
     asked = dict(order["refunds"]) | {it["id"]: None for it in refunds if it["reason"] == SETTLING}
-    if sorted(asked) != sorted(refund["id"] for refund in refunds):
-        yield f"has {len(refunds)} refunds, but {len(asked)} were accepted"
-    given = 0
+    ours = [refund["id"] for refund in refunds if refund["origin"] == "merchant"]
+    if sorted(asked) != sorted(ours):
+        yield f"has {len(ours)} refunds, but {len(asked)} were accepted"
+    given, removed = 0, [leg["id"] for leg in session["legs"] if leg["removed"]]
     for refund in refunds:
         parts = refund["parts"]
         paid = sum(part["amount"] for part in parts if part["status"] == "SUCCEEDED")
-        amount, given = asked.get(refund["id"]) or refund["amount"], given + paid
+        amount = asked.get(refund["id"]) or refund["amount"]
+        given += 0 if parts[0]["leg"] in removed else paid
         status = {0: "FAILED", amount: "SUCCEEDED"}.get(paid, "PARTIALLY_SUCCEEDED")
         if refund["status"] != status or sum(part["amount"] for part in parts) != amount:
             yield f"has {refund['id']} {refund['status']} with {paid} of {amount} paid"
@@ -96,8 +113,17 @@ def _true_when_told(evidence, event):
     elif event["type"].startswith("session.") and session["status"] in ENDED:
         taken = evidence.performed(session["reference"], "debit", "capture")
         returned = evidence.performed(session["reference"], "cancel", "refund", by=at)
+        returned += evidence.most_withheld(session["reference"], by=at)
+        taken -= _captured_unseen(evidence, session)
         if taken - returned > session["amount_to_return"]:
             yield f"{session['id']} owed {taken - returned}, which {event['id']} did not show"
+
+
+def _captured_unseen(evidence, session):
+    """What was captured outside, from holds that the session does not yet show as captured."""
+    seen = [it["provider_reference"] for it in session["legs"] if it["status"].startswith("CANCEL")]
+    holds = [it for it in evidence.payments(session["reference"]) if it.reference not in seen]
+    return sum(it.amount for hold in holds for it in hold.followed_by("capture") if it.outside)
 
 
 def _outside_legs(session):
