@@ -37,8 +37,9 @@ CHECKS = [
         LEFT JOIN payment_sessions_leg l ON l.id = e.payload->>'leg'
         WHERE e.action IN {MONEY_ACTIONS} AND e.state NOT IN {UNFINISHED_STATES}
           AND e.first_sent_at IS NOT NULL AND e.outcome NOT IN ('succeeded', 'declined')
-          -- A release ends an open challenge, whatever has become of it.
-          AND (e.action = 'AUTHORIZE_PSP' AND l.status IN ('RELEASING', 'RELEASED')) IS NOT TRUE
+          -- A release ends an open challenge, whatever has become of it. So does a capture outside.
+          AND (e.action = 'AUTHORIZE_PSP'
+               AND (l.status IN ('RELEASING', 'RELEASED') OR l.captured_outside)) IS NOT TRUE
         """,
     ),
     same_merchant("outbox_entry", "destination", "providers_provider", key="key"),

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from outbox import entries, handlers, scheduling
 from outbox.db import rows
 from outbox.db.units import Unit
+from outbox.dead_letters import NotApplicable
 from outbox.handlers import Call, Result, Verdict
 from outbox.models import Cause, Entry, State
 from payments.base import money
@@ -70,7 +71,18 @@ class ReadHandler(handlers.Handler[Session]):
         self.record(unit, subject, entry, result)
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
-        _stop_waiting(calls.leg_of(subject, entry))
+        """What the provider had to tell is not lost silently: the next read closes this."""
+        leg = calls.leg_of(subject, entry)
+        if rows.first(
+            RefundPart,
+            leg_id=leg.id,
+            status=RefundPart.Status.PENDING,
+            adopted_from=RefundPart.Source.PROVIDER,
+        ):
+            raise NotApplicable("An outside refund is pending, and only this read can end it.")
+        detail = "Its movements could not be read, and the read was discarded. Run `reconcile`."
+        _report(unit, subject, leg, leg.id, "", detail)
+        _stop_waiting(leg)
         progress.advance(unit, subject)
 
     def moves_money(self, entry: Entry) -> bool:

@@ -84,7 +84,11 @@ CHECKS = [
                     THEN l.amount - l.amount_refunded - {_UNDONE} ELSE 0 END
             OR l.status <> 'RELEASING' AND NOT l.captured_outside
                AND l.failure_code IS DISTINCT FROM 'hold_expired'
-               AND coalesce(holds, 0) <> (l.status = 'HELD')::int)
+               AND coalesce(holds, 0) <> (l.status = 'HELD')::int
+               -- A leg that had failed already keeps its code when its hold ends at the provider.
+               AND NOT EXISTS (
+                 SELECT FROM events_transition t
+                 WHERE t.subject = s.id AND t.object_id = l.id AND t.reason = 'hold_expired'))
         """,
     ),
     Check(

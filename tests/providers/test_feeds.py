@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from outbox import entries
+from outbox import dead_letters, entries
 from outbox.db import units
 from outbox.models import Entry, State
 from outbox.worker import calling, recording
@@ -51,6 +51,24 @@ def test_a_provider_that_is_down_loses_nothing(shop, sandbox, paid, clock, down)
     sandbox.faults.clear()
     follow_feeds(clock)
     assert shop.reload(paid)["amount_refunded"] == 1000
+
+
+def test_a_read_that_support_discards_is_not_forgotten(shop, sandbox, paid, hear, settings):
+    def discard():
+        sandbox.faults.add("error", on="movements")
+        hear(paid)
+        with units.begin("staff:sam") as unit:
+            dead_letters.discard(unit, Entry.objects.get(state=State.DEAD).key, reason="Tidying")
+
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    sandbox.books.outside.refund(key_of(paid), 1000, pending=True)
+    discard()
+    assert "could not be read" in Discrepancy.objects.get(closed_at=None).detail
+    hear(paid)
+    assert not Discrepancy.objects.filter(closed_at=None).exists()
+
+    with pytest.raises(dead_letters.NotApplicable, match="pending"):
+        discard()
 
 
 def test_a_paused_provider_is_not_read(shop, sandbox, paid, hear, clock):

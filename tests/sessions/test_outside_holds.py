@@ -112,3 +112,22 @@ def test_a_lapse_closes_a_release_that_was_refused(shop, sandbox, held, hear):
     sandbox.books.lapse(key_of(held))
     assert hear(held)["amount_to_return"] == 0
     assert outcome(shop, sandbox, held) == ("CANCELED", 0, 0)
+
+
+def test_a_challenge_that_is_passed_and_captured_while_we_give_it_up(shop, sandbox):
+    session = shop.pay(card("card_3ds"))
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    sandbox.books.pass_challenge(key_of(session))
+    sandbox.books.outside.capture(key_of(session))
+    drain()
+    assert outcome(shop, sandbox, session) == ("CANCELED", 0, 0)
+
+
+def test_a_hold_that_lapses_after_its_capture_and_its_release_were_refused(shop, sandbox, hear):
+    sandbox.books.decline_next("release")
+    session = shop.pay(card("card_capture_declined"))
+    drain()
+    sandbox.books.lapse(key_of(session))
+    assert hear(session)["legs"][0]["failure_code"] == "declined"
+    assert outcome(shop, sandbox, session) == ("FAILED", 0, 0)
