@@ -46,5 +46,5 @@ def _pay(merchant, books):
     terms = {"amount": 1000, "currency": "EUR", "reference": reference, "legs": legs}
     session = merchant.post("/v1/sessions", terms | {"submit": True})
     wait_for(lambda: merchant.latest[session["id"]]["status"] == "COMPLETED", "a calm payment")
-    authorization = next(it for it in books.lines() if it.order == reference)
+    authorization = next(it for it in books.for_the_auditor()[0] if it.order == reference)
     return authorization.succeeded_at - datetime.fromisoformat(session["created_at"]).timestamp()

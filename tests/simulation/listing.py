@@ -17,7 +17,9 @@ class Listing:
         self.feed = []  # Each change: its payment's key, and the key of the request that made it.
         self.nonsense = []  # Each a payment, and a movement of it that will never make sense.
         self._page_size = self.world.random.choice([10, 500])
-        self.has_keys = self.world.chance(0.7)  # Otherwise only references tell whose one is.
+        # The protocol asks for keys. Without them only references tell whose a refund is, and that
+        # of a failed undo is purged with its entry.
+        self.has_keys = self.world.chance(0.5) or self.world.purges
 
     def movements(self, payment):
         names = ["type", "reference", "amount", "status"] + ["key"] * self.has_keys

@@ -14,8 +14,9 @@ def check(evidence):
         if operation.status in ("pending", "requires_action"):
             yield f"{operation.key} is still {operation.status}"
         # A hold that merely lapsed kept the shopper's money for a week. That counts only if its
-        # provider said so, and the leg shows it.
+        # provider said so, and either the leg shows it or a release was refused.
         held = operation.type == "authorize" and operation.status == "succeeded"
-        told = operation.reference in lapsed and operation.reference in evidence.lapses
+        tried = any(it.type == "release" for it in operation.followers)
+        told = operation.reference in evidence.lapses and (tried or operation.reference in lapsed)
         if held and not (operation.followed_by("capture", "release") or told):
             yield f"{operation.key} was neither captured nor released"
