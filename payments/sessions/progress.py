@@ -18,6 +18,8 @@ from payments.sessions.models import Leg, Session
 
 # Time to capture, and to retry a capture, before the first hold lapses.
 _HOLD_MARGIN = timedelta(hours=1)
+# The legs that go on from a failed attempt to the next.
+_KEPT = (Leg.Status.CAPTURED, Leg.Status.HELD)
 
 
 def advance(unit: Unit, session: Session) -> None:
@@ -64,7 +66,11 @@ def stop(
 
 def _follow_holds(unit: Unit, session: Session) -> None:
     """A hold may have been released or captured at its provider."""
-    if failure := _failure(session):
+    failure = _failure(session)
+    if failure and _must_keep_money(session):
+        history.transition(unit, session.process, reason=failure)
+        _fail_attempt(unit, session, failure)
+    elif failure:
         session.failure_code = failure
         stop(unit, session, session.roll_back, events.ROLLBACK_STARTED, reason=failure)
     elif session.capturing:
@@ -141,15 +147,19 @@ def _capture_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:
 
 def _fail_attempt(unit: Unit, session: Session, failure: str | Failure) -> None:
     session.failure_code = failure
-    kept = (Leg.Status.CAPTURED, Leg.Status.HELD)
-    is_last = session.attempts >= session.max_attempts and not session.capturing
-    has_money = any(leg.status in kept for leg in session.live_legs)
-    if is_last and has_money and restored.needs_a_person(session.id):
-        session.max_attempts += 1  # That money may belong to an order paid before a failover.
-    if session.attempts < session.max_attempts and not session.capturing:
-        stop(unit, session, session.collect, events.ATTEMPT_FAILED, reason=failure, keeping=kept)
-    else:
+    is_last = session.attempts >= session.max_attempts or session.capturing
+    if is_last and not _must_keep_money(session):
         stop(unit, session, session.roll_back, events.ROLLBACK_STARTED, reason=failure)
+        return
+    session.capturing = False
+    session.max_attempts = max(session.max_attempts, session.attempts + 1)
+    stop(unit, session, session.collect, events.ATTEMPT_FAILED, reason=failure, keeping=_KEPT)
+
+
+def _must_keep_money(session: Session) -> bool:
+    """After a failover, what its other legs have paid may belong to an order that was shipped."""
+    has_money = any(leg.status in _KEPT and not leg.failure_code for leg in session.live_legs)
+    return has_money and restored.needs_a_person(session.id)
 
 
 def _before_holds_lapse(cards: list[Leg], now: datetime) -> datetime:

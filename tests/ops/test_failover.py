@@ -24,6 +24,7 @@ from tests.support import pooler
 from tests.support.commands import eventually
 from tests.support.driving import drain, race, step
 from tests.support.operating import breaches, run
+from tests.support.outside import key_of
 from tests.support.shop import card, gift
 from tests.support.staff import Staff
 from tests.support.wallets import payout
@@ -271,6 +272,32 @@ def test_a_declined_card_does_not_give_back_a_gift_card_that_is_on_hold(shop, sa
     work()
     assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COLLECTING", ORDER)
     assert (held(), breaches()) == ({session["id"]: "REVIEW"}, [])
+
+
+@pytest.mark.parametrize("ending", ["declined capture", "lapse"])
+def test_nor_does_a_second_card_that_fails_after_its_hold(shop, sandbox, back_up, hear, ending):
+    session = shop.session(gift(amount=3000), capture="manual", expires_in=86400)
+    path = f"/v1/sessions/{session['id']}"
+    drain()
+    restore = back_up()
+    pay_the_rest(shop, session)
+    shop.post(f"{path}/capture")
+    drain()
+    restore()
+    work()
+
+    shop.post(f"{path}/legs", card("card_capture_declined", amount=7000))
+    again = shop.post(f"{path}/submit")
+    drain()
+    if ending == "lapse":
+        sandbox.books.lapse(key_of(again))
+    else:
+        shop.post(f"{path}/capture")
+    assert (hear(again)["status"], sandbox.books.taken()) == ("COLLECTING", ORDER)
+    assert (held(), sandbox.books.held()) == ({session["id"]: "REVIEW"}, 0)
+
+    pay_the_rest(shop, session)
+    assert shop.reload(session)["status"] == "AUTHORIZED"
 
 
 def test_the_unit_that_notices_keeps_nobody_waiting_and_may_roll_back(shop, back_up, postgres):
