@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from outbox.db import rows
-from outbox.models import UNFINISHED, Cause, Entry
+from outbox.models import UNFINISHED, Cause, Entry, State
 from payments.base import money
 from payments.providers import drivers, work
 from payments.providers.contract import Garbled, Movement, MovementType, Status
@@ -169,6 +169,8 @@ class _Comparison:
             return  # One of ours that moved no money, and that we no longer have.
         elif entry := self._could_explain(movement):
             yield self._say(Kind.WAITING, movement, f"may be {entry.key}", entry)
+        elif entry := self._may_be_retry_of(movement):
+            yield self._say(Kind.WAITING, movement, f"waits for the failure of {entry.key}", entry)
         elif entered := self._take_unlisted(movement, RefundPart):
             yield self._say(Kind.CHANGED, movement, "was entered by hand", entered)
         else:
@@ -189,8 +191,10 @@ class _Comparison:
         if own.status is Status.PENDING:
             if movement.status is not Status.PENDING:
                 yield self._say(Kind.WAITING, movement, f"is {own.key}, unanswered", own.entry)
-        elif own.status is Status.DECLINED:
-            if movement.status is Status.SUCCEEDED:  # Support was wrong to resolve it as failed.
+        elif own.status is Status.DECLINED or (
+            _is_repaid(own) and movement.reference != own.reference
+        ):
+            if movement.status is not Status.DECLINED:  # Support was wrong to resolve it as failed.
                 yield self._say(Kind.NEW, movement, f"is {own.key}, which is on record as failed")
         elif movement.status is not Status.DECLINED:
             if movement.amount != own.amount:
@@ -220,6 +224,18 @@ class _Comparison:
         for own in self.own:
             unknown = own.status is Status.PENDING and not (own.reference or movement.key)
             if unknown and own.amount == movement.amount and own.entry and _has_left(own.entry):
+                return own.entry
+        return None
+
+    def _may_be_retry_of(self, movement: Movement) -> Entry | None:
+        """A refund of the same amount whose failure we have yet to record.
+
+        That has to come first, or it would show as owed although it has been made again.
+        """
+        failed = {m.reference for m in self._of(MovementType.REFUND) if m.status is Status.DECLINED}
+        for own in self.own:
+            is_news = own.reference in failed and own.status is not Status.DECLINED
+            if is_news and own.amount == movement.amount and own.entry and not _is_repaid(own):
                 return own.entry
         return None
 
@@ -278,6 +294,10 @@ def _own_refunds(records: Records) -> Iterator[_OwnRefund]:
         yield _OwnRefund(key, entry.reference, LegPayload.of(entry).amount or 0, status, entry)
     for undo in records.leg.undos:  # These come last, so they count only once an entry is purged.
         yield _OwnRefund(undo["key"], undo["reference"], undo["amount"], Status.SUCCEEDED, None)
+
+
+def _is_repaid(own: _OwnRefund) -> bool:
+    return own.entry is not None and own.entry.state == State.REPAID
 
 
 def _is_capture(difference: Difference) -> bool:

@@ -13,7 +13,7 @@ from payments.sessions import failed_refunds, outside_refunds
 from payments.sessions.models import Session
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches, run
-from tests.support.outside import finance, key_of
+from tests.support.outside import finance, follow_feeds, key_of
 from tests.support.shop import card, gift
 
 
@@ -212,3 +212,65 @@ def test_ours_that_support_resolved_as_failed_is_counted_when_it_turns_up(
     assert refunds(shop) == [("merchant", 2000, "FAILED"), ("provider", 2000, "SUCCEEDED")]
     assert "but the provider has performed it" in Discrepancy.objects.get().detail
     assert (failed_refunds.owed(Session.objects.get()), breaches()) == ([], [])
+
+
+@pytest.mark.parametrize("amount", [2000, 7000])
+def test_ours_that_failed_and_was_made_again_there_is_not_owed(shop, sandbox, paid, hear, amount):
+    refund(shop, paid, amount)
+    drain()
+    sandbox.books.take_back(sandbox.books.operations("refund")[0].reference)
+    sandbox.books.outside.refund(key_of(paid), amount)
+
+    assert hear(paid)["amount_refunded"] == amount
+    assert failed_refunds.owed(Session.objects.get()) == []
+    assert "session.overpaid" not in shop.event_types()
+
+
+def resolve_as_failed():
+    with units.begin("staff:sam") as unit:
+        key = Entry.objects.get(state=State.DEAD).key
+        resolutions.resolve(unit, key, succeeded=False, reference="no-1", reason="They said so")
+    return key
+
+
+def test_ours_that_was_resolved_as_failed_is_not_owed_while_it_is_pending(
+    shop, sandbox, paid, hear, settings
+):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    sandbox.faults.add("error_after", on="refund")
+    refund(shop, paid, 2000)
+    drain()
+    sandbox.books.operations("refund")[0].status = "pending"
+    resolve_as_failed()
+
+    assert hear(paid)["amount_refundable"] == 8000
+    assert failed_refunds.owed(Session.objects.get()) == []
+
+
+def test_a_return_that_was_repaid_by_hand_and_then_arrives_is_overpaid(
+    shop, sandbox, hear, settings, clock
+):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    sandbox.faults.add("error_after", on="refund")
+    session = shop.pay(card(amount=4000), card("card_capture_declined", amount=6000))
+    drain()
+    sandbox.faults.add("error", on="movements")
+    key = resolve_as_failed()
+    with units.begin("staff:fay") as unit:
+        resolutions.repay(unit, key, reference="transfer 7", reason="By bank")
+    sandbox.faults.clear()
+
+    assert hear(session, 0)["amount_overpaid"] == 4000
+    assert hear(session, 0)["amount_overpaid"] == 4000
+
+
+def test_ours_whose_row_a_restore_lost_is_adopted_once(shop, sandbox, paid, hear, back_up, clock):
+    restore = back_up()
+    refund(shop, paid, 2000)
+    drain()
+    restore()
+    refund(shop, paid, 2000)
+    follow_feeds(clock)
+
+    assert hear(paid)["amount_refunded"] == sandbox.books.refunded() == 4000
+    assert refunds(shop) == [("merchant", 2000, "SUCCEEDED"), ("provider", 2000, "SUCCEEDED")]
