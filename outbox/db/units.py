@@ -30,6 +30,7 @@ _TIMEOUTS = (
 Execute = Callable[..., Any]
 
 _on_begin: list[Callable[[], None]] = []
+_on_add: dict[type[models.Model], Callable[[Any], None]] = {}
 _subscribers: list[tuple[type[models.Model], Callable[["Unit", list[Any]], None]]] = []
 
 
@@ -53,6 +54,16 @@ def on_begin(check: Callable[[], None]) -> None:
     _on_begin.append(check)
 
 
+def on_add(model: type[M], check: Callable[[M], None]) -> None:
+    """Has every unit call `check` with each new object of a model, as it is added."""
+    _on_add[model] = check
+
+
+def will_save(obj: models.Model) -> bool:
+    """Whether this thread has a unit open that holds this very object."""
+    return any(isinstance(it, Unit) and it.holds(obj) for it in connection.execute_wrappers)
+
+
 def subscribe(model: type[M], subscriber: Callable[["Unit", list[M]], None]) -> None:
     """Has every unit pass its new objects of a model to `subscriber`, before it writes them."""
     _subscribers.append((model, subscriber))
@@ -74,6 +85,8 @@ class Unit:
 
     def add(self, obj: M) -> M:
         """Takes a new object. It is inserted as it stands when the unit writes."""
+        if check := _on_add.get(type(obj)):
+            check(obj)
         rows.table(type(obj)).fill_db_defaults(obj)
         self._new[type(obj)].append(obj)
         if obj.pk is not None:

@@ -10,6 +10,8 @@ from django.db import models
 from django_fsm import FSMFieldDescriptor
 from django_fsm.signals import pre_transition
 
+from outbox.db import units
+
 M = TypeVar("M", bound=type[models.Model])
 
 # A unit of work may make several transitions before it writes, and write more than once. So this
@@ -41,6 +43,7 @@ def guarded(model: M) -> M:
 
     A part that shares another object's history names that column in `PART_OF`.
     """
+    units.on_add(model, _require_first_status)
     check = _HISTORY_LEADS_HERE.format(
         table=model._meta.db_table,
         subject=getattr(model, "PART_OF", "id"),
@@ -111,7 +114,14 @@ class _Status(FSMFieldDescriptor):
 
 
 def _refresh_from_db(obj: models.Model, *args: Any, **kwargs: Any) -> None:
-    change(obj, lambda: models.Model.refresh_from_db(obj, *args, **kwargs))
+    # A unit's object has another status than its row only after a transition, which must stand.
+    allowed = None if units.will_save(obj) else obj
+    change(allowed, lambda: models.Model.refresh_from_db(obj, *args, **kwargs))
+
+
+def _require_first_status(obj: Any) -> None:
+    if obj.status not in getattr(obj, "FIRST_STATUSES", [obj._meta.get_field("status").default]):
+        raise UnrecordedChange(f"{obj.pk} can become {obj.status} only by a transition.")
 
 
 def _require_record(instance: models.Model, **_: Any) -> None:

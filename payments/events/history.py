@@ -14,8 +14,6 @@ from payments.events.models import Event, Transition, Versioned
 
 def create(unit: Unit, obj: Any, *, within: Versioned | None = None, reason: str = "") -> None:
     """Adds a new object that has a `status`, with the first row of its history."""
-    if obj.status not in getattr(obj, "FIRST_STATUSES", [obj._meta.get_field("status").default]):
-        raise guards.UnrecordedChange(f"{obj.pk} can become {obj.status} only by a transition.")
     unit.add(obj)
     _note(unit, obj, within or obj, None, reason)
 

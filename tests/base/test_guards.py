@@ -92,6 +92,18 @@ def test_history_is_not_written_for_an_object_that_will_not_be_saved(shop):
 def test_nothing_is_created_past_its_first_status(shop):
     with pytest.raises(UnrecordedChange), units.begin("test") as unit:
         history.create(unit, rows.new(Session, status="COMPLETED"))
+    with pytest.raises(UnrecordedChange), units.begin("test") as unit:
+        unit.create(Leg, status="CAPTURED")
+
+
+def test_a_refresh_does_not_undo_a_transition_and_leave_its_history(shop):
+    session = shop.session()
+    with units.begin("test") as unit:
+        locked = unit.lock_one(Session, session["id"])
+        history.transition(unit, locked.collect)
+        with pytest.raises(UnrecordedChange):
+            locked.refresh_from_db()
+    assert shop.reload(session)["status"] == "COLLECTING"
 
 
 @pytest.mark.parametrize("name", ["cancel", "expire", "collect", "complete", "authorize"])
