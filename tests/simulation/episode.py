@@ -55,7 +55,7 @@ def _play(world, network, payments, outcome, errors):
         story = Purchase(house, other.merchant, name).live() if buys else house.transfer(name)
         world.start(story, after=world.random.uniform(0, 5))
     crew = [workers.worker(world) for _ in range(world.random.randint(2, 3))]
-    if world.purges:
+    if outcome.seed % 2:  # In the others, `audit` still has every entry to check at the end.
         crew.append(workers.purger(world))
     for number, actor in enumerate([*crew, workers.sweeper(world), support.work()]):
         world.start(actor, forever=True, host=f"host-{number}")

@@ -17,13 +17,16 @@ class Listing:
         self.feed = []  # Each change: its payment's key, and the key of the request that made it.
         self.nonsense = []  # Each a payment, and a movement of it that will never make sense.
         self._page_size = self.world.random.choice([10, 500])
-        # The protocol asks for keys. Without them only references tell whose a refund is, and that
-        # of a failed undo is purged with its entry.
-        self.has_keys = self.world.chance(0.5) or self.world.purges
+        # The protocol asks for keys. Without them only references tell whose a refund is. Paykeel
+        # does not keep the reference of an undo that failed, so those always have their keys.
+        self.has_keys = self.world.chance(0.7)
 
     def movements(self, payment):
-        names = ["type", "reference", "amount", "status"] + ["key"] * self.has_keys
+        names = ["type", "reference", "amount", "status", "key"]
         listed = [{name: getattr(it, name) for name in names} for it in payment.movements]
+        for movement in listed:
+            if not self.has_keys and movement["status"] != "declined":
+                movement["key"] = None
         listed += [
             {"type": "dispute", "reference": it.reference, "amount": it.amount, "status": it.status}
             for it in self.provider.disputes

@@ -27,7 +27,6 @@ class World:
         self.random = random.Random(seed)
         self.began = datetime(2030, 1, 1, tzinfo=UTC).timestamp() + self.random.randrange(365 * DAY)
         self.age = 0.0
-        self.purges = bool(seed % 2)  # In the others, `audit` has every entry to check at the end.
         self.roughness = 0  # Scales the chance of every fault. There are none while setting up.
         self.faults = Counter()
         self.journal = []
