@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from outbox.db import rows
-from outbox.models import UNFINISHED, Cause, Entry, State
+from outbox.models import UNFINISHED, Cause, Entry, Intervention, State
 from payments.base import money
 from payments.providers import drivers, work
 from payments.providers.contract import Garbled, Movement, MovementType, Status
@@ -47,6 +47,7 @@ class Records:
     entries: list[Entry]  # Its calls that move money, unless they have been purged.
     parts: list[RefundPart]
     disputes: list[Dispute]  # Those that the provider could list.
+    is_hold_repaid: bool  # Its release was refused, and a person made that good in another way.
 
     @property
     def state(self) -> list[object]:
@@ -79,7 +80,13 @@ def load(session: Session, leg: Leg) -> Records:
         [entry for entry in entries if LegPayload.of(entry).leg == leg.id],
         rows.select(RefundPart, leg_id=leg.id),
         [d for d in disputes if not d.by_hand or drivers.of(leg.provider).lists_disputes],
+        leg.status == Leg.Status.RELEASED and _was_release_repaid(leg),
     )
+
+
+def _was_release_repaid(leg: Leg) -> bool:
+    repaid = rows.select(Intervention, subject=leg.session_id, action="repay")
+    return any(act.entry_key.startswith(calls.key(Action.RELEASE_HOLD, leg)) for act in repaid)
 
 
 def compare(records: Records, movements: Sequence[Movement | Garbled]) -> list[Difference]:
@@ -141,6 +148,9 @@ class _Comparison:
                 yield self._say(Kind.UNFIT, capture, f"is on record for {self._show(leg.amount)}")
         elif entry := self._unanswered(Action.CAPTURE_PSP, Action.RELEASE_HOLD):
             yield self._say(Kind.WAITING, capture, f"waits for the answer to {entry.key}", entry)
+        elif self.records.is_hold_repaid and self._amount_refunded() < capture.amount:
+            # Adopting it would refund it, and the shopper has had that money already.
+            yield self._say(Kind.UNFIT, capture, "is of a hold that was repaid by hand")
         else:
             yield self._say(Kind.NEW, capture, "is not on record")
         for other in done:
@@ -246,6 +256,10 @@ class _Comparison:
                 self.unlisted.remove(record)
                 return record
         return None
+
+    def _amount_refunded(self) -> int:
+        refunds = self._of(MovementType.REFUND)
+        return sum(m.amount for m in refunds if m.status is not Status.DECLINED)
 
     def _unanswered(self, *actions: Action) -> Entry | None:
         entries = (entry for entry in self.records.entries if entry.action in actions)

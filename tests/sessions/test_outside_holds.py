@@ -4,7 +4,10 @@ from datetime import timedelta
 
 import pytest
 
+from outbox.db import units
 from outbox.models import Entry, State
+from payments.providers import resolutions
+from payments.providers.models import Discrepancy
 from payments.sessions import expiry
 from tests.support.driving import drain
 from tests.support.operating import breaches
@@ -103,6 +106,28 @@ def test_before_the_other_legs_have_paid_it_ships_nothing(
         (sandbox.books.pass_challenge if passes else sandbox.books.fail_challenge)(key_of(session))
         hear(session)
     assert outcome(shop, sandbox, session) == expected
+
+
+@pytest.mark.parametrize("repaid", ["by bank", "in the dashboard"])
+def test_a_capture_that_was_repaid_by_hand_is_not_refunded_as_well(
+    shop, sandbox, held, hear, monkeypatch, repaid
+):
+    """As before an upgrade, or before a connector reported movements."""
+    sandbox.books.outside.capture(key_of(held))
+    with monkeypatch.context() as patch:
+        patch.setattr("payments.sessions.reads.is_readable", lambda leg: False)
+        shop.post(f"/v1/sessions/{held['id']}/cancel")
+        drain()
+    if repaid == "in the dashboard":
+        sandbox.books.outside.refund(key_of(held))
+    with units.begin("staff:fay") as unit:
+        key = Entry.objects.get(state=State.DEAD).key
+        resolutions.repay(unit, key, reference="receipt 7", reason=repaid)
+
+    session, by_bank = hear(held), repaid == "by bank"
+    assert (session["amount_to_return"], session["amount_overpaid"]) == (0, 0)
+    assert sandbox.books.taken() == 7000 * by_bank
+    assert Discrepancy.objects.filter(detail__contains="repaid by hand").exists() == by_bank
 
 
 def test_a_lapse_closes_a_release_that_was_refused(shop, sandbox, held, hear):
