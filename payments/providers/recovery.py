@@ -17,8 +17,8 @@ from outbox.db.units import Unit
 from outbox.handlers import Result
 from outbox.models import UNFINISHED, Cause, Entry, RestoredSubject
 from outbox.worker import recording
-from payments.providers import lookups, results, work
-from payments.providers.contract import Answer, Status, Unknown
+from payments.providers import drivers, lookups, movements, results, work
+from payments.providers.contract import Answer, Movement, MovementType, Payment, Status, Unknown
 from payments.providers.models import Provider
 
 ACTOR = "recovery"
@@ -79,6 +79,19 @@ class Inquiry:
             created_at=self.since,
         )
         return self.ask(rows.first(Entry, key=key) or unrecorded)
+
+    def is_captured(self, provider: Provider, payment: Payment) -> bool:
+        """By anyone: a capture made in the provider's dashboard has no key to look up."""
+        driver = drivers.of(provider)
+        if not driver.has_movements:
+            return False
+        listed = self._client.ask(driver, movements.read, driver, payment)
+        if isinstance(listed, Unknown):
+            self.unanswered = True
+            self.errors.append(f"{payment.key} could not be looked up. {listed}")
+            return False
+        wanted = (MovementType.CAPTURE, Status.SUCCEEDED)
+        return any(isinstance(m, Movement) and (m.type, m.status) == wanted for m in listed)
 
     def unfinished(self) -> list[Entry]:
         """The payment's calls that await an answer, each now counted as possibly sent.

@@ -6,6 +6,7 @@ could send the session the other way.
 """
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from django.db.models import QuerySet
 
@@ -19,7 +20,7 @@ from payments.providers.contract import Answer, Balance, Status
 from payments.providers.models import Provider
 from payments.providers.recovery import ACTOR, Inquiry, is_local, took_effect
 from payments.providers.work import Action
-from payments.sessions import calls, loading, operations
+from payments.sessions import calls, loading, operations, reads
 from payments.sessions.handlers import SessionHandler
 from payments.sessions.models import Leg, Session
 from payments.sessions.models.legs import LegPayload
@@ -28,6 +29,8 @@ from payments.sessions.tenders import MAX_LIVE_LEGS
 
 # A leg takes at most a balance check, a debit and an undo, and they may come one after another.
 _MAX_STEPS = 3 * MAX_LIVE_LEGS + 10
+# An outside capture pays a session only if it is read before the deadline.
+_TIME_TO_READ = timedelta(days=3)
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Evidence:
     ahead: list[Leg] = field(default_factory=list)  # Unsent here, but debited or authorized there.
     declined: list[Leg] = field(default_factory=list)
     capturing: list[Leg] = field(default_factory=list)  # Cards whose capture was sent.
+    captured_outside: list[Leg] = field(default_factory=list)
     undone: list[Leg] = field(default_factory=list)
     taken: dict[str, int] = field(default_factory=dict)  # By leg id, where the provider says.
 
@@ -72,6 +76,9 @@ def _step(inquiry: Inquiry) -> bool:
         (session,) = loading.lock(unit, id=inquiry.subject)
         if session.is_stoppable and (inquiry.unanswered or _must_not_expire(session, found)):
             session.expires_at = max(session.expires_at, unit.now + inquiry.hold)
+        for leg in found.captured_outside:
+            session.expires_at = max(session.expires_at, unit.now + _TIME_TO_READ)
+            reads.queue(unit, session, leg, reason=ACTOR)
         try:
             _repeat_lost_request(inquiry, unit, session, found)
         except Refusal as refusal:
@@ -127,6 +134,12 @@ def _follow(inquiry: Inquiry, session: Session, leg: Leg, evidence: Evidence) ->
     undo = probe(Action.RELEASE_HOLD if leg.is_card else Action.CANCEL_GIFT, **original)
     if undo.status is not Status.ABSENT:
         evidence.undone.append(leg)
+    elif (
+        session.status == Session.Status.AUTHORIZED
+        and leg.status == Leg.Status.HELD
+        and inquiry.is_captured(leg.provider, reads.payment_of(session, leg))
+    ):
+        evidence.captured_outside.append(leg)
 
 
 def _must_not_expire(session: Session, found: Evidence) -> bool:

@@ -300,6 +300,23 @@ def test_nor_does_a_second_card_that_fails_after_its_hold(shop, sandbox, back_up
     assert shop.reload(session)["status"] == "AUTHORIZED"
 
 
+@pytest.mark.parametrize("amount", [7000, 5000])
+def test_a_capture_made_at_the_provider_in_the_lost_time_outlasts_the_deadline(
+    shop, sandbox, clock, back_up, hear, amount
+):
+    session = shop.pay(gift(amount=3000), card(), capture="manual")
+    drain()
+    restore = back_up()
+    sandbox.books.outside.capture(key_of(session), amount)
+    assert hear(session)["status"] == "COMPLETED"
+    restore()
+    clock.shift(timedelta(days=7))
+    work()
+
+    assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COMPLETED", 3000 + amount)
+    assert (held(), breaches()) == ({}, [])
+
+
 def test_the_unit_that_notices_keeps_nobody_waiting_and_may_roll_back(shop, back_up, postgres):
     session = shop.pay(card())
     back_up()()
