@@ -35,6 +35,7 @@ class Notice(Enum):
     CARD_EXPIRED = _("Your card has expired.")
     CARD_UNVERIFIED = _("Your bank could not confirm that it was you.")
     CARD_UNSUPPORTED = _("This amount cannot be paid by card here.")
+    CARD_HOLD_ENDED = _("The amount is no longer reserved on your card.")
     TENDER_DECLINED = _("Part of the payment was declined.")
 
     @classmethod
@@ -78,6 +79,7 @@ _OF_CARDS: dict[str, Notice] = {
     Failure.AUTHENTICATION_FAILED: Notice.CARD_UNVERIFIED,
     Failure.AMOUNT_TOO_SMALL: Notice.CARD_UNSUPPORTED,
     Failure.AMOUNT_TOO_LARGE: Notice.CARD_UNSUPPORTED,
+    Failure.HOLD_EXPIRED: Notice.CARD_HOLD_ENDED,
 }
 
 

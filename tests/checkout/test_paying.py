@@ -5,6 +5,7 @@ import pytest
 from payments.sessions import expiry
 from tests.checkout.shopper import Shopper
 from tests.support.driving import drain
+from tests.support.outside import follow_feeds, key_of
 from tests.support.shop import card, gift
 
 
@@ -182,3 +183,12 @@ def test_the_card_providers_minimum_is_left_for_it_or_explained(shop, visit, san
     shopper.pay(sandbox)
     assert shop.reload(shopper.session)["legs"][1]["provider"] == "picky"
     assert sandbox.books.operations("authorize")[0].order.options["lane"] == "blue"
+
+
+def test_a_hold_that_the_shop_released_is_not_blamed_on_the_card(shop, visit, sandbox, clock):
+    shopper = visit(capture="manual")
+    shopper.pay(sandbox)
+    sandbox.books.outside.act("release", key_of(shop.reload(shopper.session)), None)
+    follow_feeds(clock)
+    page = shopper.look().text
+    assert "The amount is no longer reserved on your card. You have paid nothing." in page
