@@ -79,7 +79,8 @@ class Deadline(Timestamp):
 
 
 class Output(serializers.ModelSerializer[Any]):
-    """Shows a model. Every field is read-only, and so always present."""
+    # Shows a model. Every field is read-only, and so always present. This is no docstring, since
+    # the OpenAPI schema would give that as the description of every object.
 
     serializer_field_mapping = {
         **serializers.ModelSerializer.serializer_field_mapping,

@@ -39,6 +39,12 @@ class SessionSerializer(Output):
     next_action = serializers.SerializerMethodField()
     legs = LegSerializer(many=True, read_only=True)
     metadata = fields.Document(read_only=True)
+    amount_refundable = serializers.IntegerField(
+        read_only=True, help_text="What is left to refund, after disputes and pending refunds."
+    )
+    amount_disputed = serializers.IntegerField(
+        read_only=True, help_text="The disputes that are open or lost."
+    )
 
     class Meta:
         model = Session
@@ -82,6 +88,8 @@ class RefundPartSerializer(Output):
 
 
 class RefundSerializer(Output):
+    """Money given back. Its `origin` is `provider` if it was made outside Paykeel."""
+
     session = serializers.CharField(source="session_id", read_only=True)
     parts = RefundPartSerializer(many=True, read_only=True)
 
@@ -102,6 +110,8 @@ class RefundSerializer(Output):
 
 
 class DisputeSerializer(Output):
+    """A shopper's claim through their bank. Give evidence at the provider, by `respond_by`."""
+
     session = serializers.CharField(source="session_id", read_only=True)
     leg = serializers.CharField(source="leg_id", read_only=True)
 
