@@ -99,10 +99,6 @@ def limit(rule: Limit) -> str:
 
 
 def failure(code: str | None) -> str:
-    if code == Failure.AMOUNT_MISMATCH:  # Its label leaves out a provider that took too little.
-        return "The amount paid is not the amount asked"
-    if code == Failure.HOLD_EXPIRED:  # Providers report the two alike.
-        return "The hold lapsed, or was released at the provider"
     return Failure(code).label if code in Failure.values else show.words(code).capitalize()
 
 

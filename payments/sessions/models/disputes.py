@@ -59,6 +59,9 @@ class Dispute(Versioned):
     provider_reference = models.TextField()
     url = models.TextField(blank=True, help_text="The provider's page, where evidence is given.")
     by_hand = models.BooleanField(default=False, help_text="No provider has reported it yet.")
+    made_good = models.JSONField(
+        default=dict, help_text="While it is lost: how much it covers of each failed refund part."
+    )
     created_at = models.DateTimeField()
 
     class Meta:
