@@ -188,7 +188,7 @@ def test_the_card_providers_minimum_is_left_for_it_or_explained(shop, visit, san
 def test_a_hold_that_the_shop_released_is_not_blamed_on_the_card(shop, visit, sandbox, clock):
     shopper = visit(capture="manual")
     shopper.pay(sandbox)
-    sandbox.books.outside.act("release", key_of(shop.reload(shopper.session)), None)
+    sandbox.books.outside.release(key_of(shop.reload(shopper.session)))
     follow_feeds(clock)
     page = shopper.look().text
     assert "The amount is no longer reserved on your card. You have paid nothing." in page
