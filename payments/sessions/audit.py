@@ -246,7 +246,8 @@ UNFINISHED = [
     FROM payment_sessions_session WHERE amount_to_return > 0 GROUP BY currency ORDER BY currency
     """,
     """
-    SELECT format('Overpaid: %s, by %s minor units of %s', id, amount_overpaid, currency)
-    FROM payment_sessions_session WHERE amount_overpaid > 0 ORDER BY created_at
+    SELECT format('Overpaid: %s, by %s minor units of %s', id,
+                  amount_overpaid - amount_overpaid_closed, currency)
+    FROM payment_sessions_session WHERE amount_overpaid > amount_overpaid_closed ORDER BY created_at
     """,
 ]
