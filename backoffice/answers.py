@@ -53,7 +53,10 @@ def of_session(
     if lacking := sum(part.amount_owed for refund in refunds for part in refund.parts):
         owed = show.money(lacking, session.currency)
         returned.append(f"{owed} is still owed to the shopper, because a refund failed.")
-        following.insert(0, f"The {owed} stays owed until finance or the merchant refunds it.")
+        until = "finance or the merchant refunds it"
+        if any(each.is_undecided and each.amount_withheld for each in disputes):
+            until += ", or a lost dispute covers it"
+        following.insert(0, f"The {owed} stays owed until {until}.")
     charged = list(_charged(session, taken, held))
     if restored.stage(session.id) != restored.Stage.CLEARED:
         charged.insert(0, _RECORDS_MAY_BE_BEHIND)
@@ -118,8 +121,8 @@ def of_discrepancy(found: Discrepancy) -> Answers:
         following = ["Look it up at the provider, and put it right there or here."]
         if found.about.startswith("leg_"):
             following.append(
-                "“Check with provider” on the payment reads it again. If it still cannot be read,"
-                " finance can record a refund or a dispute there by hand."
+                "“Check with provider” on the payment reads it again. Finance can record"
+                " there by hand a refund or a dispute that is missing."
             )
         following.append("Finance closes this once it has been dealt with.")
     return {"What does not fit?": [found.detail], "What happens next?": following}

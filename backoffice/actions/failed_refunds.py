@@ -79,16 +79,20 @@ class WaiveRefund(OnFailedRefund):
 
 
 def _later_refunds(session: Session) -> list[str]:
-    """A retry in several pieces is not recognised as one, and must not be paid a second time."""
+    """A retry in pieces, or a small dispute, may have paid it. It must not be paid again."""
     failed = refunds.failed_parts(session)
     first = min(part.refund_id for part in failed)  # Ids sort by time.
     parts = rows.select(RefundPart, leg_id=[leg.id for leg in session.legs])
     amount = sum(p.amount for p in parts if p.refund_id > first and p.status != p.Status.FAILED)
-    warning = (
-        f"{show.money(amount, session.currency)} has been refunded since the one that failed."
-        " If that was meant to make up for it, go back and press No longer owed."
-    )
-    return [warning] if amount else []
+    warnings = {
+        "has been refunded since the one that failed. If that was meant to make up for it": amount,
+        "is disputed. If that was for this refund and it is lost": session.amount_disputed,
+    }
+    return [
+        f"{show.money(amount, session.currency)} {what}, go back and press No longer owed."
+        for what, amount in warnings.items()
+        if amount
+    ]
 
 
 def _owed(session: Session) -> str:

@@ -8,7 +8,7 @@ from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
 from payments.events import history
-from payments.sessions import by_hand, events, progress, reads
+from payments.sessions import by_hand, events, failed_refunds, progress, reads
 from payments.sessions.models import Dispute, Leg, Session
 
 Status = Dispute.Status
@@ -113,6 +113,8 @@ def _update(
 ) -> Dispute:
     status = fields.pop("status", dispute.status)
     is_news = any(getattr(dispute, name) != fields[name] for name in _SHOWN if name in fields)
+    if status != dispute.status or fields.get("amount", dispute.amount) != dispute.amount:
+        failed_refunds.uncover(unit, dispute)
     for name, value in fields.items():
         setattr(dispute, name, value)
     if status != dispute.status:

@@ -13,7 +13,7 @@ from payments.base.failures import Failure
 from payments.events import history
 from payments.events.catalog import EventType
 from payments.providers import restored
-from payments.sessions import calls, events, refunds, returns, sizing
+from payments.sessions import calls, events, failed_refunds, refunds, returns, sizing
 from payments.sessions.models import Leg, Session
 
 # Time to capture, and to retry a capture, before the first hold lapses.
@@ -37,6 +37,7 @@ def advance(unit: Unit, session: Session) -> None:
         _follow_holds(unit, session)
     returns.undo_removed_legs(unit, session)
     refunds.withdraw_excess(unit, session)
+    failed_refunds.cover_by_lost_disputes(unit, session)
     _count_overpayment(unit, session)
     if session.status == Session.Status.ROLLING_BACK and not session.amount_to_return:
         history.transition(unit, session.fail, event=events.FAILED)

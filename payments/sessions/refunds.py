@@ -135,7 +135,8 @@ def withdraw_excess(unit: Unit, session: Session) -> None:
         if (excess := _excess(session, leg)) and entries.withdraw(unit, part.key):
             refused = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
             record(unit, session, leg, part.refund_id, refused)
-            part.amount_made_good = min(part.amount, excess)
+            # A dispute may be won, so it makes nothing good before it is lost.
+            part.amount_made_good = min(part.amount, max(0, excess - session.amount_disputed))
 
 
 def _excess(session: Session, leg: Leg) -> int:
@@ -164,7 +165,8 @@ def _count_as_retry(unit: Unit, session: Session, shares: list[Share]) -> None:
     """A refund for exactly what failed before is taken for its retry, and makes it good.
 
     One for another amount may be for something else, so the failure stays owed, as far as that much
-    is left to refund. If a retry fails too, its own parts are owed instead: nothing counts twice.
+    is left to refund, disputes aside. If a retry fails too, its own parts are owed instead: nothing
+    counts twice.
     """
     legs, amount = {leg.id for leg, _ in shares}, sum(amount for _, amount in shares)
     failed = [unit.track(part) for part in failed_parts(session)]
@@ -174,7 +176,8 @@ def _count_as_retry(unit: Unit, session: Session, shares: list[Share]) -> None:
         if sum(part.amount_owed for part in parts) == amount:
             _make_good(parts, amount)
             break
-    left = max(0, session.amount_refundable - amount)
+    pending = sum(leg.amount_refunding for leg in session.live_legs)
+    left = max(0, session.amount_kept + session.amount_disputed - pending - amount)
     _make_good(failed, sum(part.amount_owed for part in failed) - left)
 
 

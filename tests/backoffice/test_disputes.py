@@ -255,3 +255,15 @@ def test_support_asks_a_provider_that_is_down_and_then_up(shop, sandbox, team, c
     clock.shift(60)
     drain()
     assert "€15.00 was refunded to the card at the provider" in support.find(session["id"])
+
+
+def test_finance_is_warned_of_a_dispute_that_may_be_for_the_refund(shop, sandbox, admin, follow):
+    session, payment = pay(shop, card())
+    sandbox.books.decline_next("refund")
+    shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 3000})
+    drain()
+    sandbox.books.outside.dispute(payment, 3000)
+    follow()
+    assert "or a lost dispute covers it." in words(admin.search(session["id"]))
+    preview = words(admin.ask("refund-again", session["id"]))
+    assert "€30.00 is disputed. If that was for this refund" in preview

@@ -4,30 +4,89 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('payment_sessions', '0007_overpaid_closed'),
+        ("payment_sessions", "0007_overpaid_closed"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='dispute',
-            name='made_good',
-            field=models.JSONField(default=dict, help_text='While it is lost: how much it covers of each failed refund part.'),
+            model_name="dispute",
+            name="made_good",
+            field=models.JSONField(
+                default=dict,
+                help_text="While it is lost: how much it covers of each failed refund part.",
+            ),
         ),
         migrations.AlterField(
-            model_name='leg',
-            name='failure_code',
-            field=models.CharField(choices=[('card_declined', 'The bank declined the card'), ('insufficient_funds', 'The balance is too low'), ('expired_card', 'The card has expired'), ('invalid_token', 'The card or account is unknown or disabled'), ('authentication_failed', '3-D Secure was failed or abandoned'), ('currency_mismatch', 'The card or account is in another currency'), ('amount_too_small', "The amount is below the provider's minimum"), ('amount_too_large', "The amount is above the provider's maximum"), ('amount_mismatch', 'The amount paid is not the amount asked'), ('hold_expired', 'The hold lapsed, or was released at the provider'), ('account_frozen', 'The wallet is frozen'), ('limit_exceeded', 'A spending limit was reached'), ('rejected', 'Staff rejected it in review'), ('declined', 'The provider declined it for another reason')], max_length=32, null=True),
+            model_name="leg",
+            name="failure_code",
+            field=models.CharField(
+                choices=[
+                    ("card_declined", "The bank declined the card"),
+                    ("insufficient_funds", "The balance is too low"),
+                    ("expired_card", "The card has expired"),
+                    ("invalid_token", "The card or account is unknown or disabled"),
+                    ("authentication_failed", "3-D Secure was failed or abandoned"),
+                    ("currency_mismatch", "The card or account is in another currency"),
+                    ("amount_too_small", "The amount is below the provider's minimum"),
+                    ("amount_too_large", "The amount is above the provider's maximum"),
+                    ("amount_mismatch", "The amount paid is not the amount asked"),
+                    ("hold_expired", "The hold lapsed, or was released at the provider"),
+                    ("account_frozen", "The wallet is frozen"),
+                    ("limit_exceeded", "A spending limit was reached"),
+                    ("rejected", "Staff rejected it in review"),
+                    ("declined", "The provider declined it for another reason"),
+                ],
+                max_length=32,
+                null=True,
+            ),
         ),
         migrations.AlterField(
-            model_name='refundpart',
-            name='failure_code',
-            field=models.CharField(choices=[('card_declined', 'The bank declined the card'), ('insufficient_funds', 'The balance is too low'), ('expired_card', 'The card has expired'), ('invalid_token', 'The card or account is unknown or disabled'), ('authentication_failed', '3-D Secure was failed or abandoned'), ('currency_mismatch', 'The card or account is in another currency'), ('amount_too_small', "The amount is below the provider's minimum"), ('amount_too_large', "The amount is above the provider's maximum"), ('amount_mismatch', 'The amount paid is not the amount asked'), ('hold_expired', 'The hold lapsed, or was released at the provider'), ('account_frozen', 'The wallet is frozen'), ('limit_exceeded', 'A spending limit was reached'), ('rejected', 'Staff rejected it in review'), ('declined', 'The provider declined it for another reason')], max_length=32, null=True),
+            model_name="refundpart",
+            name="failure_code",
+            field=models.CharField(
+                choices=[
+                    ("card_declined", "The bank declined the card"),
+                    ("insufficient_funds", "The balance is too low"),
+                    ("expired_card", "The card has expired"),
+                    ("invalid_token", "The card or account is unknown or disabled"),
+                    ("authentication_failed", "3-D Secure was failed or abandoned"),
+                    ("currency_mismatch", "The card or account is in another currency"),
+                    ("amount_too_small", "The amount is below the provider's minimum"),
+                    ("amount_too_large", "The amount is above the provider's maximum"),
+                    ("amount_mismatch", "The amount paid is not the amount asked"),
+                    ("hold_expired", "The hold lapsed, or was released at the provider"),
+                    ("account_frozen", "The wallet is frozen"),
+                    ("limit_exceeded", "A spending limit was reached"),
+                    ("rejected", "Staff rejected it in review"),
+                    ("declined", "The provider declined it for another reason"),
+                ],
+                max_length=32,
+                null=True,
+            ),
         ),
         migrations.AlterField(
-            model_name='session',
-            name='failure_code',
-            field=models.CharField(choices=[('card_declined', 'The bank declined the card'), ('insufficient_funds', 'The balance is too low'), ('expired_card', 'The card has expired'), ('invalid_token', 'The card or account is unknown or disabled'), ('authentication_failed', '3-D Secure was failed or abandoned'), ('currency_mismatch', 'The card or account is in another currency'), ('amount_too_small', "The amount is below the provider's minimum"), ('amount_too_large', "The amount is above the provider's maximum"), ('amount_mismatch', 'The amount paid is not the amount asked'), ('hold_expired', 'The hold lapsed, or was released at the provider'), ('account_frozen', 'The wallet is frozen'), ('limit_exceeded', 'A spending limit was reached'), ('rejected', 'Staff rejected it in review'), ('declined', 'The provider declined it for another reason')], max_length=32, null=True),
+            model_name="session",
+            name="failure_code",
+            field=models.CharField(
+                choices=[
+                    ("card_declined", "The bank declined the card"),
+                    ("insufficient_funds", "The balance is too low"),
+                    ("expired_card", "The card has expired"),
+                    ("invalid_token", "The card or account is unknown or disabled"),
+                    ("authentication_failed", "3-D Secure was failed or abandoned"),
+                    ("currency_mismatch", "The card or account is in another currency"),
+                    ("amount_too_small", "The amount is below the provider's minimum"),
+                    ("amount_too_large", "The amount is above the provider's maximum"),
+                    ("amount_mismatch", "The amount paid is not the amount asked"),
+                    ("hold_expired", "The hold lapsed, or was released at the provider"),
+                    ("account_frozen", "The wallet is frozen"),
+                    ("limit_exceeded", "A spending limit was reached"),
+                    ("rejected", "Staff rejected it in review"),
+                    ("declined", "The provider declined it for another reason"),
+                ],
+                max_length=32,
+                null=True,
+            ),
         ),
     ]

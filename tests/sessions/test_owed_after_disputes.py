@@ -1,0 +1,81 @@
+"""What a dispute leaves for finance: failed refunds that are still owed, and overpayments."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from ops import audit
+from outbox.models import Entry
+from payments.sessions import overpayments
+from payments.sessions.models import RefundPart
+from tests.support.driving import drain
+from tests.support.operating import breaches
+from tests.support.outside import finance, key_of
+from tests.support.shop import card, gift
+
+
+@pytest.fixture
+def paid(shop):
+    session = shop.pay(gift(), card())
+    drain()
+    return session
+
+
+def lacking():
+    return sum(part.amount_owed for part in RefundPart.objects.all())
+
+
+@pytest.mark.parametrize(("disputed", "left"), [(7000, 0), (5000, 2000), (4000, 3000)])
+@pytest.mark.parametrize("fails_first", [True, False])
+def test_a_lost_dispute_covers_a_failed_refund_until_it_is_won(
+    shop, sandbox, paid, hear, disputed, left, fails_first
+):
+    shop.post(f"/v1/sessions/{paid['id']}/refunds", {"amount": 3000, "allocation": "card_first"})
+    drain()
+    key, outside = RefundPart.objects.get().key, sandbox.books.outside
+    if fails_first:
+        sandbox.books.take_back(key)
+    reference = outside.dispute(key_of(paid), disputed).reference
+    hear(paid)
+    assert lacking() == (3000 if fails_first else 0)
+
+    outside.update_dispute(reference, "lost")
+    hear(paid)
+    if not fails_first:
+        sandbox.books.take_back(key)
+    hear(paid)
+    assert (lacking(), breaches()) == (left, [])
+
+    outside.update_dispute(reference, "won")
+    hear(paid)
+    assert lacking() == 3000
+
+
+@pytest.mark.parametrize("failure", ["gave way", "refused"])
+@pytest.mark.parametrize(("decision", "owed"), [("won", 7000), ("lost", 0)])
+def test_an_open_dispute_covers_nothing(shop, sandbox, paid, hear, failure, decision, owed):
+    path = f"/v1/sessions/{paid['id']}/refunds"
+    shop.post(path, {"leg": paid["legs"][1]["id"]})
+    if failure == "refused":
+        sandbox.books.decline_next("refund")
+        drain()
+    else:
+        Entry.objects.filter(action="REFUND").update(due_at=timezone.now() + timedelta(minutes=1))
+    dispute = sandbox.books.outside.dispute(key_of(paid))
+    hear(paid)
+    shop.post(path)  # The gift card's share.
+    sandbox.books.outside.update_dispute(dispute.reference, decision)
+    hear(paid)
+    assert lacking() == owed
+
+
+def test_audit_lists_an_overpayment_until_finance_closes_it(shop, sandbox, paid, hear):
+    sandbox.books.outside.dispute(key_of(paid), 11000)
+    hear(paid)
+    lines = []
+    audit.run(lines.append)
+    with finance(shop, paid) as (_, session):
+        overpayments.close(session)
+    audit.run(lines.append)
+    assert lines == [f"Overpaid: {paid['id']}, by 1000 minor units of EUR"]
