@@ -19,6 +19,7 @@ LONG = [
     "exports",
     "commands",
     "outage",
+    "feed",
     "isolation",
     "upgrade",
     "expiry",

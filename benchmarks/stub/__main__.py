@@ -27,6 +27,9 @@ class Stub(wire.Connection):
         elif path == b"/webhooks":
             journal.webhooks.append(message)
             self._count(b"{}")
+        elif path.startswith(b"/changes?"):
+            cursor = path.removeprefix(b"/changes?cursor=").partition(b"&")[0]
+            self._answer(orjson.dumps(journal.changes(int(cursor or 0))))
         elif path.startswith(b"/control/"):
             self._answer(orjson.dumps(self._control(path, message.body)))
         elif path.startswith(b"/slow/"):

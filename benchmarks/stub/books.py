@@ -27,6 +27,14 @@ class Journal:
         self.webhooks: list[wire.Message] = []
         self.times: list[float] = []
 
+    def changes(self, cursor: int) -> dict[str, object]:
+        """A page of the feed: the holds that Paykeel's own captures have changed."""
+        page = list(map(orjson.loads, self.operations[cursor : cursor + 1000]))
+        asked = {each["original_key"]: [each["key"]] for each in page if each["type"] == "capture"}
+        cursor += len(page)
+        more = cursor < len(self.operations)
+        return {"keys": list(asked), "asked": asked, "cursor": str(cursor), "more": more}
+
     def books(self, secret: str) -> Books:
         operations = {each["key"]: each for each in map(orjson.loads, self.operations)}
         webhooks = {each.header(b"webhook-id"): each for each in self.webhooks}
