@@ -116,6 +116,9 @@ class Provider:
         """What support hears when it telephones."""
         return _answer(self._by_key[key]) if key in self._by_key else {"status": "not_found"}
 
+    def is_captured(self, key):
+        return bool(self._by_key[key].followed_by("capture"))
+
     def put_right(self, key):
         """What finance arranges when an operation has moved the wrong amount."""
         self._by_key[key].amount = self._by_key[key].request["amount"]

@@ -119,8 +119,11 @@ class Support:
         dead_letters.discard(unit, entry.key, reason=_REASON)
 
     def _repay(self, unit, entry):
-        if entry.destination in self.providers:
-            resolutions.repay(unit, entry.key, reference="by hand", reason=_REASON)
+        if not (provider := self.providers.get(entry.destination)):
+            return
+        if entry.action == "RELEASE_HOLD" and provider.is_captured(entry.payload["original_key"]):
+            return  # There is no hold to release by hand, so "repaid" would be a lie.
+        resolutions.repay(unit, entry.key, reference="by hand", reason=_REASON)
 
     def _resolve(self, unit, entry):
         if entry.destination not in self.providers:

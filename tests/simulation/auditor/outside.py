@@ -122,9 +122,13 @@ def _cap(evidence, session):
         return
     order, given = evidence.orders[session["reference"]], 0
     refunds = {it["id"]: it for it in evidence.refunds if it["session"] == session["id"]}
+    # What went back on a removed leg only lowers that leg's return.
+    removed = {leg["id"] for leg in session["legs"] if leg["status"] not in TAKEN}
+    records = [*evidence.disputes, *(part for it in refunds.values() for part in it["parts"])]
+    aside = {it["provider_reference"] for it in records if it["leg"] in removed}
     for refund_id, heard in order.get("heard", {}).items():
         if refund := refunds.get(refund_id):
-            gone = given + sum(_gone_for_good(evidence, reference) for reference in heard)
+            gone = given + sum(_gone_for_good(evidence, it) for it in heard if it not in aside)
             if refund["amount"] + gone > session["amount_captured"]:
                 yield f"accepted {refund_id} of {refund['amount']}, when {gone} had gone back"
             given += sum(it["amount"] for it in refund["parts"] if it["status"] == "SUCCEEDED")
