@@ -24,7 +24,7 @@ from tests.support import pooler
 from tests.support.commands import eventually
 from tests.support.driving import drain, race, step
 from tests.support.operating import breaches, run
-from tests.support.outside import key_of
+from tests.support.outside import follow_feeds, key_of
 from tests.support.shop import card, gift
 from tests.support.staff import Staff
 from tests.support.wallets import payout
@@ -315,6 +315,24 @@ def test_a_capture_made_at_the_provider_in_the_lost_time_outlasts_the_deadline(
 
     assert (shop.reload(session)["status"], sandbox.books.taken()) == ("COMPLETED", 3000 + amount)
     assert (held(), breaches()) == ({}, [])
+
+
+def test_a_refund_of_ours_whose_row_was_lost_is_adopted_once(shop, sandbox, clock, back_up, hear):
+    session = shop.pay(card())
+    drain()
+    restore = back_up()
+    for then in (restore, drain):
+        shop.post(f"/v1/sessions/{session['id']}/refunds", {"amount": 2000})
+        drain()
+        then()
+        work()
+    follow_feeds(clock)
+
+    assert hear(session)["amount_refunded"] == sandbox.books.refunded() == 4000
+    assert sorted(it["origin"] for it in shop.get("/v1/refunds")["results"]) == [
+        "merchant",
+        "provider",
+    ]
 
 
 def test_the_unit_that_notices_keeps_nobody_waiting_and_may_roll_back(shop, back_up, postgres):

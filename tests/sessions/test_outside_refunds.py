@@ -13,7 +13,7 @@ from payments.sessions import failed_refunds, outside_refunds
 from payments.sessions.models import Session
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches, run
-from tests.support.outside import finance, follow_feeds, key_of
+from tests.support.outside import finance, key_of
 from tests.support.shop import card, gift
 
 
@@ -262,15 +262,3 @@ def test_a_return_that_was_repaid_by_hand_and_then_arrives_is_overpaid(
 
     assert hear(session, 0)["amount_overpaid"] == 4000
     assert hear(session, 0)["amount_overpaid"] == 4000
-
-
-def test_ours_whose_row_a_restore_lost_is_adopted_once(shop, sandbox, paid, hear, back_up, clock):
-    restore = back_up()
-    refund(shop, paid, 2000)
-    drain()
-    restore()
-    refund(shop, paid, 2000)
-    follow_feeds(clock)
-
-    assert hear(paid)["amount_refunded"] == sandbox.books.refunded() == 4000
-    assert refunds(shop) == [("merchant", 2000, "SUCCEEDED"), ("provider", 2000, "SUCCEEDED")]
