@@ -14,9 +14,10 @@ def check(evidence):
         if operation.status in ("pending", "requires_action"):
             yield f"{operation.key} is still {operation.status}"
         # A hold that merely lapsed kept the shopper's money for a week. That counts only if its
-        # provider said so, and either the leg shows it or a release was refused.
+        # provider said so, and either the leg shows it or a release was refused or lost.
         held = operation.type == "authorize" and operation.status == "succeeded"
         tried = any(it.type == "release" for it in operation.followers)
+        tried |= (operation.key or "").replace("authorize:", "release:") in evidence.looked_up
         told = operation.reference in evidence.lapses and (tried or operation.reference in lapsed)
         if held and not (operation.followed_by("capture", "release") or told):
             yield f"{operation.key} was neither captured nor released"
