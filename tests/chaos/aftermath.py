@@ -28,8 +28,9 @@ from tests.support.commands import MANAGE
 _STALL_SECONDS = 60
 
 
-def lift_holds():
+def lift_holds(sandbox):
     """As an operator would who knows that the standby was synchronous. Returns how many."""
+    _break_silences(sandbox)  # A payment stays on hold for as long as its look-up gets no answer.
     checking = restored.on_hold().filter(stage=restored.Stage.CHECKING)
     wait_for(lambda: not checking.exists(), "the look-ups after a failover", seconds=600)
     for findings in restored.on_hold().values_list("findings", flat=True):
@@ -92,9 +93,7 @@ def _run_to_rest(sandbox):
     while (left := _unfinished()) and time.monotonic() < deadline:
         if left < least:
             least, deadline = left, time.monotonic() + _STALL_SECONDS
-        for operation in sandbox.books.operations():
-            if operation.silent:
-                sandbox.books.break_silence(operation.reference)
+        _break_silences(sandbox)
         for entry in Entry.objects.filter(state=State.DEAD):
             with suppress(dead_letters.NotApplicable):  # A notification settled it first.
                 with units.begin("support") as unit:
@@ -102,6 +101,12 @@ def _run_to_rest(sandbox):
                 replayed.append(entry)
         time.sleep(0.5)
     return replayed
+
+
+def _break_silences(sandbox):
+    for operation in sandbox.books.operations():
+        if operation.silent:
+            sandbox.books.break_silence(operation.reference)
 
 
 def _unfinished():

@@ -34,7 +34,7 @@ def run(plant, options):
         storm.blow(partial(_show_progress, options.payments, began))
         _say(began, "The faults have stopped. The work drains, and support replays dead letters.")
         plant.wait_until_at_work()
-        lifted = aftermath.lift_holds()
+        lifted = aftermath.lift_holds(sandbox)
         replayed = aftermath.drain(sandbox)
         _say(began, "Judging.")
         found, counts = aftermath.judge(houses, books)
