@@ -9,6 +9,5 @@ from outbox.http.adapter import forget_connections, request
 from outbox.http.limits import deadline, time_left
 from outbox.http.replies import NoReply, Reply
 
-Failure = NoReply  # Its name in the first release, which drivers may catch.
 
 __all__ = ["NoReply", "Reply", "deadline", "forget_connections", "request", "time_left"]

@@ -19,7 +19,7 @@ def post(url, **options):
 
 
 def failure(url, seconds=5, **options):
-    with pytest.raises(http.Failure) as caught, http.deadline(time.monotonic() + seconds):
+    with pytest.raises(http.NoReply) as caught, http.deadline(time.monotonic() + seconds):
         post(url, **options)
     return caught.value
 
@@ -48,7 +48,7 @@ def test_a_drip_fed_reply_ends_at_the_deadline(wire, head, tls):
 
 def test_without_a_deadline_the_provider_timeout_applies(wire, settings):
     settings.PROVIDER_TIMEOUT_SECONDS = 0.05
-    with pytest.raises(http.Failure, match="timed out"):
+    with pytest.raises(http.NoReply, match="timed out"):
         post(wire(drip(b"")).url)
 
 

@@ -24,7 +24,7 @@ class Network:
         name, _, path = url.removeprefix("https://").partition(".invalid")
         host, world = self.hosts[name], self.world
         if http.time_left(1) <= 0:
-            raise http.Failure("timed out", sent=False)
+            raise http.NoReply("timed out", sent=False)
         if hasattr(host, "receive"):
             return self._carry(headers["webhook-id"], lambda: host.receive(headers, body))
         if path.startswith("/payments/"):
@@ -44,7 +44,7 @@ class Network:
             return self._carry(request["token"], lambda: host.balance(request["token"]))
         if world.fault("request arrives late", 0.04):
             world.later(world.span(0.5, _longest_flight(host)), host.perform, request)
-            raise http.Failure("timed out", sent=True)
+            raise http.NoReply("timed out", sent=True)
         return self._carry(request["key"], lambda: host.perform(request))
 
     def _carry(self, topic, serve):
@@ -70,8 +70,8 @@ class Network:
             case 1:
                 return http.Reply(404, {}, b'{"status": "not_found"}')  # From a proxy.
             case 2 if not arrived:
-                raise http.Failure("connection refused", sent=False)
-        raise http.Failure("timed out", sent=True)
+                raise http.NoReply("connection refused", sent=False)
+        raise http.NoReply("timed out", sent=True)
 
 
 def _longest_flight(provider):
