@@ -9,5 +9,4 @@ from outbox.http.adapter import forget_connections, request
 from outbox.http.limits import deadline, time_left
 from outbox.http.replies import NoReply, Reply
 
-
 __all__ = ["NoReply", "Reply", "deadline", "forget_connections", "request", "time_left"]

@@ -16,6 +16,7 @@ from outbox.models import UNFINISHED, Entry, State
 from payments.providers import restored
 from payments.providers.models import ChangeFeed, Discrepancy
 from payments.sessions.models import Session
+from payments.sessions.models.sessions import OPEN
 from tests.chaos.processes import wait_for
 from tests.chaos.provider import LATE_SECONDS
 from tests.simulation import auditor
@@ -30,13 +31,20 @@ _STALL_SECONDS = 60
 
 def lift_holds(sandbox):
     """As an operator would who knows that the standby was synchronous. Returns how many."""
-    _break_silences(sandbox)  # A payment stays on hold for as long as its look-up gets no answer.
+    break_silences(sandbox)  # A payment stays on hold for as long as its look-up gets no answer.
     checking = restored.on_hold().filter(stage=restored.Stage.CHECKING)
     wait_for(lambda: not checking.exists(), "the look-ups after a failover", seconds=600)
     for findings in restored.on_hold().values_list("findings", flat=True):
         if "may have been paid with tenders" not in findings or "\n" in findings:
             print(f"Unexpected finding: {findings}")
     return restored.clear(restored.on_hold())
+
+
+def cancel_open_sessions(houses):
+    """Their shoppers gave up while they were on hold, when a cancel was refused."""
+    for house in houses:
+        for session in Session.objects.filter(merchant_id=house.merchant.id, status__in=OPEN):
+            house.merchant.post(f"/v1/sessions/{session.id}/cancel")
 
 
 def drain(sandbox):
@@ -93,7 +101,7 @@ def _run_to_rest(sandbox):
     while (left := _unfinished()) and time.monotonic() < deadline:
         if left < least:
             least, deadline = left, time.monotonic() + _STALL_SECONDS
-        _break_silences(sandbox)
+        break_silences(sandbox)
         for entry in Entry.objects.filter(state=State.DEAD):
             with suppress(dead_letters.NotApplicable):  # A notification settled it first.
                 with units.begin("support") as unit:
@@ -103,7 +111,7 @@ def _run_to_rest(sandbox):
     return replayed
 
 
-def _break_silences(sandbox):
+def break_silences(sandbox):
     for operation in sandbox.books.operations():
         if operation.silent:
             sandbox.books.break_silence(operation.reference)

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.chaos.aftermath import break_silences
 from tests.chaos.plant import LEASE_SECONDS
 from tests.chaos.processes import wait_for
 from tests.chaos.shoppers import Shopper
@@ -81,6 +82,7 @@ class Storm:
 
     def _fail_over(self):
         self.faults[f"primaries {self.failovers.strike()}"] += 1
+        break_silences(self.sandbox)  # Or their payments would refuse every request until the end.
 
     def _victim(self, fate):
         plant = self.plant

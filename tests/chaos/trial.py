@@ -35,6 +35,8 @@ def run(plant, options):
         _say(began, "The faults have stopped. The work drains, and support replays dead letters.")
         plant.wait_until_at_work()
         lifted = aftermath.lift_holds(sandbox)
+        if failovers:
+            aftermath.cancel_open_sessions(houses)
         replayed = aftermath.drain(sandbox)
         _say(began, "Judging.")
         found, counts = aftermath.judge(houses, books)
