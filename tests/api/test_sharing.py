@@ -19,10 +19,13 @@ from ops.server import connections
 from payments.merchants.models import ApiKey
 from payments.sessions.models import Session
 from tests.support.commands import environment, eventually
+from tests.support.deploying import slow
 from tests.support.driving import drain
 from tests.support.serving import THREADS, answer, ask, begun, serving
 from tests.support.shop import card
 from tests.support.staff import Staff
+
+pytestmark = slow
 
 SESSION = {"amount": 100, "currency": "EUR"}
 

@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 
 from payments.sessions import expiry
 from payments.sessions.models import Session
+from tests.support.deploying import slow
 from tests.support.driving import drain
 
-pytestmark = pytest.mark.browser
+pytestmark = [slow, pytest.mark.browser]
 at_both_sizes = pytest.mark.parametrize("size", ["phone", "desktop"])
 
 

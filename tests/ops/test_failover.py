@@ -22,12 +22,15 @@ from outbox.models import RestoredSubject
 from payments.providers import lookups, restored
 from tests.support import pooler
 from tests.support.commands import eventually
+from tests.support.deploying import slow
 from tests.support.driving import drain, race, step
 from tests.support.operating import breaches, run
 from tests.support.outside import follow_feeds, key_of
 from tests.support.shop import card, gift
 from tests.support.staff import Staff
 from tests.support.wallets import payout
+
+pytestmark = slow
 
 ORDER = 10000
 QUEUE = "/admin/outbox/restoredsubject/"

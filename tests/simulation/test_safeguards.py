@@ -16,6 +16,9 @@ from payments.sessions import adoption, calls, comparison, loading, progress, re
 from payments.sessions.models import Dispute, Leg
 from tests.simulation import episode
 from tests.simulation.world import World
+from tests.support.deploying import slow
+
+pytestmark = slow
 
 TWICE = r"was performed \d times"
 REFUNDS, DISPUTES = "staff refund, or tries to", "bank disputes, or tries to"

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.simulation import episode, report
+from tests.support.deploying import slow
 
 HERE = Path(__file__).parent
 
@@ -18,6 +19,7 @@ def test_no_promise_breaks_under_faults(transactional_db):
     assert outcome.counts["faults", "reply is lost"]
 
 
+@slow
 def test_the_command_replays_a_seed_exactly_in_another_process_and_database(transactional_db):
     command = [sys.executable, "-m", "tests.simulation", "--payments=1", "--seed=3", "--journal"]
     there = subprocess.run(
