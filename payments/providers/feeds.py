@@ -45,6 +45,7 @@ def sweep(batch_size: int) -> Counter[str]:
         )
         # One that is due too far ahead was scheduled under a longer interval.
         due = ChangeFeed.objects.filter(Q(due_at__lte=unit.now) | Q(due_at__gt=unit.now + interval))
+        due = due.order_by("due_at", "provider_id")
         feeds = list(due.select_for_update(no_key=True, skip_locked=True)[:batch_size])
         providers = rows.by_id(Provider, (feed.provider_id for feed in feeds))
         for feed in map(unit.track, feeds):
