@@ -8,6 +8,7 @@ from backoffice import queue
 from backoffice.filters import ByMerchant
 from outbox.db import units
 from outbox.models import Cause
+from payments.cashbook import sweeping
 from payments.ledger import checkpoints
 from payments.merchants import operations as merchants
 from webhooks import deliveries
@@ -29,6 +30,15 @@ INSERT INTO ledger_entry
 SELECT n, 1, 'EUR', n, 'payment', now() + n * interval '1 s', 'a', repeat('m', 30), n
 FROM generate_series(1, 5000) n;
 ANALYZE ledger_entry
+"""
+_ONE_MERCHANTS_CASHBOOK = """
+SET LOCAL session_replication_role = replica;
+INSERT INTO cashbook_bookedmovement (id, merchant_id, session_id, leg_id, source, type, amount,
+    currency, tender, provider_name, created_at, day)
+SELECT n, repeat('m', 30), n, n, '1', 'payment', 1, 'EUR', 'card', '', now() + n * interval '1 s',
+    now()
+FROM generate_series(1, 5000) n;
+ANALYZE cashbook_bookedmovement
 """
 
 
@@ -61,15 +71,23 @@ def test_a_page_of_successes_does_not_sort_them_all():
     assert "Sort" not in plan(log.order_by("-created_at"), _DELIVERED, "ANALYZE outbox_entry")
 
 
-def test_the_sweeper_does_not_read_one_merchants_ledger_for_each_of_the_others():
+@pytest.mark.parametrize(
+    ("sweep", "fill", "index"),
+    [
+        (checkpoints.sweep, _ONE_MERCHANTS_LEDGER, "journal_by_merchant"),
+        (sweeping.sweep, _ONE_MERCHANTS_CASHBOOK, "movement_by_merchant"),
+    ],
+    ids=["ledger", "cashbook"],
+)
+def test_the_sweeper_does_not_read_one_merchants_book_for_each_of_the_others(sweep, fill, index):
     with CaptureQueriesContext(connection) as queries:
-        checkpoints.sweep(1)
+        sweep(1)
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(_ONE_MERCHANTS_LEDGER)
+        cursor.execute(fill)
         cursor.execute(f"EXPLAIN {queries[0]['sql']}")
         found = str(cursor.fetchall())
         transaction.set_rollback(True)
-    assert "journal_by_merchant" in found
+    assert index in found
 
 
 def test_the_merchant_filter_keeps_its_choice_and_shows_names_as_text():

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from outbox.db import outages, rows
 from payments.cashbook import backlog, cutoffs, totals
+from payments.ledger import past
 
 # It stays this far behind, so that it does not change the date of a movement on its way.
 _DELAY = timedelta(seconds=5)
@@ -16,13 +17,12 @@ _INTERVAL = timedelta(seconds=30)
 _LOCK_TIMEOUT = timedelta(milliseconds=50)
 _MERCHANTS_PER_SWEEP = 10
 
-_BEHIND = """
+_BEHIND = f"""
 SELECT merchant.id FROM merchants_merchant merchant
 LEFT JOIN cashbook_cutoff cutoff ON cutoff.merchant_id = merchant.id
 WHERE (SELECT min(session_id) FROM cashbook_unbookedsession
        WHERE merchant_id = merchant.id) IS NOT NULL
-   OR (SELECT min(created_at) FROM cashbook_bookedmovement
-       WHERE merchant_id = merchant.id AND created_at >= coalesce(summed_until, '-infinity')) < %s
+   OR ({past.OLDEST_UNSUMMED.format(table="cashbook_bookedmovement")}) < %s
 ORDER BY random() LIMIT %s
 """
 

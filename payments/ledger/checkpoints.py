@@ -23,16 +23,10 @@ _LOCK_TIMEOUT = timedelta(milliseconds=50)
 _ENTRIES_PER_PASS = 5000
 _MERCHANTS_PER_SWEEP = 10
 
-# Told that the merchant is equal, PostgreSQL may read all merchants' entries in order of time. It
-# then reads the whole ledger for each merchant that has none.
-_BEHIND = """
+_BEHIND = f"""
 SELECT merchant.id FROM merchants_merchant merchant
 LEFT JOIN ledger_cutoff cutoff ON cutoff.merchant_id = merchant.id,
-LATERAL (
-    SELECT created_at FROM ledger_entry
-    WHERE (merchant_id, created_at) >= (merchant.id, coalesce(summed_until, '-infinity'))
-      AND merchant_id <= merchant.id
-    ORDER BY merchant_id, created_at LIMIT 1) oldest
+LATERAL ({past.OLDEST_UNSUMMED.format(table="ledger_entry")}) oldest
 WHERE oldest.created_at < %s ORDER BY oldest.created_at LIMIT %s
 """
 

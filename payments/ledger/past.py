@@ -12,6 +12,15 @@ from payments.ledger.models.transfers import CUTOFF_LOCK
 # The resolution of a timestamp: what happened up to a moment is what happened before the next.
 TICK = timedelta(microseconds=1)
 
+# A subquery, for a `merchant` and its cutoff. Told that the merchant is equal, PostgreSQL may read
+# all merchants' rows in order of time, and so the whole table for each merchant that has none.
+OLDEST_UNSUMMED = """
+SELECT created_at FROM {table}
+WHERE (merchant_id, created_at) >= (merchant.id, coalesce(summed_until, '-infinity'))
+  AND merchant_id <= merchant.id
+ORDER BY merchant_id, created_at LIMIT 1
+"""
+
 _BALANCE = """
 WITH last AS (
     SELECT at, balance FROM ledger_checkpoint
