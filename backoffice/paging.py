@@ -38,18 +38,13 @@ def page(rows: QuerySet[Any], order: str, cursor: str, size: int) -> tuple[list[
     return found[:size], signer.sign_object(position)
 
 
-def _by_merchant() -> bool:
-    """Whether the viewer's lists are read one merchant at a time."""
-    return 0 < len(scope.merchant_ids() or ()) <= _FEW_MERCHANTS
-
-
 def _narrowed(rows: QuerySet[Any], size: int) -> QuerySet[Any]:
     """For a viewer of a few merchants, the first rows of each, from that merchant's own index.
 
     Asked for them together, PostgreSQL would go through all merchants' rows in order of time.
     """
     merchant_ids = scope.merchant_ids() or ()
-    if len(merchant_ids) == 1 or not _by_merchant():
+    if not 1 < len(merchant_ids) <= _FEW_MERCHANTS:
         return rows
     keys: list[Any] = []
     for merchant_id in merchant_ids:
