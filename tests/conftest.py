@@ -123,6 +123,14 @@ def _slow_races_are_not_refused():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _every_request_reads_its_key():
+    """Or the number of a test's queries would depend on its speed."""
+    from payments.merchants import recent_keys
+
+    recent_keys.TRUSTED_SECONDS = 0
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _the_databases_clock_moves_too():
     clock.database_now = timezone.now
 

@@ -11,7 +11,7 @@ from outbox.db.units import Unit
 from payments.base import ids
 from payments.base.errors import invalid, not_found
 from payments.base.text import UNSTORABLE
-from payments.merchants import last_use
+from payments.merchants import recent_keys
 from payments.merchants.models import ApiKey, Merchant, Scope
 
 
@@ -60,12 +60,13 @@ def issue_key(
 def revoke_key(unit: Unit, key_id: str) -> ApiKey:
     key = unit.lock_one(ApiKey, key_id)
     key.revoked_at = key.revoked_at or unit.now
+    recent_keys.outwait()
     return key
 
 
 def authenticate(key: str) -> ApiKey | None:
     now = timezone.now()
-    found = last_use.find_and_note(_digest(key), now)
+    found = recent_keys.find(_digest(key), now)
     return found if found and found.status_at(now) == "ACTIVE" else None
 
 
