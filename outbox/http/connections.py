@@ -18,7 +18,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError
 
 from outbox.http import guard
-from outbox.http.limits import BoundedReader, current
+from outbox.http.limits import BoundedReader, Socket, current
 from outbox.http.replies import Abort
 
 # Routers forget a quiet connection without telling either end. A request written to one would
@@ -107,6 +107,8 @@ class Connection(HTTPConnection):
     def _connect_to(self, address: str, seconds: float) -> None:
         self.host, self.timeout = address, seconds
         super().connect()
+        if not isinstance(self.sock, Socket):
+            self.sock = Socket(fileno=self.sock.detach())
         opened.add(self)
 
 
@@ -136,7 +138,7 @@ def tls_context() -> ssl.SSLContext:
     return context
 
 
-class _TLSSocket(ssl.SSLSocket):
+class _TLSSocket(Socket, ssl.SSLSocket):
     def do_handshake(self, block: bool = False) -> None:
         current.call.shorten_timeout(self)  # Python applies one timeout to the whole handshake.
         super().do_handshake(block)

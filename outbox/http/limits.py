@@ -35,9 +35,16 @@ class Call:
 
     def shorten_timeout(self, sock: socket.socket) -> None:
         """Goes before each wait, since a socket's own timeout starts again with every byte."""
-        seconds = self.seconds_left()
-        if abs((sock.gettimeout() or -1) - seconds) > _SLACK_SECONDS:
-            sock.settimeout(seconds)
+        sock.settimeout(self.seconds_left())
+
+
+class Socket(socket.socket):
+    """Keeps a timeout that is nearly right, since urllib3 and we set it four times in each call."""
+
+    def settimeout(self, seconds: float | None, /) -> None:
+        present = self.gettimeout()
+        if not (seconds and present and abs(present - seconds) <= _SLACK_SECONDS):
+            super().settimeout(seconds)
 
 
 class _Current(threading.local):

@@ -1,3 +1,4 @@
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
@@ -5,6 +6,10 @@ from django.core.management.base import BaseCommand
 
 from outbox import loop
 from outbox.worker.runner import Worker
+
+# How long a thread may keep the GIL. Only the one that records ever computes for long, and with
+# Python's 5 ms every call that has its answer would keep waking to interrupt it.
+_SWITCH_SECONDS = 0.05
 
 
 class Command(BaseCommand):
@@ -23,6 +28,7 @@ class Command(BaseCommand):
         if once:
             worker.drain(stop)
         else:
+            sys.setswitchinterval(_SWITCH_SECONDS)
             worker.run(stop)
         outcomes = ", ".join(f"{count} {word}" for word, count in worker.outcomes.most_common())
         self.stdout.write(f"Calls: {outcomes or 'none'}.")
