@@ -13,7 +13,7 @@ from payments.events import feed, history
 from payments.sessions import events, expiry
 from payments.sessions import operations as sessions
 from tests.outbox.test_worker import enqueue, errands  # noqa: F401
-from tests.support.driving import claim
+from tests.support.driving import claim, drain
 from tests.support.wallets import hold, invoice
 
 BACKLOG, BATCH = 4000, 100
@@ -27,8 +27,7 @@ SET auto_explain.log_level = notice
 
 
 @contextmanager
-def reading_only_the_head():
-    """Fails if a step of any query with a limit reads more than two batches."""
+def explained():
     plans = []
 
     def note(notice):
@@ -38,10 +37,17 @@ def reading_only_the_head():
         cursor.execute(_EXPLAIN)
         connection.connection.add_notice_handler(note)
         try:
-            yield
+            yield plans
         finally:
             connection.connection.remove_notice_handler(note)
             cursor.execute("SET auto_explain.log_min_duration = -1")
+
+
+@contextmanager
+def reading_only_the_head():
+    """Fails if a step of any query with a limit reads more than two batches."""
+    with explained() as plans:
+        yield
     most, plan = max(
         (int(count), plan)
         for plan in plans
@@ -65,6 +71,15 @@ def test_a_claim(backlog):
     enqueue(*map(str, range(backlog)))
     with reading_only_the_head():
         assert claim()
+
+
+@pytest.mark.usefixtures("errands")
+def test_a_worker_keeps_no_plan_that_would_scan_a_table_once_it_fills():
+    enqueue("one", "two")
+    with explained() as plans:
+        drain()
+    assert any("Update on outbox_entry" in plan for plan in plans)
+    assert [plan for plan in plans if "Seq Scan on outbox_entry" in plan] == []
 
 
 def test_overdue_sessions(bare_shop, clock):

@@ -29,6 +29,13 @@ M = TypeVar("M", bound=models.Model)
 # The planner's statistics lag behind a queue that fills quickly. It then sorts the whole queue to
 # find the first few rows, unless this makes it use the index. It lasts until the transaction ends.
 NO_SORTING = Statement("SET LOCAL enable_sort = off")
+# For work that finds all its rows along indexes. A table scan can look cheaper while the table is
+# small, and a burst fills it before the next plan. With no such choice, one plan suits any values.
+BY_INDEX = (
+    Statement("SET LOCAL enable_seqscan = off"),
+    Statement("SET LOCAL jit = off"),  # Or a scan that cannot be avoided would be compiled first.
+    Statement("SET LOCAL plan_cache_mode = force_generic_plan"),
+)
 
 
 def select(

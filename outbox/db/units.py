@@ -182,6 +182,10 @@ class Unit:
         yield
         self.send_with_next("SET LOCAL enable_sort TO DEFAULT")
 
+    def by_index(self) -> None:
+        """For a batch: the rest of the unit scans no table that an index can serve."""
+        self._unsent += [setting.sql for setting in rows.BY_INDEX]
+
     def send_with_next(self, statement: str) -> None:
         """Runs a statement just before the unit's next query, in the same round trip."""
         self._unsent.append(statement)
@@ -197,10 +201,10 @@ class Unit:
 
         The caller holds its lock, or that of the row that owns it.
         """
-        model, pk = type(obj), obj.pk
-        if (model, pk) not in self._known:
+        model, table = type(obj), rows.table(type(obj))
+        if (model, pk := obj.__dict__[table.pk]) not in self._known:
             self._known[model, pk] = obj
-            self._tracked[model].append((obj, rows.table(model).values(obj)))
+            self._tracked[model].append((obj, table.values(obj)))
             for follower, summary in _watched.get(model, {}).items():
                 self._as_found.append((follower, obj, summary(obj)))
         known: M = self._known[model, pk]

@@ -79,6 +79,7 @@ def _claim(
     # Deadlines count from before the lease, so a worker that stalls cannot send after losing it.
     started = time.monotonic()
     with units.begin("worker") as unit:
+        unit.by_index()
         sql = _DUE.format(columns=rows.table(Entry).columns)
         destinations, calls, since = map(list, zip(*room, strict=True))
         with unit.in_index_order():

@@ -115,6 +115,7 @@ def _attempt(
     try:
         with units.begin("worker", wake_workers=False) as unit:
             unit.set_lock_timeout(lock_timeout)
+            unit.by_index()
             subjects = lock_subjects(unit, claimed) if with_subjects else {}
             entries = {e.key: e for e in unit.lock(Entry, key=[e.key for e in claimed])}
             for report in reports:

@@ -120,7 +120,8 @@ def _scan(
 ) -> list[Room]:
     """Shares the free threads between the destinations with work due, longest waiting first."""
     scan = rows.Statement(heads + _DUE_HEADS, [*params, now, Pause.EVERYTHING], "scan")
-    found = sorted(rows.execute(rows.NO_SORTING, scan))  # One round trip is one transaction.
+    # One round trip is one transaction.
+    found = sorted(rows.execute(rows.NO_SORTING, *rows.BY_INDEX, scan))
     due = {
         Queue(destination, merchant_id, handlers.find(action, subject).background): since
         for since, destination, merchant_id, action, subject in found
