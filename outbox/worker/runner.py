@@ -24,6 +24,12 @@ _POLL_SECONDS = 0.25
 # that have just answered quickly, since a slow one would otherwise delay every turn.
 _LINGER_SECONDS = 0.025
 _QUICK_ANSWER_SECONDS = 0.5
+# Much of a turn's cost is the same for one answer as for many. So until it has a full batch, a
+# worker waits for such calls a little longer than its last turn took. Batches then grow as the
+# machine gets busy.
+_FULL_BATCH = 32
+_REST_PER_TURN = 1.5
+_MAX_REST_SECONDS = 0.075
 # How long a single run waits for a locked row, to do the work that follows from its answer.
 _DRAIN_LOCK_SECONDS = 5
 
@@ -37,7 +43,7 @@ class Worker:
         self._threads = ThreadPool(self._inbox.put)
         self._calling: dict[int, Claim] = {}
         self._unrecorded: list[Report] = []
-        self._quick_destinations: set[str] = set()  # Those that gave an unrecorded answer quickly.
+        self._quick_destinations: set[str] = set()  # Those that answered quickly, lately.
         self._deferred = Deferred()
         self._notify_muted_until = 0.0
         self._polled_at = 0.0
@@ -65,9 +71,10 @@ class Worker:
 
     def _turn(self) -> float:
         clock.check()
+        began = time.monotonic()
         self._record()
         self._start()
-        self._collect()
+        self._collect(rest=min(_REST_PER_TURN * (time.monotonic() - began), _MAX_REST_SECONDS))
         return 0
 
     def _start(self) -> int:
@@ -84,7 +91,8 @@ class Worker:
         self._threads.grow_to(len(self._calling))  # No call waits behind another.
         return len(claims)
 
-    def _collect(self) -> None:
+    def _collect(self, *, rest: float = 0) -> None:
+        rested_at = time.monotonic() + rest
         if connection.settings_dict["OPTIONS"]["pool"]["max_size"] == 1:
             connection.close()  # The `house` driver needs the only connection while we wait.
         timeout = min(_POLL_SECONDS, self._deferred.seconds_to_next())
@@ -93,8 +101,11 @@ class Worker:
             timeout = max(0, self._notify_muted_until - time.monotonic())
         with suppress(Empty):
             self._receive(self._inbox.get(timeout=timeout))
-            until = time.monotonic() + _LINGER_SECONDS
+            lingered_at = time.monotonic() + _LINGER_SECONDS
             while not self._inbox.empty() or self._capacity.is_calling(self._quick_destinations):
+                until = lingered_at if self._unrecorded else 0
+                if len(self._unrecorded) < _FULL_BATCH:
+                    until = max(until, rested_at)
                 self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
 
     def _receive(self, report: Report | None) -> None:
@@ -107,12 +118,15 @@ class Worker:
         self.outcomes[report.result.outcome] += 1
         if report.seconds < _QUICK_ANSWER_SECONDS:
             self._quick_destinations.add(claim.queue.destination)
+        else:
+            self._quick_destinations.discard(claim.queue.destination)
 
     def _record(self) -> float:
         """If the database is down this raises, and the answers are kept for the next turn."""
         if self._unrecorded:
             self._deferred.add(recording.record(self._unrecorded))
-            self._unrecorded, self._quick_destinations = [], set()
+            self._quick_destinations &= {it.claim.queue.destination for it in self._unrecorded}
+            self._unrecorded = []
         self._deferred.retry()
         return 0
 

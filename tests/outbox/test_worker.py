@@ -249,6 +249,40 @@ def test_an_answer_does_not_wait_for_another_destinations_call(errands):
     assert Entry.objects.filter(state=State.DONE).count() == 2
 
 
+@pytest.mark.parametrize(("full_batch", "batches"), [(3, [2]), (1, [1, 1])])
+def test_a_busy_worker_waits_for_a_fuller_batch(errands, monkeypatch, full_batch, batches):
+    worker, recorded, released = Worker(), [], threading.Event()
+    receive, record = worker._receive, recording.record
+
+    def note(reports):
+        recorded.append(len(reports))
+        released.set()
+        return record(reports)
+
+    def receive_and_release(report):
+        receive(report)
+        if full_batch > 1:
+            released.set()
+
+    for name, value in {
+        "_LINGER_SECONDS": 0,
+        "_QUICK_ANSWER_SECONDS": 60,
+        "_POLL_SECONDS": 60,
+        "_REST_PER_TURN": 10**6,
+        "_MAX_REST_SECONDS": 60,
+        "_FULL_BATCH": full_batch,
+    }.items():
+        monkeypatch.setattr(f"outbox.worker.runner.{name}", value)
+    monkeypatch.setattr(recording, "record", note)
+    worker._receive = receive_and_release
+    errands.answer = lambda entry: DONE if entry.key == "first" or released.wait(30) else RETRY
+    enqueue("first", "second")
+    worker._turn()
+    worker._record()
+    worker._finish()
+    assert recorded == batches
+
+
 def test_a_single_run_tries_a_failing_destination_while_another_is_locked(errands):
     errands.answer = lambda entry: RETRY
     enqueue(*(f"down-{n}" for n in range(12)), destination="down")
