@@ -14,7 +14,7 @@ from benchmarks.results import Sample
 
 CALL_SECONDS = 0.1
 SHARE = 0.8  # Of the sustained rate, at which latency is measured.
-_WARM_UP_SECONDS, _FULL_SECONDS, _PACED_SECONDS = 3, 6, 5
+_WARM_UP_SECONDS, _FULL_SECONDS, _PACED_SECONDS = 3, 15, 5
 _STEPS = 5  # The request, three operations and the webhook.
 _POLL_SECONDS = 0.02
 
