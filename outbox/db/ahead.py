@@ -1,8 +1,8 @@
 """Lets reads that a unit is sure to need share the round trip of an earlier one.
 
 They go with the unit's next `rows.select`. A later `select` of the very same rows is then answered
-from memory, once, unless the unit has written or waited since. So it suits a merchant's settings,
-and never what has to be read under a lock.
+from memory, as often as it was wanted, unless the unit has written or waited since. So it suits a
+merchant's settings, and never what has to be read under a lock.
 """
 
 import threading
@@ -53,6 +53,7 @@ def execute(select: Statement) -> list[Row]:
     others, _reads.wanted = [read for read in _reads.wanted if read != select], []
     if others and not _reads.found:
         _reads.asked_at = time.monotonic()
-    own, *theirs = statements.execute_each([select, *others])
-    _reads.found += zip(others, theirs, strict=True)
+    distinct = [read for place, read in enumerate(others) if others.index(read) == place]
+    own, *theirs = statements.execute_each([select, *distinct])
+    _reads.found += [(read, theirs[distinct.index(read)]) for read in others]
     return own

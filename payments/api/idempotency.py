@@ -35,21 +35,6 @@ class KeyedRequest:
         digest = hashlib.sha256(f"{merchant_id}:{key}".encode()).hexdigest()
         return cls(digest[:32], merchant_id, json.dumps([path, body], sort_keys=True, default=str))
 
-    def find_previous(self, unit: Unit) -> IdempotencyKey | None:
-        """Waits for a duplicate that is still running, and returns the key's stored outcome."""
-        unit.lock_name(self.id)
-        try:
-            record = rows.first(IdempotencyKey, id=self.id)
-        except OperationalError as error:
-            if outages.is_lock_timeout(error):
-                detail = "A request with this key is still running. Send it again."
-                raise Refusal(Code.REQUEST_IN_PROGRESS, detail) from None
-            raise
-        if record and not signing.verify(_PURPOSE, self.request, bytes.fromhex(record.fingerprint)):
-            detail = f"This {HEADER} was used for a different request."
-            raise Refusal(Code.IDEMPOTENCY_KEY_REUSED, detail)
-        return record
-
     def store(self, unit: Unit, outcome: Any) -> None:
         """Stores the id of the object that the request made, or the refusal that was committed."""
         record = rows.new(
@@ -66,3 +51,27 @@ class KeyedRequest:
         else:
             record.object_id = outcome.pk
         unit.add(record)
+
+
+def find_previous(
+    unit: Unit, requests: list[KeyedRequest]
+) -> dict[KeyedRequest | None, IdempotencyKey]:
+    """Waits for duplicates that are still running, and returns the keys' stored outcomes."""
+    keys = sorted(request.id for request in requests)
+    for key in keys:
+        unit.lock_name(key)
+    try:
+        records = rows.by_id(IdempotencyKey, keys)
+    except OperationalError as error:
+        if outages.is_lock_timeout(error):
+            detail = "A request with this key is still running. Send it again."
+            raise Refusal(Code.REQUEST_IN_PROGRESS, detail) from None
+        raise
+    return {it: _matching(it, records[it.id]) for it in requests if it.id in records}
+
+
+def _matching(request: KeyedRequest, record: IdempotencyKey) -> IdempotencyKey:
+    if not signing.verify(_PURPOSE, request.request, bytes.fromhex(record.fingerprint)):
+        detail = f"This {HEADER} was used for a different request."
+        raise Refusal(Code.IDEMPOTENCY_KEY_REUSED, detail)
+    return record

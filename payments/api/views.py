@@ -1,6 +1,6 @@
 """What every viewset shares. A view only turns a request into one operation."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any, ClassVar, cast
@@ -12,10 +12,11 @@ from rest_framework import routers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from outbox.db import rows, units
+from outbox.db import rows
 from outbox.db.units import Unit
-from payments.api import idempotency, paging, problems, scopes, throttles, waiting, wire
+from payments.api import idempotency, paging, problems, scopes, throttles, waiting, wire, writes
 from payments.api.authentication import KeyAuthentication
+from payments.api.models import IdempotencyKey
 from payments.api.schema import Schema
 from payments.api.serializers import Filters, SerializerClass, read, show
 from payments.base import ids
@@ -143,32 +144,23 @@ class MerchantViewSet(viewsets.GenericViewSet[Any]):
         serializer: SerializerClass | None = None,
         status: int = 200,
         key_required: bool = False,
-        reads: Iterable[rows.Statement] = (),
+        reads: Sequence[rows.Statement] = (),
+        shared: bool = False,
     ) -> Response:
         """Runs an operation in a unit of work, once for each idempotency key, and shows its object.
 
         A create (status 201) always requires a key. The operation's `reads` go with the key's.
+        A create that locks no existing row may be `shared`: see `writes.run`.
         """
         key_required = key_required or status == 201
         keyed = self._keyed_request(required=key_required)
-        outcome: Any
-        with units.begin(self.actor) as unit:
-            unit.read_ahead(reads)
-            previous = keyed.find_previous(unit) if keyed else None
-            if not previous:
-                try:
-                    outcome = operation(unit)
-                except Refusal as refusal:
-                    if not refusal.kept:
-                        raise
-                    outcome = refusal
-                if keyed and (key_required or unit.has_changes()):
-                    keyed.store(unit, outcome)
-        if previous:
+        write = writes.Write(self.actor, operation, keyed, key_required, reads)
+        outcome = writes.run(write, shared=shared)
+        if isinstance(outcome, IdempotencyKey):
             self.headers["Idempotent-Replayed"] = "true"
-            if previous.refusal:
-                raise Refusal(**previous.refusal)
-            outcome = self.load(serializer or self.get_serializer_class(), previous.object_id)
+            if outcome.refusal:
+                raise Refusal(**outcome.refusal)
+            outcome = self.load(serializer or self.get_serializer_class(), outcome.object_id)
         if isinstance(outcome, Refusal):
             raise outcome
         structlog.contextvars.bind_contextvars(object=outcome.pk)

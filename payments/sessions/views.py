@@ -50,6 +50,7 @@ class Sessions(ViewSetWithHistory):
             lambda unit: operations.create(unit, self.merchant_id, **terms),
             status=201,
             reads=operations.reads_to_create(self.merchant_id, terms.get("legs", ())),
+            shared=True,
         )
 
     def list(self, request: Request) -> Response:

@@ -4,6 +4,7 @@ from unittest.mock import patch
 from django.db import IntegrityError
 
 from outbox.db.units import Unit
+from payments.api import writes
 from payments.api.models import IdempotencyKey
 from payments.sessions.models import Session
 from tests.support.driving import drain, meet_at, race
@@ -67,12 +68,15 @@ def test_duplicates_sent_together_have_one_effect(shop):
 
 
 def test_without_the_lock_duplicates_collide_and_the_database_keeps_one(shop, monkeypatch):
+    run = writes.run
+
     def collides():
         try:
             return create(shop).status_code != 201
         except IntegrityError:
             return True
 
+    monkeypatch.setattr(writes, "run", lambda write, shared: run(write))  # As in four processes.
     meet_at(monkeypatch, Unit, "write", 4, before=True)
     with patch.object(Unit, "lock_name"):
         assert sum(race(*[collides] * 4)) >= 3  # The test client can raise in the winner too.

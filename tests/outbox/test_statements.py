@@ -93,6 +93,14 @@ def test_what_was_read_ahead_costs_no_round_trip_and_answers_once():
         assert rows.first(Pause, destination="it")
 
 
+def test_a_read_that_two_want_is_sent_once_and_answers_both():
+    with units.begin("test") as unit, RoundTrips() as queries:
+        unit.read_ahead([rows.selecting(Pause, destination="it")])
+        read_ahead(unit)
+        assert rows.select(Pause, destination="it") == rows.select(Pause, destination="it") == []
+        assert "".join(query["sql"] for query in queries).count("'it'") == 1
+
+
 def test_what_was_read_ahead_never_answers_a_lock():
     with units.begin("test") as unit:
         read_ahead(unit)
