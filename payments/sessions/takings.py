@@ -48,6 +48,8 @@ def record_capture(
     if was_closed:
         _add_late_capture(session, leg, capture["amount"], final=final)
     elif not stays_open:
+        if not final and leg.status == Leg.Status.RELEASING:  # Our release has yet to end the rest.
+            leg.amount_releasing = max(0, leg.amount_asked - captured)
         leg.restate(captured)
         if outside:
             history.transition(unit, leg.capture_outside, within=session, reason="at the provider")

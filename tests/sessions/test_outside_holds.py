@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
+from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Entry, State
 from outbox.worker import calling, recording
@@ -141,6 +142,30 @@ def test_a_lapse_closes_a_release_that_was_refused(shop, sandbox, held, hear):
     shop.post(f"/v1/sessions/{held['id']}/cancel")
     drain()
     sandbox.books.lapse(key_of(held))
+    assert hear(held)["amount_to_return"] == 0
+    assert outcome(shop, sandbox, held) == ("CANCELED", 0, 0)
+
+
+@pytest.mark.parametrize("ending", ["replay", "lapse", "capture"])
+def test_a_refused_release_stands_for_what_an_outside_capture_leaves_held(
+    shop, sandbox, held, hear, ending
+):
+    sandbox.books.decline_next("release")
+    shop.post(f"/v1/sessions/{held['id']}/cancel")
+    drain()
+    sandbox.books.outside.capture(key_of(held), 1000, final=False)
+    assert hear(held)["amount_to_return"] == sandbox.books.held() == 6000
+    assert breaches() == []
+
+    refused = Entry.objects.get(state=State.DEAD, action="RELEASE_HOLD")
+    if ending == "replay":
+        with units.begin("staff") as unit:
+            dead_letters.replay(unit, refused.key, reason="Try again")
+        drain()
+    elif ending == "lapse":
+        sandbox.books.lapse(key_of(held))
+    else:
+        sandbox.books.outside.capture(key_of(held), 500)
     assert hear(held)["amount_to_return"] == 0
     assert outcome(shop, sandbox, held) == ("CANCELED", 0, 0)
 
