@@ -129,6 +129,8 @@ def _read_if_needed(unit: Unit, session: Session, leg: Leg, entry: Entry, answer
     queued = reads.queue(unit, session, leg, reason="refused" if is_refused else "answered")
     if queued and entry.action == Action.CAPTURE_PSP and answer.code == ALREADY_CAPTURED:
         leg.awaiting, leg.failure_code = movements.ACTION, None
+    elif queued and entry.action == Action.AUTHORIZE_PSP and leg.removed and answer.captured:
+        leg.awaiting = movements.ACTION  # Some of it may have gone back, so its undo waits.
 
 
 def _tender(leg: Leg, entry: Entry, *, ready: bool) -> Tender:

@@ -83,7 +83,7 @@ def _repayment_key(leg: Leg) -> str:
 
 def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:
     if leg.awaiting == movements.ACTION:
-        return  # It was captured outside, and the read will say for how much.
+        return  # Money has moved outside, and the read will say how much.
     if leg.awaiting:
         harmless = leg.awaiting == Action.CHECK_BALANCE
         if not entries.withdraw(unit, calls.awaited_key(unit, leg), even_if_sent=harmless):

@@ -1,14 +1,20 @@
 """Methods with no hold, and saved cards."""
 
+from datetime import timedelta
+
+import pytest
 from cryptography.fernet import Fernet
 from django.db import connection
+from django.utils import timezone
 
 from ops import sweeps
 from outbox.db import units
 from outbox.models import Entry, State
 from payments.providers import resolutions
+from payments.providers.models import Discrepancy
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches, run
+from tests.support.outside import key_of
 from tests.support.shop import card, gift
 
 PAGE = {"type": "card"}
@@ -70,6 +76,28 @@ def test_one_that_is_paid_just_after_the_session_ended_is_refunded(shop, sandbox
     assert (ended["status"], ended["amount_to_return"]) == ("EXPIRED", 0)
     assert (sandbox.books.refunded("card_ideal"), sandbox.books.taken()) == (7000, 0)
     assert "session.return_failed" not in shop.event_types()
+    assert_in_order()
+
+
+@pytest.mark.parametrize("act", ["dispute", "refund"])
+def test_what_is_heard_of_a_late_payment_before_it_is_known_counts(shop, sandbox, hear, clock, act):
+    session = shop.pay(PAGE)
+    drain()
+    page = shop.reload(session)["next_action"]["url"]
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    later = timezone.now() + timedelta(hours=1)
+    Entry.objects.filter(action="RELEASE_HOLD").update(due_at=later, not_before=later)
+    sandbox.books.choose_card(page, "card_ideal")
+    getattr(sandbox.books.outside, act)(key_of(session), 4000)
+    hear(session)
+
+    clock.shift(3600)
+    drain()
+    ended = shop.reload(session)
+    assert (ended["amount_to_return"], ended["amount_overpaid"]) == (0, 0)
+    assert ended["legs"][0]["failure_code"] is None
+    assert sandbox.books.refunded() == (6000 if act == "dispute" else 10000)
+    assert not Discrepancy.objects.exists()
     assert_in_order()
 
 

@@ -169,9 +169,11 @@ def _end_refused_release(unit: Unit, session: Session, leg: Leg) -> None:
 
 
 def _stop_waiting(leg: Leg) -> None:
-    """Our capture was refused as already made. If none was found, it is a decline after all."""
+    """If our capture was refused as already made, and none was found, it is a decline after all."""
     if leg.awaiting == movements.ACTION:
-        leg.awaiting, leg.failure_code = "", Failure.DECLINED
+        leg.awaiting = ""
+        if not leg.captured_at_once:
+            leg.failure_code = Failure.DECLINED
 
 
 def _look_up_again(unit: Unit, finished: Entry) -> bool:

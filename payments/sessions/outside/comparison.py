@@ -72,8 +72,7 @@ class _Comparison:
             if capture and capture.kind is Kind.WAITING:
                 yield self._say(Kind.WAITING, movement, "waits for its capture", capture.record)
             elif not (capture or self.leg.has_paid):
-                if movement.status != Status.DECLINED:
-                    yield self._say(Kind.UNFIT, movement, "is of a payment that took no money")
+                yield from self._compare_unpaid(movement)
             elif movement.type is MovementType.REFUND:
                 yield from self._compare_refund(movement)
             else:
@@ -83,6 +82,16 @@ class _Comparison:
                 what = "dispute" if isinstance(record, Dispute) else "refund"
                 detail = f"The provider does not list this {what}, which was entered by hand."
                 yield Difference(Kind.UNFIT, Garbled(record.provider_reference or "", ""), detail)
+
+    def _compare_unpaid(self, movement: Movement) -> Iterator[Difference]:
+        """A page may have been paid as it was being closed, which only our own calls will tell."""
+        if movement.status == Status.DECLINED:
+            return
+        entry = self._unanswered(Action.AUTHORIZE_PSP, Action.RELEASE_HOLD)
+        if entry and self.leg.is_closing_page:
+            yield self._say(Kind.WAITING, movement, f"waits for the answer to {entry.key}", entry)
+        else:
+            yield self._say(Kind.UNFIT, movement, "is of a payment that took no money")
 
     def _compare_hold(self) -> Iterator[Difference]:
         leg = self.leg
