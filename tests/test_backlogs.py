@@ -14,6 +14,7 @@ from payments.sessions import events, expiry
 from payments.sessions import operations as sessions
 from tests.outbox.test_worker import enqueue, errands  # noqa: F401
 from tests.support.driving import claim, drain
+from tests.support.shop import card, gift
 from tests.support.wallets import hold, invoice
 
 BACKLOG, BATCH = 4000, 100
@@ -73,13 +74,17 @@ def test_a_claim(backlog):
         assert claim()
 
 
-@pytest.mark.usefixtures("errands")
-def test_a_worker_keeps_no_plan_that_would_scan_a_table_once_it_fills():
-    enqueue("one", "two")
+def test_a_worker_keeps_no_plan_that_would_scan_a_table_once_it_fills(shop):
+    shop.pay(gift(), card())
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE outbox_entry, payment_sessions_session, payment_sessions_leg")
     with explained() as plans:
         drain()
-    assert any("Update on outbox_entry" in plan for plan in plans)
-    assert [plan for plan in plans if "Seq Scan on outbox_entry" in plan] == []
+    scan = r"Scan(?: using \S+)? on (outbox_entry|payment_sessions_\w+).*\n\s+(\w+)"
+    kept = [plan for plan in plans if "PREPARE" in plan and ' scan" AS' not in plan]
+    scans = {found for plan in kept for found in re.findall(scan, plan)}
+    assert {table for table, _ in scans} >= {"outbox_entry", "payment_sessions_leg"}
+    assert {next_word for _, next_word in scans} <= {"Index", "Recheck"}  # An index condition.
 
 
 def test_overdue_sessions(bare_shop, clock):

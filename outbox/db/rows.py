@@ -232,7 +232,9 @@ table: Callable[[type[M]], Table[M]] = cache(Table)
 def _select_sql(model: type[models.Model], tests: tuple[tuple[str, str], ...], locking: str) -> str:
     found = table(model)
     where = " AND ".join(f'"{name}" {operator}' for name, operator in tests) or "TRUE"
-    return f'SELECT {found.columns} FROM {found.name} WHERE {where} ORDER BY "{found.pk}"{locking}'
+    # Hidden from the planner, which could read a small table's whole primary key to save a sort.
+    order = f'"{found.pk}"' if found.pk in dict(tests) else f'coalesce("{found.pk}", "{found.pk}")'
+    return f"SELECT {found.columns} FROM {found.name} WHERE {where} ORDER BY {order}{locking}"
 
 
 def _unsupported(model: type[models.Model]) -> str:
