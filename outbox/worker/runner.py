@@ -74,7 +74,9 @@ class Worker:
         began = time.monotonic()
         self._record()
         self._start()
-        self._collect(rest=min(_REST_PER_TURN * (time.monotonic() - began), _MAX_REST_SECONDS))
+        # A turn that waited for a lock was slow, but not busy.
+        busy = 0 if self._deferred else time.monotonic() - began
+        self._collect(rest=min(_REST_PER_TURN * busy, _MAX_REST_SECONDS))
         return 0
 
     def _start(self) -> int:
@@ -92,7 +94,7 @@ class Worker:
         return len(claims)
 
     def _collect(self, *, rest: float = 0) -> None:
-        rested_at = time.monotonic() + rest
+        rest_until = time.monotonic() + rest
         if connection.settings_dict["OPTIONS"]["pool"]["max_size"] == 1:
             connection.close()  # The `house` driver needs the only connection while we wait.
         timeout = min(_POLL_SECONDS, self._deferred.seconds_to_next())
@@ -101,12 +103,15 @@ class Worker:
             timeout = max(0, self._notify_muted_until - time.monotonic())
         with suppress(Empty):
             self._receive(self._inbox.get(timeout=timeout))
-            lingered_at = time.monotonic() + _LINGER_SECONDS
-            while not self._inbox.empty() or self._capacity.is_calling(self._quick_destinations):
-                until = lingered_at if self._unrecorded else 0
-                if len(self._unrecorded) < _FULL_BATCH:
-                    until = max(until, rested_at)
-                self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
+            self._gather(linger_until=time.monotonic() + _LINGER_SECONDS, rest_until=rest_until)
+
+    def _gather(self, *, linger_until: float, rest_until: float) -> None:
+        """Takes in what has come, and waits for quick calls. Raises `Empty` once time is up."""
+        while not self._inbox.empty() or self._capacity.is_calling(self._quick_destinations):
+            until = linger_until if self._unrecorded else 0
+            if len(self._unrecorded) < _FULL_BATCH:
+                until = max(until, rest_until)
+            self._receive(self._inbox.get(timeout=max(0, until - time.monotonic())))
 
     def _receive(self, report: Report | None) -> None:
         if report is None:
