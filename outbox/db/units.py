@@ -1,8 +1,8 @@
 """The unit of work: one transaction, whose changes are written together at its end.
 
 Operations lock what they need through the unit, change it in memory, and add what is new. The unit
-finds what changed, and writes one statement per table in one round trip. A request is a unit of one
-payment and the worker's batch is a unit of many, so both run the same rules.
+finds what changed, and writes one statement per table in one round trip. A unit may hold one
+payment or a batch of many, and both run the same rules.
 
 Lock in this order: an idempotency key; sessions or intents; their outbox entries; the payer.
 """

@@ -6,7 +6,8 @@ groups grow only as it gets busy.
 """
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -20,15 +21,14 @@ MAX_WAIT_SECONDS = 0.05
 @dataclass(eq=False)
 class _Group(Generic[Job, T]):
     jobs: list[Job] = field(default_factory=list)
-    results: list[T] | None = None
+    results: Future[Sequence[T]] = field(default_factory=Future)
     has_started: bool = False
-    ended: threading.Event = field(default_factory=threading.Event)
 
 
 class Groups(Generic[Job, T]):
-    """`work` gives a result for each job. If it raises for several, each is run again alone."""
+    """`work` gives a result for each of a group's jobs. What it raises is raised for them all."""
 
-    def __init__(self, work: Callable[[list[Job]], list[T]]) -> None:
+    def __init__(self, work: Callable[[list[Job]], Sequence[T]]) -> None:
         self._work = work
         self._latest: dict[Hashable, _Group[Job, T]] = {}
         self._lock = threading.Lock()
@@ -41,24 +41,19 @@ class Groups(Generic[Job, T]):
                 group = self._latest[kind] = _Group()
             place = len(group.jobs)
             group.jobs.append(job)
-        if place:
-            group.ended.wait()
-        else:
+        if place == 0:
             self._lead(kind, group, earlier)
-        return self._work([job])[0] if group.results is None else group.results[place]
+        return group.results.result()[place]
 
     def _lead(self, kind: Hashable, group: _Group[Job, T], earlier: _Group[Job, T] | None) -> None:
+        if earlier:
+            wait([earlier.results], MAX_WAIT_SECONDS)
+        with self._lock:
+            group.has_started = True
         try:
-            if earlier:
-                earlier.ended.wait(MAX_WAIT_SECONDS)
-            with self._lock:
-                group.has_started = True
-            group.results = self._work(group.jobs)
-        except Exception:
-            if len(group.jobs) == 1:
-                raise
-        finally:
-            with self._lock:
-                if self._latest.get(kind) is group:
-                    del self._latest[kind]
-            group.ended.set()
+            group.results.set_result(self._work(group.jobs))
+        except BaseException as error:
+            group.results.set_exception(error)
+        with self._lock:
+            if self._latest.get(kind) is group:
+                del self._latest[kind]

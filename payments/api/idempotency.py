@@ -53,9 +53,7 @@ class KeyedRequest:
         unit.add(record)
 
 
-def find_previous(
-    unit: Unit, requests: list[KeyedRequest]
-) -> dict[KeyedRequest | None, IdempotencyKey]:
+def find_previous(unit: Unit, requests: list[KeyedRequest]) -> dict[KeyedRequest, IdempotencyKey]:
     """Waits for duplicates that are still running, and returns the keys' stored outcomes."""
     keys = sorted(request.id for request in requests)
     for key in keys:

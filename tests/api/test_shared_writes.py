@@ -39,7 +39,7 @@ def together(shop, monkeypatch):
         for request in requests:
             started.append(threads.submit(on_own_connection, request))
             eventually(lambda: len(writes._groups._latest[actor].jobs) == len(started))
-        earlier.ended.set()
+        earlier.results.set_result([])
         return started
 
     with ThreadPoolExecutor(8) as threads:
@@ -85,13 +85,14 @@ def test_a_refusal_is_only_for_its_own_request(shop, together):
     assert sorted(Session.objects.values_list("reference", flat=True)) == ["order-0", "order-2"]
 
 
-def test_duplicates_in_one_group_have_one_effect(shop, sandbox, together):
+def test_duplicates_in_one_group_have_one_effect(shop, sandbox, together, caplog):
     answers = results(together(*[order(shop, 0)] * 3))
     drain()
 
     assert {answer.json()["id"] for answer in answers} == {Session.objects.get().id}
     assert sum("Idempotent-Replayed" in answer for answer in answers) == 2
     assert sandbox.books.taken() == 10000
+    assert "shared unit failed" not in caplog.text
 
 
 def test_a_repeat_and_a_reused_key_are_told_from_what_is_new(shop, together):
@@ -118,21 +119,22 @@ def test_a_key_that_is_locked_holds_up_only_its_own_request(shop, together, monk
 
 
 @pytest.mark.parametrize("committed", [False, True])
-def test_a_commit_that_is_not_heard_makes_each_session_once(shop, together, committed):
-    commit, lost = BaseDatabaseWrapper.commit, []
+def test_a_lost_connection_fails_them_all_and_their_keys_tell_the_rest(shop, together, committed):
+    commit = BaseDatabaseWrapper.commit
 
-    def lose_the_first(database):
-        if committed or lost:
+    def lose(database):
+        if committed:
             commit(database)
-        if not lost:
-            lost.append(True)
-            raise OperationalError("the connection was lost")
+        database.connection.close()
+        raise OperationalError("the connection was lost")
 
-    with patch.object(BaseDatabaseWrapper, "commit", lose_the_first):
+    with patch.object(BaseDatabaseWrapper, "commit", lose):
         answers = results(together(order(shop, 0), order(shop, 1)))
-    made = dict(Session.objects.values_list("id", "reference"))
-    assert [made.pop(answer.json()["id"]) for answer in answers] == ["order-0", "order-1"]
-    assert not made
+    assert [answer.status_code for answer in answers] == [503, 503]
+
+    again = results(together(order(shop, 0), order(shop, 1)))
+    assert ["Idempotent-Replayed" in answer for answer in again] == [committed] * 2
+    assert sorted(Session.objects.values_list("reference", flat=True)) == ["order-0", "order-1"]
 
 
 def test_a_group_that_is_held_up_delays_the_next_only_briefly():
