@@ -4,6 +4,7 @@ It chooses the settings that a command runs under, and turns the faults that an 
 into one sentence each.
 """
 
+import gc
 import os
 import sys
 from contextlib import nullcontext
@@ -104,7 +105,10 @@ def _manage(command: str, arguments: list[str]) -> None:
         # A loop has many threads and few connections, so a wait for one is no sign of an outage.
         os.environ.setdefault("DATABASE_POOL_SIZE", "3")
         os.environ.setdefault("DATABASE_WAIT_SECONDS", "10")
+    gc.disable()  # Loading the code makes many objects and no garbage.
     django.setup()
+    gc.freeze()
+    gc.enable()
     _execute(command, arguments)
 
 

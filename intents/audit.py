@@ -1,13 +1,13 @@
 """An intent has moved or reserved exactly what its status says, and none is left waiting."""
 
-from payments.base.audit import Check, Extract, Promise, announced, same_merchant
+from payments.base.audit import CHANGED_TABLE, Check, Extract, Promise, announced, same_merchant
 
 _INTENT = "intents_intent"
 _HOLDING = "('AUTHORIZED', 'SETTLING', 'MANUAL_REVIEW')"
 _PAYEES_FEE = "(t.purpose = 'fee' AND t.from_account_id = i.to_account_id)"
 
 CHILDREN = [(_INTENT, "original_id")]
-EXTRACTS = [Extract(_INTENT, "id", indexed=("id",))]
+EXTRACTS = [Extract(_INTENT, "id", f"SELECT id FROM {CHANGED_TABLE} WHERE left(id, 4) <> 'ses_'")]
 
 CHECKS = [
     Check(

@@ -8,10 +8,11 @@ changed in the period, and its `EXTRACTS` say which rows of its tables belong to
 lists each table whose rows are audited with a parent, and the column that names that parent.
 """
 
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-SINCE = ":since"  # Replaced by the start of the period, so that the planner knows how short it is.
+_SINCE, _WHOLE = ":since", ":whole_"
 CHANGED_TABLE = "changed_subjects"
 
 
@@ -43,14 +44,13 @@ class Check(NamedTuple):
 class Extract(NamedTuple):
     """The rows of `table` whose `column` is among `owners`. It needs an index on that column.
 
-    Checks may read only its `kept` columns, and look rows up by those that are `indexed`.
+    A lateral or correlated subquery may look its rows up only by the columns that are `indexed`.
     """
 
     table: str
     column: str
     owners: str = f"SELECT id FROM {CHANGED_TABLE}"
     indexed: tuple[str, ...] = ()
-    kept: str = "*"
 
 
 def recent(column: str, *, margin: str = "0") -> str:
@@ -58,7 +58,26 @@ def recent(column: str, *, margin: str = "0") -> str:
 
     In a full audit, the period is all time.
     """
-    return f"{column} >= {SINCE} - interval '{margin}'"
+    return f"{column} >= ({_SINCE} - interval '{margin}') AT TIME ZONE 'UTC'"
+
+
+def recent_day(column: str) -> str:
+    """The same for a date, with a margin for days that are summed late or begin early."""
+    return f"{column} >= {_SINCE} - interval '2 days'"
+
+
+def whole(table: str) -> str:
+    """The real table, for a rare look-up by the subject, which is not worth making an extract."""
+    return f"{_WHOLE}{table}"
+
+
+def for_period(sql: str, since: datetime | None, *, schema: str = "") -> str:
+    """Fills in the start of the period, and the schema of the tables that extracts hide.
+
+    The start has no time zone, which lets the planner work out each margin once, and not per row.
+    """
+    start = since.astimezone(UTC).replace(tzinfo=None) if since else "-infinity"
+    return sql.replace(_SINCE, f"timestamp '{start}'").replace(_WHOLE, schema and f"{schema}.")
 
 
 def unpurged(column: str, horizon: str) -> str:
@@ -74,12 +93,11 @@ def announced(table: str, events: dict[str, str]) -> Check:
         Promise.RECORD_IS_WHOLE,
         "became {} with no {} event",
         f"""
-        SELECT it.id, reached.status, reached.type FROM {table} it JOIN (
-            SELECT object_id, due.status, due.type, min(created_at) AS first_at
-            FROM events_transition JOIN (VALUES {due}) due(status, type) ON due.status = target
-            GROUP BY 1, 2, 3) reached ON reached.object_id = it.id
-        WHERE {unpurged("first_at", "events")} AND NOT EXISTS (
-            SELECT FROM events_event WHERE object_id = it.id AND type = reached.type)
+        SELECT it.id, due.status, due.type
+        FROM {table} it JOIN events_transition t ON t.object_id = it.id
+        JOIN (VALUES {due}) due(status, type) ON due.status = t.target
+        WHERE NOT EXISTS (SELECT FROM events_event WHERE object_id = it.id AND type = due.type)
+        GROUP BY 1, 2, 3 HAVING {unpurged("min(t.created_at)", "events")}
         """,
     )
 

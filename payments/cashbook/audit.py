@@ -1,6 +1,6 @@
 """The book says of every leg what the leg says itself, and its totals are those of its lines."""
 
-from payments.base.audit import Check, Extract, Promise, recent, same_merchant
+from payments.base.audit import Check, Extract, Promise, recent, recent_day, same_merchant
 
 _BOOK = "cashbook_bookedmovement"
 _KEY = "merchant_id, currency, day, tender, provider_name, kind"
@@ -56,7 +56,7 @@ CHECKS = [
             SELECT merchant_id, currency, settled_on, tender, provider_name, 'settled', -amount
             FROM {_BOOK} WHERE settled_on IS NOT NULL) parts
         -- A day is summed once it is over, and in some zones it begins a day before it does here.
-        WHERE {recent("day", margin="2 days")}
+        WHERE {recent_day("day")}
         GROUP BY {_KEY} HAVING sum(amount) <> 0
         """,
         whole_tables=True,

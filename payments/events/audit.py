@@ -21,29 +21,29 @@ _STATUSES = " UNION ALL ".join(
 
 CHANGED = [f"SELECT subject FROM events_transition WHERE {recent('created_at')}"]
 EXTRACTS = [
-    Extract("events_transition", "subject", indexed=("subject",)),
-    Extract("events_event", "subject", kept="id, merchant_id, type, object_id, subject"),
+    Extract("events_transition", "subject"),
+    Extract("events_event", "subject"),
 ]
 
 CHECKS = [
+    # Two questions in one, since sorting the history is most of the work of either.
     Check(
         Promise.RECORD_IS_WHOLE,
-        "is {}, but its history ends at {}",
+        "{}",
         f"""
-        SELECT it.id, it.status, coalesce(target, 'nothing') FROM ({_STATUSES}) it LEFT JOIN (
-            SELECT DISTINCT ON (object_id) object_id, target FROM events_transition
-            ORDER BY object_id, id DESC) last ON object_id = it.id
-        WHERE target IS DISTINCT FROM it.status AND (in_period OR target IS NOT NULL)
-        """,
-    ),
-    Check(
-        Promise.RECORD_IS_WHOLE,
-        "has a gap in its history, between {} and {}",
-        """
-        SELECT object_id, coalesce(before, 'its creation'), coalesce(source, 'its creation') FROM (
-            SELECT object_id, source, lag(target) OVER (PARTITION BY object_id ORDER BY id) before
-            FROM events_transition) steps
-        WHERE source IS DISTINCT FROM before
+        WITH steps AS (
+            SELECT object_id, source, target, before, is_last FROM (
+                SELECT object_id, source, target, lag(target) OVER history AS before,
+                       lead(false, 1, true) OVER history AS is_last
+                FROM events_transition WINDOW history AS (PARTITION BY object_id ORDER BY id)) steps
+            WHERE is_last OR source IS DISTINCT FROM before)
+        SELECT id, format('is %s, but its history ends at %s', status, coalesce(target, 'nothing'))
+        FROM ({_STATUSES}) it LEFT JOIN steps ON object_id = id AND is_last
+        WHERE target IS DISTINCT FROM status AND (in_period OR target IS NOT NULL)
+        UNION ALL
+        SELECT object_id, format('has a gap in its history, between %s and %s',
+                                 coalesce(before, 'its creation'), coalesce(source, 'its creation'))
+        FROM steps WHERE source IS DISTINCT FROM before
         """,
     ),
     Check(

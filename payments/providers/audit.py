@@ -17,7 +17,7 @@ CHANGED = [
     """,
 ]
 EXTRACTS = [
-    Extract("outbox_entry", "subject", indexed=("subject", "key")),
+    Extract("outbox_entry", "subject"),
     Extract(
         "outbox_try", "entry_id", f"SELECT key FROM outbox_entry WHERE action IN {MONEY_ACTIONS}"
     ),

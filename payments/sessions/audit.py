@@ -1,6 +1,15 @@
 """A session has taken all of its amount or nothing, as its providers say, and none is stranded."""
 
-from payments.base.audit import Check, Extract, Promise, announced, recent, same_merchant, unpurged
+from payments.base.audit import (
+    Check,
+    Extract,
+    Promise,
+    announced,
+    recent,
+    same_merchant,
+    unpurged,
+    whole,
+)
 from payments.providers.audit import MONEY_ACTIONS, UNFINISHED_STATES
 from payments.sessions.capturing import capture_audit
 from payments.sessions.shares import wallet_audit
@@ -10,12 +19,13 @@ _PAID = "('COMPLETED', 'PARTIALLY_REFUNDED', 'FULLY_REFUNDED')"
 _TAKEN = "('CAPTURED', 'PARTIALLY_REFUNDED', 'REFUNDED')"
 # Of the leg `l`. One that an earlier release undid has no list, and gave back all that it took.
 _UNDONE = """CASE WHEN l.recorded_undos IS NOT NULL THEN (
-    SELECT coalesce(sum((undo->>'amount')::bigint), 0)
+    SELECT coalesce(sum((undo->>'amount')::bigint), 0)::bigint
     FROM jsonb_array_elements(l.recorded_undos) undo)
     WHEN l.status = 'CANCELED' THEN l.amount ELSE 0 END"""
-_SUM_OF_CAPTURES = """SELECT sum((it->>'amount')::bigint)
+_SUM_OF_CAPTURES = """SELECT sum((it->>'amount')::bigint)::bigint
     FROM jsonb_array_elements(l.recorded_captures) it"""
-_TOOK = f"coalesce(({_SUM_OF_CAPTURES}), l.amount + l.amount_unused)"
+_TOOK = f"""coalesce(CASE WHEN l.recorded_captures IS NOT NULL THEN ({_SUM_OF_CAPTURES}) END,
+    l.amount + l.amount_unused)"""
 _TOOK_WITH_NO_CALL = f"""CASE WHEN l.recorded_captures IS NOT NULL
     THEN coalesce(({_SUM_OF_CAPTURES} WHERE it->>'key' = 'authorize:' || l.id), 0)
     WHEN l.captured_outside OR l.captured_at_once THEN l.amount + l.amount_unused ELSE 0 END"""
@@ -28,11 +38,11 @@ _WAITS_FOR_A_REFUND = "l.removed AND l.amount_refunding > 0"
 
 CHILDREN = [(f"payment_sessions_{it}", "session_id") for it in ("capture", "refund", "dispute")]
 EXTRACTS = [
-    Extract(_SESSION, "id", indexed=("id",)),
-    Extract(_LEG, "session_id", indexed=("id", "session_id")),
+    Extract(_SESSION, "id"),
+    Extract(_LEG, "session_id", indexed=("session_id",)),
     Extract("payment_sessions_capture", "session_id"),
-    Extract("payment_sessions_refund", "session_id", indexed=("id",)),
-    Extract("payment_sessions_refundpart", "leg_id", f"SELECT id FROM {_LEG}", ("id", "leg_id")),
+    Extract("payment_sessions_refund", "session_id"),
+    Extract("payment_sessions_refundpart", "leg_id", f"SELECT id FROM {_LEG}", ("leg_id",)),
     Extract("payment_sessions_dispute", "session_id"),
     Extract("payment_sessions_clawback", "session_id"),
 ]
@@ -94,7 +104,7 @@ CHECKS = [
                    -- A debit that was answered for less took what its leg now shows.
                    sum(coalesce(short.amount, (payload->>'amount')::bigint) * CASE
                        WHEN action IN ('DEBIT_GIFT', 'CAPTURE_PSP') THEN 1
-                       WHEN action IN ('CANCEL_GIFT', 'REFUND') THEN -1 END) AS net,
+                       WHEN action IN ('CANCEL_GIFT', 'REFUND') THEN -1 END)::bigint AS net,
                    (bool_or(action = 'AUTHORIZE_PSP')
                     AND NOT bool_or(action IN ('CAPTURE_PSP', 'RELEASE_HOLD')
                                     AND NOT payload ? 'final'))::int AS holds
@@ -104,7 +114,7 @@ CHECKS = [
             WHERE outcome = 'succeeded' GROUP BY 1) answers ON leg = l.id
         LEFT JOIN (
             -- Outside refunds and store credit went back with no call of ours.
-            SELECT leg_id, sum(p.amount) AS adopted FROM payment_sessions_refundpart p
+            SELECT leg_id, sum(p.amount)::bigint AS adopted FROM payment_sessions_refundpart p
             JOIN payment_sessions_refund r ON r.id = p.refund_id
             WHERE (adopted_from IS NOT NULL OR r.destination <> 'original')
               AND p.status = 'SUCCEEDED'
@@ -117,11 +127,12 @@ CHECKS = [
                AND coalesce(holds, 0) <> (l.status = 'HELD' OR l.amount_releasing > 0)::int
                -- Its release was refused, and the provider then showed that the hold had ended.
                AND NOT EXISTS (
-                 SELECT FROM outbox_entry WHERE subject = s.id AND state = 'REPLACED'
+                 SELECT FROM {whole("outbox_entry")}
+                 WHERE subject = s.id AND state = 'REPLACED'
                  AND action = 'RELEASE_HOLD' AND (payload->>'captured_before')::bigint > 0)
                -- A leg that had failed already keeps its code when its hold ends at the provider.
                AND NOT EXISTS (
-                 SELECT FROM events_transition t
+                 SELECT FROM {whole("events_transition")} t
                  WHERE t.subject = s.id AND t.object_id = l.id AND t.reason = 'hold_expired'))
         """,
     ),
@@ -293,7 +304,8 @@ UNFINISHED = [
     """
     SELECT format('In progress: %s sessions are giving back %s (%s minor units)',
                   count(*), sum(amount_to_return), currency)
-    FROM payment_sessions_session WHERE amount_to_return > 0 GROUP BY currency ORDER BY currency
+    FROM payment_sessions_session WHERE owed_since IS NOT NULL AND amount_to_return > 0
+    GROUP BY currency ORDER BY currency
     """,
     """
     SELECT format('Overpaid: %s, by %s minor units of %s', id,

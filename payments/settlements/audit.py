@@ -1,6 +1,6 @@
 """Settlements: each adds up, each line is matched once or shown to finance, and no fee is lost."""
 
-from payments.base.audit import Check, Extract, Promise, recent, same_merchant
+from payments.base.audit import Check, Extract, Promise, recent, recent_day, same_merchant
 
 _SETTLEMENT, _LINE = "settlements_settlement", "settlements_settlementline"
 _DIFFERENCE, _MOVEMENT = "settlements_difference", "cashbook_bookedmovement"
@@ -32,10 +32,10 @@ CHECKS = [
         SELECT merchant_id, coalesce(charged, 0) || ' ' || currency, day, coalesce(counted, 0)
         FROM (
             SELECT merchant_id, currency, day, sum(cost) charged FROM {_LINE}
-            WHERE {recent("day", margin="2 days")} GROUP BY 1, 2, 3) a
+            WHERE {recent_day("day")} GROUP BY 1, 2, 3) a
         FULL JOIN (
             SELECT merchant_id, currency, day, sum(amount) counted FROM cashbook_daytotal
-            WHERE kind = 'fee' AND {recent("day", margin="2 days")}
+            WHERE kind = 'fee' AND {recent_day("day")}
             GROUP BY 1, 2, 3) b USING (merchant_id, currency, day)
         WHERE coalesce(charged, 0) <> coalesce(counted, 0)
         """,
@@ -70,8 +70,8 @@ CHECKS = [
         """,
     ),
     same_merchant(_SETTLEMENT, "provider_id", "providers_provider"),
-    same_merchant(
-        _LINE, "settlement_id", _SETTLEMENT, only=recent("it.day", margin="2 days")
-    )._replace(whole_tables=True),
+    same_merchant(_LINE, "settlement_id", _SETTLEMENT, only=recent_day("it.day"))._replace(
+        whole_tables=True
+    ),
     same_merchant(_LINE, "movement_id", _MOVEMENT),
 ]

@@ -1,11 +1,16 @@
 """`audit --since` finds the breaches in what has changed, and invents none in the rest."""
 
 from datetime import timedelta
+from threading import Event
 
 import pytest
 from django.db import connection
 from django.utils import timezone
 
+from ops import audit
+from ops.second_connection import SecondConnection
+from tests.support import pooler
+from tests.support.commands import paykeel
 from tests.support.driving import drain
 from tests.support.operating import breaches, corrupt, found_after, run
 from tests.support.settlements import import_report, paid, report, row
@@ -46,6 +51,55 @@ def test_only_what_changed_is_checked_however_old_it_is(trade):
     assert f"{refunded} is PARTIALLY_REFUNDED for 5" in ran.output
     assert f"{new} is COMPLETED for 5" in ran.output
     assert any(left_alone in line for line in breaches())  # The extracts are gone again.
+
+
+DAMAGE = f"""
+    UPDATE {SESSION} SET amount = 5; UPDATE ledger_account SET folded = folded + 1;
+    UPDATE outbox_entry SET outcome = 'declined'; UPDATE cashbook_bookedmovement SET amount = 7;
+    DELETE FROM events_transition WHERE target = 'HELD'; DELETE FROM events_event;
+    UPDATE intents_intent SET merchant_id = 'mer_other'
+"""
+
+
+@pytest.mark.parametrize("second_does", ["everything", "nothing"])
+def test_it_finds_all_that_a_full_audit_does_whichever_connection_works(
+    trade, monkeypatch, second_does
+):
+    start, answers = audit._Helper.start, []
+
+    def start_and_finish(helper):
+        start(helper)
+        done = Event()
+        helper._second.offer(done.set)
+        assert done.wait(30)
+        answers.extend(answer() for answer in helper.has_cleared.values())
+
+    if second_does == "everything":
+        monkeypatch.setattr(audit._Helper, "start", start_and_finish)
+    else:
+        monkeypatch.setattr(SecondConnection, "offer", lambda *_: lambda: False)
+    corrupt(DAMAGE)
+    assert sorted(breaches(trade[0] - timedelta(days=30))) == sorted(breaches()) != []
+    assert set(answers) == ({True, False} if second_does == "everything" else set())
+
+
+def damage_found_by_the_command(trade, **settings):
+    corrupt(f"UPDATE {SESSION} SET amount = 5")
+    since = trade[0] - timedelta(days=30)  # The command's clock has not been shifted.
+    return paykeel("audit", f"--since={since.isoformat()}", **settings).stdout.count(" for 5,")
+
+
+def test_it_works_with_a_pool_of_one(trade):
+    assert damage_found_by_the_command(trade, DATABASE_POOL_SIZE="1") == 3
+
+
+@pytest.mark.skipif(not pooler.PGBOUNCER, reason="PgBouncer is not installed")
+@pytest.mark.parametrize("servers", [1, 2])
+def test_it_works_behind_a_pooler(trade, postgres, home, monkeypatch, servers):
+    limited = f"{pooler.CONFIGURATION}default_pool_size = {servers}\n"
+    monkeypatch.setattr(pooler, "CONFIGURATION", limited)
+    with pooler.in_front_of(postgres, home) as url:
+        assert damage_found_by_the_command(trade, DATABASE_URL=url) == 3
 
 
 def test_balances_history_and_the_ledger_are_checked_too(trade):
