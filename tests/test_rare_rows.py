@@ -3,14 +3,17 @@
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from backoffice import queue
 from backoffice.filters import ByMerchant
+from backoffice.pages import settlements
 from outbox.db import units
 from outbox.models import Cause
 from payments.cashbook import sweeping
 from payments.ledger import checkpoints
 from payments.merchants import operations as merchants
+from payments.settlements.models import Difference, SettlementLine
 from webhooks import deliveries
 from webhooks.models import Endpoint
 
@@ -51,6 +54,15 @@ def plan(rows, *statements):
     return found
 
 
+def plan_of(sql, fill):
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(fill)
+        cursor.execute(f"EXPLAIN {sql}")
+        found = str(cursor.fetchall())
+        transaction.set_rollback(True)
+    return found
+
+
 @pytest.mark.parametrize(
     ("status", "index"),
     [("PENDING", "entry_due"), ("FAILED", "entry_undelivered"), ("SKIPPED", "entry_undelivered")],
@@ -82,12 +94,16 @@ def test_a_page_of_successes_does_not_sort_them_all():
 def test_the_sweeper_does_not_read_one_merchants_book_for_each_of_the_others(sweep, fill, index):
     with CaptureQueriesContext(connection) as queries:
         sweep(1)
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(fill)
-        cursor.execute(f"EXPLAIN {queries[0]['sql']}")
-        found = str(cursor.fetchall())
-        transaction.set_rollback(True)
-    assert index in found
+    assert index in plan_of(queries[0]["sql"], fill)
+
+
+def test_suggestions_for_a_difference_are_not_sought_among_all_movements():
+    line = SettlementLine(gross=1, currency="EUR", created_at=timezone.now())
+    with CaptureQueriesContext(connection) as queries:
+        settlements._suggestions(Difference(provider_id="prv", line=line))
+    # Without the better index, any plan that can follow the order of time will.
+    fill = f"DROP INDEX movement_unsettled;{_ONE_MERCHANTS_CASHBOOK};SET LOCAL enable_sort = off"
+    assert "movement_by_time" not in plan_of(queries[0]["sql"], fill)
 
 
 def test_the_merchant_filter_keeps_its_choice_and_shows_names_as_text():

@@ -280,5 +280,6 @@ def _suggestions(difference: Difference) -> layout.Table:
         "Movement": _movement,
         "Provider's reference": lambda it: show.code(it.provider_reference),
     }
-    oldest = movements.order_by("created_at")[:_SUGGESTED]
+    # By time alone, PostgreSQL would look for them among all merchants' movements, in that order.
+    oldest = movements.order_by("day", "created_at")[:_SUGGESTED]
     return layout.table("Unsettled movements of this amount", shown, oldest)
