@@ -18,6 +18,7 @@ from payments.sessions.models import Session
 from tests.api.test_idempotency import ORDER, create
 from tests.support.database import RoundTrips, someone_waits_for_a_lock
 from tests.support.driving import drain, eventually
+from tests.support.splits import splits
 
 
 def on_own_connection(function):
@@ -65,7 +66,8 @@ def test_they_commit_together_and_each_gets_its_own_session(shop, together):
     assert order(shop, 1)().json()["id"] == answers[1].json()["id"]
 
 
-def test_several_take_the_round_trips_of_one(shop, together):
+@pytest.mark.parametrize(("has_splits", "trips"), [(False, 4), (True, 5)])
+def test_several_take_the_round_trips_of_one(shop, wallets, together, has_splits, trips):
     def count(request):
         with units.begin("test"):  # A new connection is checked once.
             pass
@@ -73,7 +75,9 @@ def test_several_take_the_round_trips_of_one(shop, together):
             request()
         return len([query for query in queries if "merchants_apikey" not in query["sql"]])
 
-    assert results(together(*(partial(count, order(shop, n)) for n in range(3)))) == [4, 0, 0]
+    terms = {"splits": splits({wallets.open(): 100})} if has_splits else {}
+    counted = together(*(partial(count, order(shop, n, **terms)) for n in range(3)))
+    assert results(counted) == [trips, 0, 0]
 
 
 def test_a_refusal_is_only_for_its_own_request(shop, together):

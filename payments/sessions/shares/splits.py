@@ -40,7 +40,8 @@ def check_wallets(unit: Unit, session: Session, *, accepted: Mapping[str, int] =
         for index, account in enumerate(amounts)
         if amounts[account] > accepted.get(account, 0)
     }
-    wallets = accounts.wallets(session.merchant_id, session.currency, named)
+    wallets = unit.read_once(payees.read, session.merchant_id, tuple(named.values()))
+    accounts.require_usable(wallets, session.merchant_id, session.currency, named)
     for field, account in named.items():
         payees.check_cap(unit, wallets[account], amounts[account], field=field)
 
