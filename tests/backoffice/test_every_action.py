@@ -13,6 +13,7 @@ from payments.ledger.models import GiftCard, GiftCardBatch
 from payments.providers.models import Discrepancy, Provider
 from payments.sessions.models import Dispute, Refund
 from payments.settlements.models import Difference
+from tests.support.deploying import slow
 from tests.support.driving import drain
 from tests.support.operating import breaches
 from tests.support.settlements import paid, report, row
@@ -181,6 +182,7 @@ def script(world, sandbox, wallets, finance):
     yield from approval_script(world)
 
 
+@slow
 def test_every_action_needs_its_role_a_reason_and_a_token_and_is_done_once(
     world, sandbox, wallets, team
 ):

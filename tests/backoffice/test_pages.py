@@ -8,6 +8,7 @@ from backoffice import records, show, tallies
 from backoffice.models import SessionTally
 from payments.sessions.models import Session
 from tests.support.database import RoundTrips
+from tests.support.deploying import slow
 from tests.support.driving import drain
 from tests.support.shop import card, gift
 from tests.support.staff import Staff, words
@@ -63,6 +64,7 @@ def test_not_even_a_superuser_adds_edits_or_deletes_a_record(stuck):
     assert Session.objects.get().amount == 10000
 
 
+@slow
 def test_the_number_of_queries_does_not_grow_with_the_rows(world, admin, wallets):
     def queries(url):
         with RoundTrips() as captured:

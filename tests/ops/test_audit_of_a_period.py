@@ -11,6 +11,7 @@ from ops import audit
 from ops.second_connection import SecondConnection
 from tests.support import pooler
 from tests.support.commands import paykeel
+from tests.support.deploying import slow
 from tests.support.driving import drain
 from tests.support.operating import breaches, corrupt, found_after, run
 from tests.support.settlements import import_report, paid, report, row
@@ -102,6 +103,7 @@ def test_it_works_behind_a_pooler(trade, postgres, home, monkeypatch, servers):
         assert damage_found_by_the_command(trade, DATABASE_URL=url) == 3
 
 
+@slow
 def test_balances_history_and_the_ledger_are_checked_too(trade):
     for damage, words in {
         "UPDATE ledger_account SET folded = folded + 1": "but its entries come to",
@@ -113,6 +115,7 @@ def test_balances_history_and_the_ledger_are_checked_too(trade):
         assert any(words in line for lines in found.values() for line in lines), damage
 
 
+@slow
 def test_a_call_that_changed_no_status_counts_as_a_change(trade):
     since, left_alone, *_ = trade
     damage = f"UPDATE {SESSION} SET amount = 5 WHERE id = '{left_alone}';"
