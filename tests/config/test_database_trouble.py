@@ -39,11 +39,18 @@ def database_setting(psql, name, value):
     """It holds for sessions that start meanwhile, for as long as they last."""
     psql.execute(f"ALTER DATABASE paykeel SET {name} = {value}")
     connection.close()
-    connection.pool.drain()
+    connection.close_pool()  # Draining would miss a session that the pool is still opening.
     try:
         yield
+        connection.close()
+        eventually(has_opened_all)
     finally:
         psql.execute(f"ALTER DATABASE paykeel RESET {name}")
+
+
+def has_opened_all():
+    stats = connection.pool.get_stats()
+    return connection.pool.closed or stats["pool_size"] == stats["pool_available"]
 
 
 def readiness():
