@@ -137,7 +137,8 @@ class House:
         self.merchant.has_closed_wallets = True
         if closed := (yield from self.merchant.ask("PATCH", path, {"status": "CLOSED"})):
             self.world.faults["wallet is closed"] += 1
-            if closed["balance"]:
+            # A replay shows the present state, and money that cannot be refused reopens a wallet.
+            if closed["status"] == "CLOSED" and closed["balance"]:
                 self.merchant.complaints.append(f"{wallet} was closed with {closed['balance']}")
 
     def _open(self, owner):
