@@ -201,10 +201,10 @@ class Unit:
 
         The caller holds its lock, or that of the row that owns it.
         """
-        model, table = type(obj), rows.table(type(obj))
-        if (model, pk := obj.__dict__[table.pk]) not in self._known:
+        model, pk = type(obj), obj.pk
+        if (model, pk) not in self._known:
             self._known[model, pk] = obj
-            self._tracked[model].append((obj, table.values(obj)))
+            self._tracked[model].append((obj, rows.table(model).values(obj)))
             for follower, summary in _watched.get(model, {}).items():
                 self._as_found.append((follower, obj, summary(obj)))
         known: M = self._known[model, pk]
