@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from cryptography.fernet import Fernet
@@ -53,8 +54,9 @@ def _play(seeds, options):
             "PUBLIC_URL": "http://localhost",
         }
         pool = ProcessPoolExecutor(processes, context, process.prepare, (settings, databases))
+        play = partial(process.play, harsh=options.harsh, with_journal=options.journal)
         try:
-            yield from pool.map(process.play, seeds, [options.journal] * len(seeds))
+            yield from pool.map(play, seeds)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -68,6 +70,7 @@ def _parser():
     add("--payments", type=_count, default=2000, help=f"rounded up to episodes of {PAYMENTS}")
     add("--seed", type=int, default=secrets.randbelow(10**9), help="of the first episode")
     add("--processes", type=_count, default=min(os.cpu_count() or 1, 8))
+    add("--harsh", action="store_true", help="more faults, in a mix that each seed chooses")
     add("--journal", action="store_true", help="print every request, call and fault")
     return parser
 

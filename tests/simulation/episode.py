@@ -30,10 +30,10 @@ _MAX_STEPS = 200_000
 _JUDGED_ABOVE = ("Overpaid:", "Discrepancy")
 
 
-def play(seed, payments=PAYMENTS):
+def play(seed, payments=PAYMENTS, *, harsh=False):
     """Needs empty tables, and leaves them so."""
-    world = World(seed)
-    network, outcome = Network(world), Outcome(seed, journal=world.journal)
+    world = World(seed, harsh=harsh)
+    network, outcome = Network(world), Outcome(seed, harsh, journal=world.journal)
     retries = world.random.choice([[1, 5, 15, 60, 300, 1800, 7200, 43200, 86400], [1, 5, 15]])
     # Outbox entries are purged as usual. Events are kept, since the auditor reads them all.
     settings = {"OUTBOX_RETRY_SCHEDULE": retries, "EVENT_RETENTION_DAYS": 1000}
@@ -68,7 +68,7 @@ def _play(world, network, payments, outcome, errors):
     if outcome.seed % 4 == 3:
         world.start(failovers.fail_over(world), host="host-0")
 
-    world.roughness = world.random.choice([0.25, 0.5, 0.5, 2])
+    world.roughness = 2 if world.harsh else world.random.choice([0.25, 0.5, 0.5, 2])
     if not _run_to_rest(world, support, errors) and not errors:
         outcome.breaches.append(f"Work never ended: {_unfinished(support)}")
     world.roughness, world.host = 0, "judge"  # Whose clock is right.

@@ -23,12 +23,12 @@ def prepare(settings, databases):
     gc.disable()  # It runs between episodes.
 
 
-def play(seed, with_journal):
+def play(seed, *, harsh, with_journal):
     from django.db import connection
 
     from tests.simulation import episode
 
-    outcome = episode.play(seed)
+    outcome = episode.play(seed, harsh=harsh)
     gc.collect()
     if next(_played) % 5 == 0:
         with connection.cursor() as cursor:

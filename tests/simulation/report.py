@@ -13,6 +13,7 @@ _MAX_BREACHES = 10
 @dataclass
 class Outcome:
     seed: int
+    harsh: bool
     breaches: list[str] = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)  # By heading and name.
     journal: list[tuple] = field(default_factory=list)
@@ -30,6 +31,7 @@ def journal(outcome):
 
 def failure(outcome):
     replay = f"./run simulate --payments {PAYMENTS} --seed {outcome.seed} --journal"
+    replay += " --harsh" * outcome.harsh
     lines = [f"Seed {outcome.seed} failed. To replay it: {replay}"]
     return "\n  ".join(lines + outcome.breaches[:_MAX_BREACHES])
 

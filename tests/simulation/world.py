@@ -21,9 +21,15 @@ STORM = 50 * DAY
 # How far a host's clock may be from the true time, either way.
 MAX_CLOCK_ERROR = 2 * HOUR
 
+# A harsh world draws one of these for each fault, and for each habit. Some then meet all the time
+# that seldom would, and others are out of their way.
+_HARSH_WEIGHTS = (0, 0.5, 1, 1, 2, 3)
+_HARSH_HABITS = (0, 0, 0.7)
+
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, *, harsh=False):
+        self.harsh = harsh
         self.random = random.Random(seed)
         self.began = datetime(2030, 1, 1, tzinfo=UTC).timestamp() + self.random.randrange(365 * DAY)
         self.age = 0.0
@@ -34,6 +40,7 @@ class World:
         self.on_tick = lambda: None
         self.host = "web"  # Whose clock the running actor reads.
         self._clock_errors = Counter()
+        self._leanings = {}
         self._agenda = []
         self._turns = count()
 
@@ -75,11 +82,12 @@ class World:
 
     def habit(self, name, probability):
         """A chance with a name, so that a test can make it the rule."""
-        return self.chance(probability)
+        return self.chance(max(probability, self._leaning(name, _HARSH_HABITS, otherwise=0)))
 
     def fault(self, name, probability):
         """Whether to inject this fault now."""
-        if self.age > STORM or not self.chance(probability * self.roughness):
+        probability *= self.roughness * self._leaning(name, _HARSH_WEIGHTS, otherwise=1)
+        if self.age > STORM or not self.chance(probability):
             return False
         self.faults[name] += 1
         self.note("fault", name)
@@ -95,6 +103,11 @@ class World:
 
     def note(self, *words):
         self.journal.append((self.age, *words))
+
+    def _leaning(self, name, choices, *, otherwise):
+        if self.harsh and name not in self._leanings:
+            self._leanings[name] = self.random.choice(choices)
+        return self._leanings.get(name, otherwise)
 
     def _disturb_clock(self):
         """Each host's clock steps by itself, and stays wrong, so hosts disagree."""
