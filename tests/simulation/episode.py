@@ -7,6 +7,7 @@ from datetime import date
 from django.db import OperationalError
 from django.db.models import Q
 
+from backoffice import owed
 from intents.models import OPEN_HOLDS, Intent
 from ops import audit
 from outbox.models import Entry, State
@@ -165,6 +166,7 @@ def _gather(house, support):
         issued=house.cards.all,
         erased=merchant.erased,
         moves=merchant.moves,
+        owed=owed.failed_refunds(by="leg__session_id", merchant_id=merchant.id),
         operations=operations,
         chargebacks=chargebacks,
         lapses={it.reference for it in operations if it.lapse_is_listed},

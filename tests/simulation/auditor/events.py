@@ -25,6 +25,7 @@ def check(evidence):
     yield from _deliveries(evidence)
     yield from _announcements(evidence, final)
     yield from _versions(evidence, final | _announced_captures(evidence))
+    yield from _copies(evidence, objects)
     yield from _captures(evidence)
 
 
@@ -93,6 +94,27 @@ def _as_stored(obj):
     """A gift card expires with time alone, and can come back."""
     expired = obj["id"].startswith("gft_") and obj["status"] == "EXPIRED"
     return obj | {"status": "ACTIVE"} if expired else obj
+
+
+def _copies(evidence, objects):
+    """A merchant keeps the copy with the highest version, so one version must not differ."""
+    first, wanted = {}, {it["id"] for it in objects if it.get("session") not in evidence.erased}
+    for obj in (*evidence.told, *objects):
+        if obj["id"] in wanted and obj["id"] not in evidence.erased:
+            shown = dict(_fields(obj))
+            other = first.setdefault((obj["id"], obj["version"]), shown)
+            if names := sorted({name[-1] for name, _ in shown.items() ^ other.items()}):
+                yield f"Version {obj['version']} of {obj['id']} changed in {names}"
+
+
+def _fields(value, path=()):
+    """Each value with its path, but for the secrets that only some answers show."""
+    if isinstance(value, dict | list):
+        for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if name not in ("saved_token", "code"):
+                yield from _fields(each, (*path, name))
+    else:
+        yield path, value
 
 
 def _versions(evidence, final):

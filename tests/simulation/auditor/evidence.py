@@ -42,6 +42,7 @@ class Evidence:
     discrepancies: list  # The reference and the text of each that support still sees.
     erased: dict = field(default_factory=dict)  # Each erased session as it was before, by id.
     moves: list = field(default_factory=list)  # Each checkout that a gift card was asked back from.
+    owed: dict = field(default_factory=dict)  # By session, the failed refunds that finance sees.
 
     def find(self, reference):
         return self._by_reference.get(reference)

@@ -96,6 +96,10 @@ def _totals(evidence, session, announced):
         yield "is overpaid, and no event said so"
     if session["amount_refundable"] != max(0, kept):
         yield f"shows {session['amount_refundable']} refundable, but the books keep {kept}"
+    its = [it for it in evidence.chargebacks if it.payment in payments]
+    room = max(0, kept + sum(it.amount for it in its if it.status == "open"))
+    if (owed := evidence.owed.get(session["id"], 0)) > room:
+        yield f"owes {owed} for failed refunds, but at most {room} can ever be refunded"
     if (offer := evidence.offers.get(session["id"])) is not None:
         within = all(amount <= left[leg] for leg, amount in offer.items())
         if not within or sum(offer.values()) != max(0, kept):

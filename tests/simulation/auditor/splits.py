@@ -53,6 +53,8 @@ def _taken_back(evidence, session, order):
     given = Counter()
     for refund in refunds:
         given.update(splits := _by_account(refund["splits"]))
+        if sum(splits.values()) > refund["amount"]:
+            yield f"shows {splits} as taken for {refund['id']}, of {refund['amount']}"
         if refund["id"] in stated and splits != _by_account(stated[refund["id"]]):
             yield f"took {splits} for {refund['id']}, and not {stated[refund['id']]}"
     touched = evidence.touched.intersection(evidence.payments(session["reference"]))
