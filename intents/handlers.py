@@ -31,14 +31,14 @@ class Payouts(ProviderHandler[Intent]):
         answer: contract.Answer | None = result.answer
         if answer is None:
             return
-        subject.provider_reference = entry.reference or None
+        history.amend(subject, provider_reference=entry.reference or None)
         if answer.status is contract.Status.SUCCEEDED and subject.status in HOLDING_MONEY:
             steps.settle(unit, subject, transfers.reserved_for(unit, subject.id))
         elif answer.status is contract.Status.DECLINED:
             _declined(unit, subject, answer)
 
     def on_new_reference(self, unit: Unit, subject: Intent, entry: Entry) -> None:
-        subject.provider_reference = entry.reference or None
+        history.amend(subject, provider_reference=entry.reference or None)
 
     def on_dead_letter(self, unit: Unit, subject: Intent, entry: Entry) -> None:
         if subject.status == Status.SETTLING:

@@ -141,7 +141,8 @@ def _if_paused(entry: Entry) -> str:
 
 def _note_may_send(handler: ProviderHandler[Any], entries: list[Any]) -> None:
     """Whether the worker would send each operation, by the worker's own rule."""
-    for entry, operation in zip(entries, handler.operations(entries), strict=True):
+    operations, tenders = handler.operations(entries), handler.tenders(entries)
+    for entry, operation, tender in zip(entries, operations, tenders, strict=True):
         replayed = copy(entry)
         replayed.replayed_at = timezone.now()
-        entry.may_send = tries.may_send_again(*operation, replayed)
+        entry.may_send = tender.fits and tries.may_send_again(*operation, replayed)

@@ -9,7 +9,7 @@ from backoffice.roles import Right
 from outbox.db import rows
 from outbox.db.units import Unit
 from payments.sessions.models import RefundPart, Session
-from payments.sessions.refunding import failed_refunds, refunds
+from payments.sessions.refunding import debts, failed_refunds
 
 
 class OnFailedRefund(OnSession):
@@ -18,7 +18,7 @@ class OnFailedRefund(OnSession):
 
     def unavailable_reason(self, target: Session, actor: str) -> str:
         # A payment's page has read the total already, which saves a query for each button.
-        if not getattr(target, "failed_refunds", True) or not refunds.failed_parts(target):
+        if not getattr(target, "failed_refunds", True) or not debts.failed_parts(target):
             return "No failed refund is still owed."
         if self.pays and not failed_refunds.owed(target):
             return "Nothing is left to refund, counting disputes and pending refunds."
@@ -92,7 +92,7 @@ def _from_wallets(session: Session) -> list[str]:
 
 def _later_refunds(session: Session) -> list[str]:
     """A retry in pieces, or a small dispute, may have paid it. It must not be paid again."""
-    failed = refunds.failed_parts(session)
+    failed = debts.failed_parts(session)
     first = min(part.refund_id for part in failed)  # Ids sort by time.
     parts = rows.select(RefundPart, leg_id=[leg.id for leg in session.legs])
     amount = sum(p.amount for p in parts if p.refund_id > first and p.status != p.Status.FAILED)
@@ -108,7 +108,7 @@ def _later_refunds(session: Session) -> list[str]:
 
 
 def _owed(session: Session) -> str:
-    return show.money(sum(p.amount_owed for p in refunds.failed_parts(session)), session.currency)
+    return show.money(sum(p.amount_owed for p in debts.failed_parts(session)), session.currency)
 
 
 def _shares(session: Session) -> str:

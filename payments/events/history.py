@@ -46,6 +46,14 @@ def transition(
         _add_event(unit, event, obj, obj.pk)
 
 
+def amend(obj: Any, *, within: Versioned | None = None, **shown: Any) -> None:
+    """Sets fields that merchants see. If that is news, the version rises, with no event."""
+    for name, value in shown.items():
+        if getattr(obj, name) != value:
+            setattr(obj, name, value)
+            (within or obj).version += 1
+
+
 def announce(unit: Unit, event: EventType, obj: Versioned, *, subject: str = "") -> None:
     """Records an event that comes with no change of status."""
     obj.version += 1

@@ -32,6 +32,7 @@ class Tender(NamedTuple):
     ready: bool = True  # If not, the call is put off, and uses up no retry.
     pin: str | None = None
     has_fallback: bool = False  # Another provider can take it, if this one cannot be reached.
+    fits: bool = True  # If not, it would give back money that the shopper has had already.
 
 
 class ProviderHandler(Handler[S]):
@@ -106,7 +107,8 @@ class _Job(NamedTuple):
             wallet = tender.options.get("tender") == "wallet"
             token = tender.token or ""
             return partial(tries.check_balance, driver, token, wallet=wallet, pin=tender.pin)
-        call = partial(tries.attempt, driver, self.operation(), entry, restored=bool(restored))
+        facts = {"restored": bool(restored), "fits": tender.fits}
+        call = partial(tries.attempt, driver, self.operation(), entry, **facts)
         if tender.has_fallback and not (entry.first_sent_at or restored):
             # A provider that drops packets refuses nothing, and would use up the whole deadline.
             return http.connect_timeout(settings.FALLBACK_AFTER_SECONDS)(call)

@@ -10,19 +10,24 @@ from datetime import timedelta
 from outbox import clock, http
 from outbox.handlers import Result, Verdict
 from outbox.models import Cause, Entry, State
+from payments.base.failures import Failure
 from payments.providers import results
-from payments.providers.contract import Balance, Busy, Driver, Operation, Status, Unknown
+from payments.providers.contract import Answer, Balance, Busy, Driver, Operation, Status, Unknown
 
 # Only this much of a key's life is relied on. The rest allows for clocks that are set or disagree.
 _TRUSTED_SHARE_OF_KEY_LIFE = 0.75
 # No request is still on its way after this long, even by a clock that is some hours fast.
 MAX_IN_FLIGHT = timedelta(days=1)
+_STILL_IN_FLIGHT = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=3600)
 
 
 def attempt(
-    driver: Driver, operation: Operation, entry: Entry, *, restored: bool = False
+    driver: Driver, operation: Operation, entry: Entry, *, restored: bool = False, fits: bool = True
 ) -> Result:
-    """`restored` says that a restored backup may have forgotten an earlier try."""
+    """`restored` says that a restored backup may have forgotten an earlier try.
+
+    Money going back no longer `fits` once the shopper has had it another way, as by a dispute.
+    """
     if restored or entry.first_sent_at or entry.outcome or entry.state != State.LIVE:
         try:
             answer = driver.look_up(operation)
@@ -36,6 +41,8 @@ def attempt(
             return _unanswered(error, sent=False)
         if entry.state != State.LIVE:
             return Result(Verdict.RETRY, "absent", "The provider has no trace of it.", sent=False)
+        if not (fits or entry.outcome):
+            return _give_way(entry)
         if not may_send_again(driver, operation, entry):
             detail = "The provider has no trace of it, but an earlier request may still arrive."
             return Result(Verdict.DEAD, "absent", detail, sent=False, cause=Cause.IN_DOUBT)
@@ -75,6 +82,15 @@ def check_balance(
         return _unanswered(error, sent=False)
     outcome = "succeeded" if isinstance(balance, Balance) else "not_found"
     return Result(Verdict.DONE, outcome, sent=False, answer=balance)
+
+
+def _give_way(entry: Entry) -> Result:
+    """It is not sent again, and fails once no earlier request can still arrive."""
+    if entry.last_sent_at and clock.min_age(entry.last_sent_at) < MAX_IN_FLIGHT:
+        return _STILL_IN_FLIGHT
+    answer = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
+    detail = "The provider has no trace of it, and the shopper has had this money another way."
+    return replace(results.of(answer, entry, watch=False, sent=False), detail=detail)
 
 
 def _unanswered(error: Exception, *, sent: bool) -> Result:

@@ -37,7 +37,7 @@ def record_balance_discarded(unit: Unit, session: Session, leg: Leg) -> None:
 
 
 def record_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
-    leg.provider_reference = answer.reference or None
+    history.amend(leg, within=session, provider_reference=answer.reference or None)
     knows_card = answer.status is Status.SUCCEEDED or answer.failure is Failure.INSUFFICIENT_FUNDS
     if knows_card and leg.balance is None:  # Otherwise its balance check has proved the PIN.
         _uncount_pin(leg)
@@ -50,9 +50,13 @@ def record_debit(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None
 
 
 def record_authorization(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:
-    leg.provider_reference = answer.reference or None
-    leg.last4 = answer.last4 or leg.last4
-    leg.action_url = answer.action_url if answer.status is Status.REQUIRES_ACTION else ""
+    history.amend(
+        leg,
+        within=session,
+        provider_reference=answer.reference or None,
+        last4=answer.last4 or leg.last4,
+        action_url=answer.action_url if answer.status is Status.REQUIRES_ACTION else "",
+    )
     if answer.status is Status.SUCCEEDED:
         leg.awaiting, leg.captured_at_once = "", answer.captured
         _note_method(leg, answer)

@@ -6,7 +6,7 @@ from datetime import datetime
 from outbox.db import rows
 from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
-from outbox.models import Entry
+from outbox.models import UNFINISHED, Entry
 from payments.events import history
 from payments.providers import movements, results
 from payments.providers.contract import Answer, Status
@@ -80,7 +80,8 @@ class SessionHandler(ProviderHandler[Session]):
         progress.advance(unit, session)
         if session.action_url not in (None, action_url):
             history.announce(unit, events.ACTION_REQUIRED, session)
-        if payload.undo and answer and answer.status is Status.DECLINED:
+        is_refused = payload.undo and answer and answer.status is Status.DECLINED
+        if is_refused and session.amount_to_return:
             history.announce(unit, events.RETURN_FAILED, session)
 
     def on_look_up(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:
@@ -100,9 +101,9 @@ class SessionHandler(ProviderHandler[Session]):
         payload, reference = LegPayload.of(entry), entry.reference or None
         leg = calls.leg_of(subject, entry)
         if payload.refund:
-            parts = unit.lock_one(Refund, payload.refund).parts
-            (part,) = [unit.track(part) for part in parts if part.key == entry.key]
-            part.provider_reference = reference
+            refund = unit.lock_one(Refund, payload.refund)
+            (part,) = [unit.track(part) for part in refund.parts if part.key == entry.key]
+            history.amend(part, within=refund, provider_reference=reference)
         elif entry.action == Action.CAPTURE_PSP:
             takings.correct_reference(leg, entry.key, entry.reference)
         elif leg.recorded_undos and payload.undo:
@@ -111,8 +112,7 @@ class SessionHandler(ProviderHandler[Session]):
                 for undo in leg.undos
             ]
         elif entry.action in (Action.DEBIT_GIFT, Action.AUTHORIZE_PSP):
-            leg.provider_reference = reference
-            subject.version += 1
+            history.amend(leg, within=subject, provider_reference=reference)
 
     def on_discard(self, unit: Unit, subject: Session, entry: Entry) -> None:
         answers.record_balance_discarded(unit, subject, calls.leg_of(subject, entry))
@@ -139,4 +139,17 @@ def _tender(leg: Leg, entry: Entry, *, ready: bool) -> Tender:
         return Tender(other["token"], other["options"])
     token, pin = (secret.reveal() if secret else None for secret in (leg.token, leg.pin))
     has_fallback = entry.action == Action.AUTHORIZE_PSP and leg.fallbacks is not None
-    return Tender(token, leg.driver_options, ready, pin, has_fallback)
+    return Tender(token, leg.driver_options, ready, pin, has_fallback, _fits(leg, entry))
+
+
+def _fits(leg: Leg, entry: Entry) -> bool:
+    """False for money going back that the shopper has since had another way."""
+    if entry.action not in (Action.REFUND, Action.CANCEL_GIFT) or entry.state not in UNFINISHED:
+        return True
+    asked = LegPayload.of(entry)
+    if asked.undo:
+        return returns.still_owes(leg, asked.amount or 0)
+    if not (asked.refund and (entry.first_sent_at or leg.amount_disputed or leg.amount_adopted)):
+        return True
+    (session,) = rows.select(Session, id=entry.subject)
+    return not refunds.excess(session, calls.leg_of(session, entry))

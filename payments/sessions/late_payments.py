@@ -4,6 +4,7 @@ The release is then refused. That is no failure: the authorization is looked up 
 is recorded as taken, and `returns` refunds it like any removed leg.
 """
 
+from outbox import entries
 from outbox.db import rows
 from outbox.db.units import Unit
 from outbox.models import Cause, Entry, State
@@ -20,7 +21,7 @@ ALREADY_CAPTURED = "already_captured"
 def follow(unit: Unit, session: Session, leg: Leg, entry: Entry, answer: Answer) -> bool:
     """Says whether it has dealt with the answer."""
     if not leg.is_closing_page:
-        return entry.action == Action.AUTHORIZE_PSP and _was_overtaken(leg, answer)
+        return False
     if entry.action == Action.RELEASE_HOLD:
         refused = answer.status is Status.DECLINED and answer.code == ALREADY_CAPTURED
         return refused and _ask_again(unit, session, leg, entry)
@@ -31,10 +32,10 @@ def follow(unit: Unit, session: Session, leg: Leg, entry: Entry, answer: Answer)
     return True
 
 
-def _was_overtaken(leg: Leg, answer: Answer) -> bool:
-    """Whether a read of its movements has already told all that this look-up can."""
-    was_released = leg.status == Leg.Status.RELEASED and not answer.captured
-    return leg.removed and (leg.has_paid or was_released)
+def stop_asking(unit: Unit, leg: Leg) -> None:
+    """A read of its movements has told all that the look-up could."""
+    if leg.is_closing_page and leg.awaiting == Action.AUTHORIZE_PSP:
+        entries.withdraw(unit, calls.key(Action.AUTHORIZE_PSP, leg), even_if_sent=True)
 
 
 def _ask_again(unit: Unit, session: Session, leg: Leg, release: Entry) -> bool:

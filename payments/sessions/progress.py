@@ -16,7 +16,7 @@ from payments.providers import restored
 from payments.sessions import calls, events, fallbacks, returns, sizing, tenders
 from payments.sessions.capturing import captures
 from payments.sessions.models import Capture, Leg, Session
-from payments.sessions.refunding import failed_refunds, refunds
+from payments.sessions.refunding import debts, refunds
 from payments.sessions.shares import clawbacks, splits
 
 # Time to capture, and to retry a capture, before the first hold lapses.
@@ -40,9 +40,9 @@ def advance(unit: Unit, session: Session) -> None:
         _follow_holds(unit, session)
     elif session.is_paid:
         clawbacks.follow(unit, session)
+        refunds.withdraw_excess(unit, session)
+        debts.follow(unit, session)
     returns.undo_removed_legs(unit, session)
-    refunds.withdraw_excess(unit, session)
-    failed_refunds.cover_by_lost_disputes(unit, session)
     _count_overpayment(unit, session)
     if session.status == Session.Status.ROLLING_BACK and not session.amount_to_return:
         history.transition(unit, session.fail, event=events.FAILED)
@@ -126,7 +126,8 @@ def _follow_capture(unit: Unit, session: Session, capture: Capture) -> None:
 
 
 def _count_overpayment(unit: Unit, session: Session) -> None:
-    before, session.amount_overpaid = session.amount_overpaid, max(0, -session.amount_kept)
+    before = session.amount_overpaid
+    history.amend(session, amount_overpaid=max(0, -session.amount_kept))
     if session.amount_overpaid > before:
         history.announce(unit, events.OVERPAID, session)
 
@@ -166,6 +167,7 @@ def _complete(unit: Unit, session: Session) -> None:
         captures.settle(unit, session)
     session.completed_at = unit.now
     splits.pay(unit, session)
+    _count_overpayment(unit, session)  # What it has been paid now may cover a dispute.
     history.transition(unit, session.complete, event=events.COMPLETED)
     if refunded := [leg for leg in session.live_legs if leg.amount_refunded]:
         refunds.restate(unit, session, refunded)  # At the provider, while it was open.

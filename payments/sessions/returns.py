@@ -48,6 +48,11 @@ def return_unused(unit: Unit, session: Session, leg: Leg) -> None:
         _cancel(unit, session, leg, amount, reason=NOT_CAPTURED)
 
 
+def still_owes(leg: Leg, amount: int) -> bool:
+    """Whether outside refunds and disputes have left that much to give back."""
+    return not (leg.amount_disputed or leg.amount_adopted) or amount <= _amount_to_send(leg)
+
+
 def awaiting_repayment(legs: list[Leg]) -> list[Leg]:
     """Those whose gift card or wallet any session is giving money back to. It takes no lock.
 

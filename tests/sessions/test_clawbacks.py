@@ -252,3 +252,19 @@ def test_an_outside_refund_of_gift_money_that_was_not_captured_takes_no_share(
         sandbox.books.settle(refund.reference)
     assert (hear(session, 0)["amount_refundable"], wallets.balance(ada)) == (1500, 1500)
     assert wallets.available(ada) == 1500
+
+
+def test_an_outside_refund_shows_no_more_splits_than_it_took(shop, sandbox, wallets, hear):
+    """Once the return of the unused money fails, most of the refund stands in for that."""
+    seller = wallets.open()
+    session = shop.pay(gift(), card(), capture="manual", splits=splits({seller: 10000}))
+    drain()
+    shop.post(f"/v1/sessions/{session['id']}/capture", {"amount": 2000})
+    drain()
+    sandbox.books.outside.refund(key_of(session, 0), 1500)
+    hear(session, 0)
+    sandbox.books.take_back(f"cancel:{session['legs'][0]['id']}:unused")
+    hear(session, 0)
+
+    (refund,) = shop.get("/v1/refunds")["results"]
+    assert (refund["splits"], wallets.balance(seller)) == (splits({seller: 500}), 1500)

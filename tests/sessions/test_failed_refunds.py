@@ -11,6 +11,7 @@ from payments.sessions.models import RefundPart, Session
 from payments.sessions.refunding import failed_refunds
 from tests.support.driving import drain
 from tests.support.operating import breaches
+from tests.support.outside import key_of
 from tests.support.shop import card, gift
 
 
@@ -82,6 +83,20 @@ def test_no_more_is_owed_than_is_left_to_refund(shop):
     assert lacking() == lacking_after_an_upgrade() == [("card", 1000)]
     drain()
     assert lacking() == lacking_after_an_upgrade() == [("card", 7000)]
+
+
+@pytest.mark.parametrize(("credit", "owed"), [(10000, 0), (9000, 1000), (5000, 3000)])
+def test_an_outside_refund_that_fails_is_owed_only_beside_store_credit(
+    shop, sandbox, hear, credit, owed
+):
+    session = pay(shop, "card_ok")
+    terms = {"amount": credit, "destination": "gift_card"}
+    shop.post(f"/v1/sessions/{session['id']}/refunds", terms)
+    outside = sandbox.books.outside.refund(key_of(session), 3000)
+    hear(session)
+    sandbox.books.take_back(outside.reference)
+    hear(session)
+    assert sum(part.amount_owed for part in RefundPart.objects.all()) == owed
 
 
 def test_a_refund_from_before_a_late_failure_is_no_retry_of_it(shop, clock):

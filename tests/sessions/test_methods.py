@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from ops import sweeps
+from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Entry, State
 from payments.providers import resolutions
@@ -98,6 +99,25 @@ def test_what_is_heard_of_a_late_payment_before_it_is_known_counts(shop, sandbox
     assert ended["legs"][0]["failure_code"] is None
     assert sandbox.books.refunded() == (6000 if act == "dispute" else 10000)
     assert not Discrepancy.objects.exists()
+    assert_in_order()
+
+
+def test_a_dispute_counts_even_if_it_is_heard_while_the_release_stands_refused(shop, sandbox, hear):
+    session = shop.pay(PAGE)
+    drain()
+    page = shop.reload(session)["next_action"]["url"]
+    sandbox.books.decline_next("release")
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    drain()
+    sandbox.books.choose_card(page, "card_ideal")
+    sandbox.books.outside.dispute(key_of(session), 4000)
+    hear(session)
+
+    with units.begin("staff") as unit:
+        dead_letters.replay(unit, Entry.objects.get(state=State.DEAD).key, reason="Try again")
+    drain()
+    assert (sandbox.books.refunded(), shop.reload(session)["amount_disputed"]) == (6000, 4000)
+    assert not Discrepancy.objects.filter(closed_at=None).exists()
     assert_in_order()
 
 

@@ -192,13 +192,14 @@ def test_that_capture_is_read_before_the_challenge_is_looked_up(shop, sandbox, r
     with finance(shop, session) as (unit, locked):
         reads.queue(unit, locked, locked.legs[0])
     step()
+    assert breaches() == []
     if refunds_first:
         drain()
 
     recording.record([calling.call(look_up)])
     drain()
 
-    assert Entry.objects.get(key=key_of(session)).state == State.DONE
+    assert Entry.objects.get(key=key_of(session)).state == State.WITHDRAWN
     assert outcome(shop, sandbox, session) == ("CANCELED", 0, 0)
 
 

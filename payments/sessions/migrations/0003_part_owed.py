@@ -7,7 +7,7 @@ from django.db import migrations, models, transaction
 
 
 def count_retries(apps: Any, schema_editor: Any) -> None:
-    """Replays each session's refunds by the rule of `refunds._count_as_retry`."""
+    """Replays each session's refunds by the rule of `debts.count_new_refund`."""
     sessions = apps.get_model("payment_sessions", "Session").objects
     legs = apps.get_model("payment_sessions", "Leg").objects
     parts = apps.get_model("payment_sessions", "RefundPart").objects

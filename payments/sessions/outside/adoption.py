@@ -20,7 +20,7 @@ from payments.events import history
 from payments.providers import discrepancies, movements, restored
 from payments.providers.contract import Driver, Garbled, Movement, MovementType, Payment
 from payments.providers.work import Action
-from payments.sessions import calls, loading, progress, takings
+from payments.sessions import calls, late_payments, loading, progress, takings
 from payments.sessions.capturing import captures
 from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
 from payments.sessions.models.legs import LegPayload, Taking
@@ -118,12 +118,14 @@ def _adopt(unit: Unit, session: Session, leg: Leg, differences: list[Difference]
         else:
             known = record if isinstance(record, Dispute) else None
             disputes.adopt(unit, session, leg, known, comparison.as_dispute(movement))
+    leg.read_after_answer |= bool(unfit)  # A call of ours may yet tell what makes it fit.
     shown = [_report(unit, session, leg, leg.id, *each) for each in unfit]
     discrepancies.close_others(unit, subject=session.id, about=leg.id, keeping=shown)
 
 
 def _capture(unit: Unit, session: Session, leg: Leg, capture: Movement) -> None:
     """An outside capture pays the session only if that was waiting for a manual capture."""
+    late_payments.stop_asking(unit, leg)
     held, key = leg.amount, calls.key(Action.AUTHORIZE_PSP, leg)
     taking = Taking(key=key, amount=capture.amount, reference=capture.reference)
     takings.record_capture(unit, session, leg, taking, final=capture.final, outside=True)
@@ -149,6 +151,7 @@ def _capture(unit: Unit, session: Session, leg: Leg, capture: Movement) -> None:
 
 
 def _release(unit: Unit, session: Session, leg: Leg) -> None:
+    late_payments.stop_asking(unit, leg)
     _end_refused_release(unit, session, leg)
     if leg.amount_releasing:
         leg.amount_releasing = 0

@@ -12,7 +12,7 @@ from payments.events import history
 from payments.sessions import events, progress
 from payments.sessions.models import Dispute, Leg, Session
 from payments.sessions.outside import by_hand, reads
-from payments.sessions.refunding import failed_refunds
+from payments.sessions.refunding import debts
 
 Status = Dispute.Status
 _DECISIONS = {Status.WON: events.DISPUTE_WON, Status.LOST: events.DISPUTE_LOST}
@@ -119,7 +119,7 @@ def _update(
         fields.pop("reason", None)  # Or the provider's next word on it would bring it back.
     is_news = any(getattr(dispute, name) != fields[name] for name in _SHOWN if name in fields)
     if status != dispute.status or fields.get("amount", dispute.amount) != dispute.amount:
-        failed_refunds.uncover(unit, dispute)
+        debts.uncover(unit, dispute)
     for name, value in fields.items():
         setattr(dispute, name, value)
     if status != dispute.status:

@@ -4,6 +4,7 @@ from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base import money
 from payments.base.errors import Code, Refusal, not_found
+from payments.events import history
 from payments.providers.contract import Answer, Movement, Status
 from payments.sessions import progress, takings
 from payments.sessions.models import Leg, Refund, RefundPart, Session
@@ -25,7 +26,8 @@ def adopt(
     else:
         part = unit.track(known)
         part.adopted_from = part.adopted_from and Source.PROVIDER
-    part.provider_reference = movement.reference
+    refund = unit.lock_one(Refund, part.refund_id)
+    history.amend(part, within=refund, provider_reference=movement.reference)
     if movement.status not in (STATUS_OF_PART[part.status], Status.PENDING):
         answer = Answer(Status(movement.status), movement.reference, code=movement.reason)
         refunds.record(unit, session, leg, part.refund_id, answer)

@@ -18,7 +18,7 @@ from payments.providers.models import Provider
 from payments.sessions import calls, events, takings
 from payments.sessions.models import Leg, Refund, RefundPart, Session
 from payments.sessions.models.refunds import ORIGINAL
-from payments.sessions.refunding import disabled_cards, store_credit
+from payments.sessions.refunding import debts, disabled_cards, store_credit
 from payments.sessions.refunding.allocation import Allocation, Rule, Share, nearest_amounts, share
 from payments.sessions.shares import clawbacks, payers
 
@@ -127,7 +127,6 @@ def create(unit: Unit, session: Session, shares: list[Share], **fields: Any) -> 
     )
     refund.parts = []
     session.version += 1
-    _count_as_retry(unit, session, [share for share in shares if not share.leg.removed])
     history.create(unit, refund, reason=refund.reason or "")
     for leg, amount in shares:
         part = RefundPart(
@@ -136,6 +135,7 @@ def create(unit: Unit, session: Session, shares: list[Share], **fields: Any) -> 
         refund.parts.append(part)
         history.create(unit, part, within=refund)
         leg.amount_refunding += amount
+    debts.count_new_refund(unit, session, [share for share in shares if not share.leg.removed])
     return refund
 
 
@@ -149,7 +149,7 @@ def record(
     refund = unit.lock_one(Refund, refund_id)
     refund.parts = [unit.track(part) for part in refund.parts]
     (part,) = [part for part in refund.parts if key in ("", part.key)]
-    part.provider_reference = answer.reference or None
+    history.amend(part, within=refund, provider_reference=answer.reference or None)
     if answer.status not in (Status.SUCCEEDED, Status.DECLINED):
         return
     refunded_before, to_undo_before = leg.amount_refunded, leg.amount_to_undo
@@ -192,7 +192,7 @@ def _succeed_at_once(unit: Unit, session: Session, refund: Refund, legs: list[Le
 
 def withdraw_excess(unit: Unit, session: Session) -> None:
     """Fails the unsent parts that a dispute or an outside refund has left no room for."""
-    legs = {leg.id: leg for leg in session.live_legs if _excess(session, leg)}
+    legs = {leg.id: leg for leg in session.live_legs if excess(session, leg)}
     if not legs:
         return
     unit.write()
@@ -201,14 +201,14 @@ def withdraw_excess(unit: Unit, session: Session) -> None:
     )
     for part in map(unit.track, reversed(pending)):
         leg = legs[part.leg_id]
-        if (excess := _excess(session, leg)) and entries.withdraw(unit, part.key):
+        if (beyond := excess(session, leg)) and entries.withdraw(unit, part.key):
             refused = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
             record(unit, session, leg, part.refund_id, refused, key=part.key)
             # A dispute may be won, so it makes nothing good before it is lost.
-            part.amount_made_good = min(part.amount, max(0, excess - session.amount_disputed))
+            part.amount_made_good = min(part.amount, max(0, beyond - session.amount_disputed))
 
 
-def _excess(session: Session, leg: Leg) -> int:
+def excess(session: Session, leg: Leg) -> int:
     """How far pending refunds would overpay the leg or its session, if the leg has any."""
     if not leg.amount_refunding:
         return 0
@@ -220,41 +220,6 @@ def _excess(session: Session, leg: Leg) -> int:
 def _rule(provider: Provider, currency: str) -> Rule:
     driver = drivers.of(provider)
     return Rule(step=driver.amount_step(currency), minimum=driver.smallest_refund)
-
-
-def failed_parts(session: Session) -> list[RefundPart]:
-    """The parts whose money the shopper still lacks, oldest first."""
-    failed = rows.select(
-        RefundPart, leg_id=[leg.id for leg in session.legs], status=RefundPart.Status.FAILED
-    )
-    return sorted((part for part in failed if part.amount_owed), key=lambda part: part.id)
-
-
-def _count_as_retry(unit: Unit, session: Session, shares: list[Share]) -> None:
-    """A refund for exactly what failed before is taken for its retry, and makes it good.
-
-    One for another amount may be for something else, so the failure stays owed, as far as that much
-    is left to refund, disputes aside. If a retry fails too, its own parts are owed instead: nothing
-    counts twice.
-    """
-    legs, amount = {leg.id for leg, _ in shares}, sum(amount for _, amount in shares)
-    failed = [unit.track(part) for part in failed_parts(session)]
-    failed.sort(key=lambda part: part.leg_id not in legs)
-    by_refund = [[p for p in failed if p.refund_id == part.refund_id] for part in failed]
-    for parts in [failed, *by_refund, *([part] for part in failed)]:
-        if sum(part.amount_owed for part in parts) == amount:
-            _make_good(parts, amount)
-            break
-    pending = sum(leg.amount_refunding for leg in session.live_legs)
-    left = max(0, session.amount_kept + session.amount_disputed - pending - amount)
-    _make_good(failed, sum(part.amount_owed for part in failed) - left)
-
-
-def _make_good(parts: list[RefundPart], amount: int) -> None:
-    for part in parts:
-        covered = max(0, min(part.amount_owed, amount))
-        part.amount_made_good += covered
-        amount -= covered
 
 
 def _restate_refund(unit: Unit, session: Session, refund: Refund, changed: RefundPart) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base import money
+from payments.events import history
 from payments.ledger import accounts, transfers
 from payments.ledger.models import Account, Kind, Purpose, Transfer
 from payments.ledger.transfers import Checks, Move
@@ -64,7 +65,7 @@ def follow(unit: Unit, session: Session) -> None:
     if undone or missing > 0 or _to_post(standing, causes):
         transfers.lock(unit, (split["account"] for split in session.splits))
         for clawback in undone:
-            _restore(unit, clawback, has_failed=causes[clawback.cause].has_failed)
+            _restore(unit, clawback, causes[clawback.cause])
         standing += _take_missing(unit, session, missing, causes.values(), standing)
         for clawback in _to_post(standing, causes):
             _post(unit, clawback)
@@ -139,9 +140,7 @@ def _take(
         payer, moves = unit.lock_one(Account, account), [Move(funding, amount, cause.purpose)]
         reservation = transfers.reserve(unit, payer, moves, source=cause.source, checks=checks)
         reserved[account] = reservation.transfers[0].id
-    if cause.purpose == Purpose.REFUND and cause.source != session.id:
-        refund = unit.lock_one(Refund, cause.source)
-        refund.splits = dict(Counter(refund.splits) + Counter(of_wallets(shares)))
+    _show_on_refund(unit, session.id, cause, of_wallets(shares))
     return [
         unit.create(
             Clawback,
@@ -158,6 +157,12 @@ def _take(
     ]
 
 
+def _show_on_refund(unit: Unit, session_id: str, cause: _Cause, more: dict[str, int]) -> None:
+    if cause.purpose == Purpose.REFUND and cause.source != session_id:
+        refund = unit.lock_one(Refund, cause.source)
+        history.amend(refund, splits=dict(Counter(refund.splits) + Counter(more)))
+
+
 def _to_post(standing: list[Clawback], causes: dict[str, _Cause]) -> list[Clawback]:
     return [c for c in standing if c.state == State.RESERVED and not causes[c.cause].is_pending]
 
@@ -168,8 +173,10 @@ def _post(unit: Unit, clawback: Clawback) -> None:
         transfers.post(unit, [unit.lock_one(Transfer, clawback.transfer_id)])
 
 
-def _restore(unit: Unit, clawback: Clawback, *, has_failed: bool) -> None:
-    if clawback.state == State.RESERVED and not has_failed:
+def _restore(unit: Unit, clawback: Clawback, cause: _Cause) -> None:
+    if clawback.account_id and not cause.has_failed:  # One that failed shows what it had taken.
+        _show_on_refund(unit, clawback.session_id, cause, {clawback.account_id: -clawback.amount})
+    if clawback.state == State.RESERVED and not cause.has_failed:
         _post(unit, clawback)  # The ledger voids only for a source that has failed.
     if clawback.transfer_id:
         transfer = unit.lock_one(Transfer, clawback.transfer_id)

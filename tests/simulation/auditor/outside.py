@@ -97,7 +97,7 @@ def _totals(evidence, session, announced):
     if session["amount_refundable"] != max(0, kept):
         yield f"shows {session['amount_refundable']} refundable, but the books keep {kept}"
     its = [it for it in evidence.chargebacks if it.payment in payments]
-    room = max(0, kept + sum(it.amount for it in its if it.status == "open"))
+    room = max(0, sum(left.values()) + sum(it.amount for it in its if it.status == "open"))
     if (owed := evidence.owed.get(session["id"], 0)) > room:
         yield f"owes {owed} for failed refunds, but at most {room} can ever be refunded"
     if (offer := evidence.offers.get(session["id"])) is not None:

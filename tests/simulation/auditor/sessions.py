@@ -131,12 +131,9 @@ def _captured_unseen(evidence, session):
     legs = [leg for leg in session["legs"] if leg["status"].startswith("CANCEL")]
     seen, unseen = {leg["provider_reference"]: leg["amount"] for leg in legs}, 0
     for hold in evidence.payments(session["reference"]):
-        captures = hold.followed_by("capture")
-        if hold.reference not in seen:
-            unseen += sum(it.amount for it in captures if it.outside)
-        else:  # A hold that stays open can be captured again.
-            later = sum(it.amount for it in captures[1:] if it.outside)
-            unseen += max(0, min(later, hold.charged - seen[hold.reference]))
+        # A hold can have several captures, and any of them can be garbled for a while.
+        outside = sum(it.amount for it in hold.followed_by("capture") if it.outside)
+        unseen += max(0, min(outside, hold.charged - seen.get(hold.reference, 0)))
     return unseen
 
 

@@ -1,0 +1,92 @@
+"""What a shopper is still owed of the refunds that failed. The session is locked.
+
+It is never more than could be refunded. What a later refund takes of that room is made good for
+ever, since that refund is owed in its turn if it fails. What a lost dispute takes is made good
+only while it stays lost.
+"""
+
+from outbox.db import rows
+from outbox.db.units import Unit
+from payments.sessions.models import Dispute, Leg, RefundPart, Session
+from payments.sessions.refunding.allocation import Share
+
+
+def failed_parts(session: Session) -> list[RefundPart]:
+    """The parts whose money the shopper still lacks, oldest first."""
+    failed = rows.select(
+        RefundPart, leg_id=[leg.id for leg in session.legs], status=RefundPart.Status.FAILED
+    )
+    return sorted((part for part in failed if part.amount_owed), key=lambda part: part.id)
+
+
+def count_new_refund(unit: Unit, session: Session, shares: list[Share]) -> None:
+    """A refund for exactly what failed before is taken for its retry, and makes it good.
+
+    One for another amount may be for something else, so the failure stays owed, as far as there is
+    room. The shares are reserved already.
+    """
+    legs, amount = {leg.id for leg, _ in shares}, sum(amount for _, amount in shares)
+    failed = [unit.track(part) for part in failed_parts(session)]
+    failed.sort(key=lambda part: part.leg_id not in legs)
+    by_refund = [[p for p in failed if p.refund_id == part.refund_id] for part in failed]
+    for parts in [failed, *by_refund, *([part] for part in failed)]:
+        if sum(part.amount_owed for part in parts) == amount:
+            _make_good(parts, amount)
+            break
+    _cover_by_refunds(session, failed)
+
+
+def follow(unit: Unit, session: Session) -> None:
+    """After any change to a paid session. It does nothing if nothing has changed."""
+    unit.write()
+    if failed := [unit.track(part) for part in failed_parts(session)]:
+        with_room = {leg.id for leg in session.live_legs if leg.amount_refundable}
+        _cover_by_refunds(session, sorted(failed, key=lambda part: part.leg_id in with_room))
+        _cover_by_lost_disputes(unit, session, failed)
+
+
+def uncover(unit: Unit, dispute: Dispute) -> None:
+    """The dispute's outcome or amount has changed, so what it covered is owed again."""
+    if dispute.made_good:
+        for part in map(unit.track, rows.select(RefundPart, id=list(dispute.made_good))):
+            part.amount_made_good -= dispute.made_good[part.id]
+        dispute.made_good = {}
+
+
+def _cover_by_refunds(session: Session, parts: list[RefundPart]) -> None:
+    room = sum(
+        leg.amount_captured - leg.amount_given_back + leg.amount_disputed - leg.amount_refunding
+        for leg in session.live_legs
+    )
+    _make_good(parts, sum(part.amount_owed for part in parts) - room)
+
+
+def _cover_by_lost_disputes(unit: Unit, session: Session, parts: list[RefundPart]) -> None:
+    """What a chargeback gave the shopper for good is not owed. An open one may still be won."""
+    disputes = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
+    for dispute in (unit.track(d) for d in disputes if d.status == Dispute.Status.LOST):
+        for part in sorted(parts, key=lambda part: part.leg_id != dispute.leg_id):
+            excess = _beyond(session.amount_kept, session.live_legs, parts, disputes)
+            for leg in session.live_legs:
+                if leg.id == part.leg_id == dispute.leg_id:
+                    kept = leg.amount_captured - leg.amount_given_back
+                    excess = max(excess, _beyond(kept, [leg], parts, disputes))
+            unused = dispute.amount - sum(dispute.made_good.values())
+            if (covered := min(part.amount_owed, unused, excess)) > 0:
+                part.amount_made_good += covered
+                dispute.made_good[part.id] = dispute.made_good.get(part.id, 0) + covered
+
+
+def _make_good(parts: list[RefundPart], amount: int) -> None:
+    for part in parts:
+        covered = max(0, min(part.amount_owed, amount))
+        part.amount_made_good += covered
+        amount -= covered
+
+
+def _beyond(kept: int, legs: list[Leg], parts: list[RefundPart], disputes: list[Dispute]) -> int:
+    """How much more these legs are owed than they could refund, were their open disputes won."""
+    ids = {leg.id for leg in legs}
+    room = kept - sum(leg.amount_refunding for leg in legs)
+    room += sum(d.amount_withheld for d in disputes if d.leg_id in ids and d.is_undecided)
+    return sum(part.amount_owed for part in parts if part.leg_id in ids) - room
