@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from datetime import datetime
 from functools import partial
-from itertools import chain
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -84,7 +83,7 @@ def run(say: Callable[[str], object], *, since: datetime | None = None) -> int:
             problem = f"the database may have gone back in time ({change}): run `recover`"
             say(f"BREACH  {Promise.UNKNOWN_IS_NOT_FAILED}: {problem}.")
             breaches += 1
-        for sql in _find("UNFINISHED"):
+        for sql in discovery.gather("audit", "UNFINISHED"):
             for (line,) in _rows(sql):
                 say(line)
         for check, name, problem in find_breaches(since, helper):
@@ -97,7 +96,7 @@ def find_breaches(
     since: datetime | None, helper: _Helper | None = None
 ) -> Iterator[tuple[Check, str, str]]:
     """With `since`, the caller's transaction sees only the extracts from then on."""
-    for check in _find("CHECKS"):
+    for check in discovery.gather("audit", "CHECKS"):
         if check.whole_tables or not since:
             yield from _run_check(check, for_period(check.sql, since))
     if not since:
@@ -121,16 +120,13 @@ def _tune(since: datetime | None) -> None:
 
 
 def _checks_of_extracts() -> list[Check]:
-    return extracts.grouped(check for check in _find("CHECKS") if not check.whole_tables)
+    checks = discovery.gather("audit", "CHECKS")
+    return extracts.grouped(check for check in checks if not check.whole_tables)
 
 
 def _run_check(check: Check, sql: str) -> Iterator[tuple[Check, str, str]]:
     for name, *values in _rows(sql):
         yield check, name, check.problem.format(*values)
-
-
-def _find(name: str) -> list[Any]:
-    return list(chain(*discovery.find("audit", name)))
 
 
 def _rows(sql: str) -> Iterator[tuple[Any, ...]]:

@@ -12,3 +12,8 @@ def find(module: str, name: str) -> list[Any]:
     having = [app for app in apps.get_app_configs() if module_has_submodule(app.module, module)]
     modules = [import_module(f"{app.name}.{module}") for app in having]
     return [getattr(each, name) for each in modules if hasattr(each, name)]
+
+
+def gather(module: str, name: str) -> list[Any]:
+    """The same, for a name under which each app has a list: all of them in one."""
+    return [item for items in find(module, name) for item in items]

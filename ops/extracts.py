@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
-from itertools import chain
 from typing import IO
 
 from django.db import connection
@@ -86,7 +85,7 @@ def grouped(checks: Iterable[Check]) -> list[Check]:
 
 @cache
 def _all() -> list[Extract]:
-    return list(chain(*discovery.find("audit", "EXTRACTS")))
+    return discovery.gather("audit", "EXTRACTS")
 
 
 @cache
@@ -95,7 +94,7 @@ def _words(sql: str) -> set[str]:
 
 
 def _columns(table: str) -> str:
-    checks = chain(*discovery.find("audit", "CHECKS"))
+    checks = discovery.gather("audit", "CHECKS")
     queries = [it.sql for it in checks if not it.whole_tables] + [it.owners for it in _all()]
     named = set[str]().union(*(_words(sql) for sql in queries if table in _words(sql)))
     with connection.cursor() as cursor:
@@ -104,7 +103,7 @@ def _columns(table: str) -> str:
 
 
 def _touched_subjects() -> str:
-    changed = " UNION ALL ".join(chain(*discovery.find("audit", "CHANGED")))
+    changed = " UNION ALL ".join(discovery.gather("audit", "CHANGED"))
     return f"SELECT DISTINCT id FROM ({changed}) changed(id)"
 
 
@@ -112,7 +111,7 @@ def _with_their_families() -> str:
     """A change to a parent or to one of its children brings in all of them."""
     children = " UNION ALL ".join(
         f"SELECT id, {parent} FROM {table} WHERE {parent} IS NOT NULL"
-        for table, parent in chain(*discovery.find("audit", "CHILDREN"))
+        for table, parent in discovery.gather("audit", "CHILDREN")
     )
     return f"""
         WITH children(id, parent) AS NOT MATERIALIZED ({children}), parents AS (

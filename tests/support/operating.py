@@ -1,7 +1,6 @@
 """An operator's commands, run in this process."""
 
 import io
-from itertools import chain
 from typing import NamedTuple
 
 from django.core.management import CommandError, call_command
@@ -42,7 +41,7 @@ def found_after(damage, *, since=None):
     with connection.cursor() as cursor:
         cursor.execute(f"BEGIN; SET LOCAL session_replication_role = replica; {damage}")
         try:
-            found = {check: [] for check in chain(*discovery.find("audit", "CHECKS"))}
+            found = {check: [] for check in discovery.gather("audit", "CHECKS")}
             for check, _, problem in audit.find_breaches(since):
                 found[check].append(problem)
             return found
