@@ -46,7 +46,7 @@ def _ask_again(unit: Unit, session: Session, leg: Leg, release: Entry) -> bool:
     authorization = unit.lock_one(Entry, key)
     authorization.reopen()
     authorization.due_at, unit.made_work_due = unit.now, True
-    leg.awaiting = Action.AUTHORIZE_PSP
+    leg.awaiting, leg.read_after_answer = Action.AUTHORIZE_PSP, True
     session.version += 1
     release.end(State.REPLACED, unit.now)
     return True

@@ -102,6 +102,17 @@ def test_what_is_heard_of_a_late_payment_before_it_is_known_counts(shop, sandbox
     assert_in_order()
 
 
+def test_a_dispute_of_a_late_payment_counts_although_nobody_told_of_it(shop, sandbox):
+    session = shop.pay(PAGE)
+    drain()
+    page = shop.reload(session)["next_action"]["url"]
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    sandbox.books.choose_card(page, "card_ideal")
+    sandbox.books.outside.dispute(key_of(session), 4000)
+    drain()
+    assert (sandbox.books.refunded(), shop.reload(session)["amount_disputed"]) == (6000, 4000)
+
+
 def test_a_dispute_counts_even_if_it_is_heard_while_the_release_stands_refused(shop, sandbox, hear):
     session = shop.pay(PAGE)
     drain()

@@ -10,7 +10,7 @@ from outbox.db import units
 from outbox.models import Entry, State
 from outbox.worker import calling, recording
 from payments.providers import movements, resolutions
-from payments.providers.contract import Garbled, MovementType
+from payments.providers.contract import Garbled, Movement, MovementType
 from payments.providers.models import Discrepancy
 from payments.sessions import expiry
 from payments.sessions.outside import reads
@@ -46,6 +46,17 @@ def test_a_hold_that_ends_rolls_the_session_back_at_once(shop, sandbox, clock, h
     assert outcome(shop, sandbox, held) == ("FAILED", 0, 0)
     session = shop.reload(held)
     assert session["failure_code"] == session["legs"][1]["failure_code"] == "hold_expired"
+
+
+def test_a_capture_that_is_listed_after_the_end_of_its_hold_is_shown_to_finance(
+    shop, sandbox, held, hear
+):
+    sandbox.books.lapse(key_of(held))
+    assert hear(held)["legs"][1]["status"] == "FAILED"
+    late = Movement(type=MovementType.CAPTURE, reference="late", amount=7000)
+    with patch.object(movements, "read", lambda driver, payment: [late]):
+        hear(held)
+    assert Discrepancy.objects.get().detail.endswith("is of a hold that had ended.")
 
 
 @pytest.mark.parametrize("amount", [7000, 5000])

@@ -101,6 +101,9 @@ class _Comparison:
         if not done:
             yield from self._compare_release()
             return
+        if leg.status == Leg.Status.FAILED:
+            yield from (self._say(Kind.UNFIT, m, "is of a hold that had ended") for m in done)
+            return
         if leg.recorded_captures or not all(capture.final for capture in done):
             yield from self._compare_captures(done)
             return
@@ -151,7 +154,7 @@ class _Comparison:
             return
         is_unclear = any(isinstance(movement, Garbled) for movement in self.movements)
         if is_unclear and self.leg.status == Leg.Status.HELD and not self.leg.has_paid:
-            return  # That may be a capture, and a leg that has lost its hold is never read again.
+            return  # That may be a capture, which a leg that has lost its hold cannot adopt.
         if self.leg.has_paid and not (self.leg.amount_held or self.leg.amount_releasing):
             if not self.leg.recorded_captures:  # Otherwise it ended what the captures had left.
                 yield self._say(Kind.UNFIT, ended[0], "is of a hold that is on record as captured")

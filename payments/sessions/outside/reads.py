@@ -45,7 +45,8 @@ def queue(unit: Unit, session: Session, leg: Leg, *, reason: str = "reconcile") 
 
 def is_readable(leg: Leg) -> bool:
     """Whether it has held or taken money outside Paykeel."""
-    return (leg.has_paid or leg.status in _HAS_HELD) and leg.provider_name != Provider.HOUSE
+    has_held = leg.status in _HAS_HELD or leg.hold_expires_at is not None
+    return (leg.has_paid or has_held) and leg.provider_name != Provider.HOUSE
 
 
 def on_changes(unit: Unit, provider: Provider, changes: Sequence[Change], from_feed: bool) -> None:
