@@ -83,6 +83,7 @@ def record_capture(unit: Unit, session: Session, leg: Leg, entry: Entry, answer:
         takings.record_capture(unit, session, leg, capture, final=asked.final)
     elif answer.status is Status.DECLINED:
         _note_decline(leg, answer)  # It stays HELD, since the hold still has to be released.
+        session.version += 1
 
 
 def record_release(unit: Unit, session: Session, leg: Leg, answer: Answer) -> None:

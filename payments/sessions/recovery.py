@@ -83,7 +83,9 @@ def _step(inquiry: Inquiry) -> bool:
         except Refusal as refusal:
             inquiry.report(f"it went further than its known legs allow. {refusal.detail}")
         inquiry.record(unit, news)
-    return session.version != before.version
+        has_moved = session.version != before.version
+        session.version += not has_moved and session.expires_at != before.expires_at
+    return has_moved
 
 
 def _gather(inquiry: Inquiry, session: Session) -> Evidence:

@@ -36,7 +36,8 @@ def undo_removed_legs(unit: Unit, session: Session) -> None:
         elif leg.amount_unused:
             _send_what_is_owed(unit, session, leg, reason)
         owed += leg.amount_to_return
-    was_owed, session.amount_to_return = session.amount_to_return, owed
+    was_owed = session.amount_to_return
+    history.amend(session, amount_to_return=owed)
     session.owed_since = (session.owed_since or unit.now) if owed else None
     if was_owed and not owed:
         history.announce(unit, events.FUNDS_RETURNED, session)

@@ -70,6 +70,19 @@ def test_an_open_dispute_covers_nothing(shop, sandbox, paid, hear, failure, deci
     assert lacking() == owed
 
 
+def test_failures_that_keep_coming_are_not_owed_beyond_a_lost_dispute(shop, sandbox, hear):
+    paid = shop.pay(card())
+    drain()
+    outside = sandbox.books.outside
+    outside.update_dispute(outside.dispute(key_of(paid)).reference, "lost")
+    for amount in (7000, 6000):
+        refund = outside.refund(key_of(paid), amount)
+        hear(paid)
+        sandbox.books.take_back(refund.reference)
+        hear(paid)
+        assert lacking() == 0
+
+
 def test_audit_lists_an_overpayment_until_finance_closes_it(shop, sandbox, paid, hear):
     sandbox.books.outside.dispute(key_of(paid), 11000)
     hear(paid)

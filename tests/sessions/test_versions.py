@@ -1,7 +1,9 @@
 """A merchant keeps the copy with the highest `version`, so whatever it is shown raises that."""
 
 import pytest
+from django.utils import timezone
 
+from outbox.models import Entry
 from tests.support.driving import drain
 from tests.support.outside import key_of
 from tests.support.parcels import Order
@@ -38,6 +40,17 @@ def test_the_splits_that_an_outside_refund_takes_once_the_session_is_paid(
     order.ship(7000 + 3000, final=True)
     after = shop.reload(before)
     assert (before["splits"], after["splits"][0]["amount"]) == ([], 500)
+    assert after["version"] > before["version"]
+
+
+def test_a_declined_part_of_a_capture_whose_other_part_is_pending(shop, sandbox):
+    order = Order(shop, card("card_capture_declined", amount=4000), card())
+    sandbox.faults.add("drop_before", on="capture", times=2)
+    before = order.ship(10000, final=True)
+    Entry.objects.filter(key=f"capture:{before['legs'][0]['id']}").update(due_at=timezone.now())
+    drain()
+    after = order.now
+    assert (after["status"], after["legs"][0]["failure_code"]) == ("PROCESSING", "declined")
     assert after["version"] > before["version"]
 
 

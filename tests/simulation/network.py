@@ -29,6 +29,8 @@ class Network:
             return self._carry(headers["webhook-id"], lambda: host.receive(headers, body))
         if path == "/operations":
             host.sent.add(orjson.loads(body)["key"])
+        elif path.startswith("/operations/"):  # Its worker may have died first, unknown to all.
+            host.sent.add(path.removeprefix("/operations/"))
         if world.fault("provider refuses connections", 0.01):
             host.refuses_until = world.now + world.span(1, 10 * MINUTE)
         if host.refuses_until > world.now:
@@ -41,7 +43,6 @@ class Network:
             return self._carry(f"feed of {name}", lambda: host.listing.changes(cursor))
         if method == "GET":
             key = path.removeprefix("/operations/")
-            host.sent.add(key)  # Its worker may have died first, which nobody can know.
             reply = self._carry(key, lambda: host.look_up(key))
             if world.fault("worker freezes between look-up and send", 0.002):
                 world.pass_time(world.span(10, 3 * MINUTE))

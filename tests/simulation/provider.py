@@ -79,8 +79,7 @@ class Provider:
         operation = self._by_key[key]
         operation.amount = operation.request["amount"]
         self.listing.feed.append((operation.payment.key, None))
-        outside = [it for it in operation.followers if it.outside and it.type == "refund"]
-        standing = [it for it in outside if it.status != "declined"]
+        standing = [it for it in operation.followed_by("refund") if it.outside]
         excess = sum(it.amount for it in standing) - operation.amount
         if excess > 0 and not self.reports:
             # Staff had refunded the surplus too. It cannot go back twice, nor be entered by hand.

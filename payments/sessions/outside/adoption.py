@@ -53,7 +53,7 @@ class ReadHandler(handlers.Handler[Session]):
         records = leg_records.load(session, leg)
         if is_current := records.state == reading.state:
             _adopt(unit, session, leg, comparison.compare(records, reading.movements))
-            _stop_waiting(leg)
+            _stop_waiting(session, leg)
             progress.advance(unit, session)
             entry.due_at = _next_read(unit, leg)
         if entry.hinted or not is_current:
@@ -76,7 +76,7 @@ class ReadHandler(handlers.Handler[Session]):
             raise NotApplicable("An outside refund is pending, and only this read can end it.")
         detail = "Its movements could not be read, and the read was discarded. Run `reconcile`."
         _report(unit, subject, leg, leg.id, "", detail)
-        _stop_waiting(leg)
+        _stop_waiting(subject, leg)
         progress.advance(unit, subject)
 
     def moves_money(self, entry: Entry) -> bool:
@@ -171,12 +171,12 @@ def _end_refused_release(unit: Unit, session: Session, leg: Leg) -> None:
             entry.end(State.REPLACED, unit.now)
 
 
-def _stop_waiting(leg: Leg) -> None:
+def _stop_waiting(session: Session, leg: Leg) -> None:
     """If our capture was refused as already made, and none was found, it is a decline after all."""
     if leg.awaiting == movements.ACTION:
         leg.awaiting = ""
         if not leg.captured_at_once:
-            leg.failure_code = Failure.DECLINED
+            history.amend(leg, within=session, failure_code=Failure.DECLINED)
 
 
 def _look_up_again(unit: Unit, finished: Entry) -> bool:

@@ -40,9 +40,15 @@ def follow(unit: Unit, session: Session) -> None:
     """After any change to a paid session. It does nothing if nothing has changed."""
     unit.write()
     if failed := [unit.track(part) for part in failed_parts(session)]:
+        found = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
+        disputes = [unit.track(dispute) for dispute in found]
         with_room = {leg.id for leg in session.live_legs if leg.amount_refundable}
-        _cover_by_refunds(session, sorted(failed, key=lambda part: part.leg_id in with_room))
-        _cover_by_lost_disputes(unit, session, failed)
+        _cover_by_refunds(
+            session,
+            sorted(failed, key=lambda part: part.leg_id in with_room),
+            beside=sum(sum(dispute.made_good.values()) for dispute in disputes),
+        )
+        _cover_by_lost_disputes(session, failed, disputes)
 
 
 def uncover(unit: Unit, dispute: Dispute) -> None:
@@ -53,18 +59,20 @@ def uncover(unit: Unit, dispute: Dispute) -> None:
         dispute.made_good = {}
 
 
-def _cover_by_refunds(session: Session, parts: list[RefundPart]) -> None:
+def _cover_by_refunds(session: Session, parts: list[RefundPart], *, beside: int = 0) -> None:
+    """Leaves what would fit were all disputes won, `beside` what would then be owed again."""
     room = sum(
         leg.amount_captured - leg.amount_given_back + leg.amount_disputed - leg.amount_refunding
         for leg in session.live_legs
     )
-    _make_good(parts, sum(part.amount_owed for part in parts) - room)
+    _make_good(parts, sum(part.amount_owed for part in parts) + beside - room)
 
 
-def _cover_by_lost_disputes(unit: Unit, session: Session, parts: list[RefundPart]) -> None:
+def _cover_by_lost_disputes(
+    session: Session, parts: list[RefundPart], disputes: list[Dispute]
+) -> None:
     """What a chargeback gave the shopper for good is not owed. An open one may still be won."""
-    disputes = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
-    for dispute in (unit.track(d) for d in disputes if d.status == Dispute.Status.LOST):
+    for dispute in (d for d in disputes if d.status == Dispute.Status.LOST):
         for part in sorted(parts, key=lambda part: part.leg_id != dispute.leg_id):
             excess = _beyond(session.amount_kept, session.live_legs, parts, disputes)
             for leg in session.live_legs:
