@@ -130,8 +130,8 @@ def _follow(inquiry: Inquiry, session: Session, leg: Leg, evidence: Evidence) ->
         elif not leg.is_taken:
             evidence.paid_at_once.append(leg)
         return
-    if leg.is_card and leg.is_taken and session.has_captures:
-        return  # An earlier capture used it up, and nothing can follow but a refund.
+    if leg.is_card and (leg.is_taken or leg.awaiting == Action.CAPTURE_PSP):
+        return  # Its capture is on record, so it shows no lost request.
     if leg.amount_held:
         original |= {"amount": leg.amount_held, "captured_before": leg.amount_taken}
     if leg.multi_capture and session.status == Session.Status.AUTHORIZED:

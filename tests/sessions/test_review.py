@@ -1,0 +1,57 @@
+"""A failover that loses nothing, and what meets its hold."""
+
+from datetime import timedelta
+
+import pytest
+
+from ops import sweeps
+from ops.recovery import runner
+from outbox.db import units
+from payments.providers import lookups, restored
+from tests.support.driving import drain
+from tests.support.operating import breaches, run
+from tests.support.outside import key_of
+from tests.support.parcels import Order, books
+from tests.support.shop import card, gift
+from tests.support.splits import splits
+from tests.support.staff import Staff
+
+
+def fail_over():
+    """Returns what the look-ups have to say."""
+    with units.begin("test"):
+        runner.hold_unfinished()
+    client, hold = lookups.Client(rate=10_000), timedelta(seconds=60)
+    return list(runner.look_up_all(client, hold=hold, debited={}, progress=lambda _: None))
+
+
+def in_review(shop, *cards, **terms):
+    """An order that was collecting at a failover, and whose cards have been held since."""
+    order = Order.__new__(Order)
+    order.shop, order.session = shop, shop.session(gift(amount=3000), capture="manual", **terms)
+    order.path = f"/v1/sessions/{order.session['id']}"
+    drain()
+    fail_over()
+    pay(order, *cards)
+    assert (order.now["status"], restored.stage(order.session["id"])) == ("AUTHORIZED", "REVIEW")
+    return order
+
+
+def pay(order, *legs, submit=True):
+    for leg in legs:
+        order.shop.post(f"{order.path}/legs", leg)
+    if submit:
+        order.shop.post(f"{order.path}/submit")
+    drain()
+
+
+@pytest.mark.parametrize("submit", [True, False])
+def test_a_capture_on_record_is_not_taken_for_a_lost_one(shop, sandbox, submit):
+    order = in_review(shop, card(amount=4000), card("card_capture_declined", amount=3000))
+    assert order.ship(10000, final=True)["status"] == "COLLECTING"
+    pay(order, card("card_ok_b", amount=3000), submit=submit)
+    before = order.now["status"], books(sandbox)
+
+    assert not [line for line in fail_over() if "could not be looked up" in line]
+    drain()
+    assert (order.now["status"], books(sandbox), breaches()) == (*before, [])
