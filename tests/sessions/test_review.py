@@ -55,3 +55,14 @@ def test_a_capture_on_record_is_not_taken_for_a_lost_one(shop, sandbox, submit):
     assert not [line for line in fail_over() if "could not be looked up" in line]
     drain()
     assert (order.now["status"], books(sandbox), breaches()) == (*before, [])
+
+
+def test_new_splits_are_not_scaled_by_the_total_of_a_declined_capture(shop, sandbox, wallets):
+    ada = wallets.open()
+    order = in_review(shop, card("card_capture_declined", amount=7000))
+    assert order.ship(5000, final=True, splits=splits({ada: 4500}))["status"] == "COLLECTING"
+    shop.ok("PATCH", order.path, {"splits": splits({ada: 9000})})
+    pay(order, card(amount=7000))
+
+    assert order.ship(5000, final=True)["status"] == "COMPLETED"
+    assert (sandbox.books.taken(), wallets.balance(ada), breaches()) == (5000, 4500, [])

@@ -18,6 +18,7 @@ def change(unit: Unit, session: Session, amounts: Mapping[str, int] | None) -> N
     """Sets the splits, by account id, before it is submitted. None keeps them for a new amount."""
     if amounts is not None:
         _set(session, amounts)
+        session.splits_total = None  # On hold, a session collects again after a declined capture.
     _require_within(session, session.amount)
     if amounts:
         check_wallets(unit, session)
