@@ -8,6 +8,7 @@ from backoffice.roles import Right
 from outbox.db.units import Unit
 from outbox.models import RestoredSubject
 from payments.providers import restored
+from payments.sessions import recovery
 
 _WHAT_FOLLOWS = (
     "A payment that is past its deadline then expires, and its gift cards and holds are given "
@@ -34,7 +35,7 @@ class ClearHold(Action[RestoredSubject]):
         ]
 
     def perform(self, unit: Unit, target: RestoredSubject, values: Values) -> Done:
-        restored.clear(restored.on_hold().filter(subject=target.subject))
+        recovery.lift_holds(unit, restored.on_hold().filter(subject=target.subject))
         return Done(f"Lifted the hold on {target.subject}.")
 
     def back(self, target: RestoredSubject) -> str:
@@ -65,4 +66,5 @@ class ClearAllHolds(Action[None]):
         return [f"Payments on hold: {restored.on_hold().count():,}."]
 
     def perform(self, unit: Unit, target: None, values: Values) -> Done:
-        return Done(f"Nothing was lost. Holds lifted: {restored.clear(restored.on_hold()):,}.")
+        lifted = recovery.lift_holds(unit, restored.on_hold())
+        return Done(f"Nothing was lost. Holds lifted: {lifted:,}.")

@@ -13,14 +13,15 @@ from django.db.models import QuerySet
 from outbox.db import rows, units
 from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
-from outbox.models import Cause, Entry
+from outbox.models import Cause, Entry, RestoredSubject
 from payments.base.errors import Refusal
 from payments.base.failures import Failure
+from payments.providers import restored
 from payments.providers.contract import Answer, Balance, Status
 from payments.providers.models import Provider
 from payments.providers.recovery import ACTOR, Inquiry, is_local, took_effect
 from payments.providers.work import Action
-from payments.sessions import calls, loading, lost_changes, operations
+from payments.sessions import calls, loading, lost_changes, operations, progress
 from payments.sessions.capturing import capture_recovery
 from payments.sessions.capturing.capture_recovery import Evidence
 from payments.sessions.handlers import SessionHandler
@@ -61,6 +62,21 @@ def catch_up(inquiry: Inquiry) -> None:
             "them, and correct the wallets with adjustments."
         )
     inquiry.report_unaccounted()
+
+
+def lift_holds(unit: Unit, payments: QuerySet[RestoredSubject]) -> int:
+    """Returns how many. A session that only its hold kept from completing completes now."""
+    kept = Session.objects.filter(
+        id__in=payments.exclude(findings="").values("subject"),
+        status__in=OPEN,
+        capture=Session.Capture.MANUAL,
+    )
+    ids = list(kept.values_list("id", flat=True))
+    lifted = restored.clear(payments)
+    for session in loading.lock(unit, id=ids):
+        if session.has_captures:
+            progress.advance(unit, session)
+    return lifted
 
 
 def _step(inquiry: Inquiry) -> bool:

@@ -66,3 +66,24 @@ def test_new_splits_are_not_scaled_by_the_total_of_a_declined_capture(shop, sand
 
     assert order.ship(5000, final=True)["status"] == "COMPLETED"
     assert (sandbox.books.taken(), wallets.balance(ada), breaches()) == (5000, 4500, [])
+
+
+@pytest.mark.parametrize("how", ["one", "all", "command"])
+def test_a_lapse_after_a_parcel_completes_the_session_once_the_hold_is_lifted(
+    shop, sandbox, hear, how
+):
+    order = in_review(shop, card(amount=7000))
+    order.ship(500)
+    sandbox.books.lapse(key_of(order.now))
+    assert (hear(order.now)["status"], books(sandbox)) == ("AUTHORIZED", (3000, 0))
+
+    if how == "one":
+        Staff("fay", "finance").do("clear-hold", order.session["id"])
+    elif how == "all":
+        Staff("fay", "finance").do("nothing-was-lost")
+    else:
+        run("recover", "--nothing-lost")
+    sweeps.sweep(100)
+    drain()
+    assert (order.now["status"], order.now["failure_code"]) == ("COMPLETED", "hold_expired")
+    assert (books(sandbox), breaches()) == ((500, 0), [])

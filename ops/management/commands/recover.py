@@ -7,8 +7,11 @@ from django.core.management.base import BaseCommand, CommandError
 from ops import discovery, numbers
 from ops.provider_side import Outcome
 from ops.recovery import detection, runner
+from outbox.db import units
 from payments.base import ids
 from payments.providers import lookups, restored
+from payments.providers.recovery import ACTOR
+from payments.sessions import recovery
 from payments.sessions.models import Leg
 
 _LOST = (
@@ -64,7 +67,9 @@ class Command(BaseCommand):
         if options["nothing_lost"]:
             if debited or options["resume"]:
                 raise CommandError("Give --nothing-lost in a run of its own.")
-            self.stdout.write(f"Holds lifted: {restored.clear(restored.on_hold())}.")
+            with units.begin(ACTOR) as unit:
+                lifted = recovery.lift_holds(unit, restored.on_hold())
+            self.stdout.write(f"Holds lifted: {lifted}.")
             return
         if options["resume"]:
             if debited:
