@@ -155,6 +155,8 @@ def capture(
         raise Refusal(Code.INVALID_STATE, "Another capture is in flight. Wait for its outcome.")
     _require(unit, session, session.status == Session.Status.AUTHORIZED, "AUTHORIZED")
     parts = capture_amounts.share(session, amount, final=final)
+    if any(leg.failure_code for leg in session.live_legs if leg.id in parts):
+        restored.require_cleared(unit, session.id)  # Only its hold keeps such a session open.
     if restated is not None:
         if not final:
             raise invalid("splits", "Only a final capture can restate the splits.")

@@ -110,6 +110,9 @@ def _follow_capture(unit: Unit, session: Session, capture: Capture) -> None:
         captures.follow(unit, session, session.recorded_captures[-1])
     if failure and not session.has_captures:
         _fail_attempt(unit, session, failure)
+    elif failure and not capture.outside and _must_keep_money(session):
+        session.capturing = False  # `_follow_holds` completes it once the hold is lifted.
+        history.transition(unit, session.await_next_capture, reason=failure)
     elif failure or capture.final:
         session.failure_code = failure
         _complete(unit, session)

@@ -148,6 +148,8 @@ def _follow(inquiry: Inquiry, session: Session, leg: Leg, evidence: Evidence) ->
         return
     if leg.is_card and (leg.is_taken or leg.awaiting == Action.CAPTURE_PSP):
         return  # Its capture is on record, so it shows no lost request.
+    if leg.failure_code and session.has_captures:
+        return  # So is its failure, and no capture can follow that.
     if leg.amount_held:
         original |= {"amount": leg.amount_held, "captured_before": leg.amount_taken}
     if leg.multi_capture and session.status == Session.Status.AUTHORIZED:

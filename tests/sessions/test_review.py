@@ -87,3 +87,27 @@ def test_a_lapse_after_a_parcel_completes_the_session_once_the_hold_is_lifted(
     drain()
     assert (order.now["status"], order.now["failure_code"]) == ("COMPLETED", "hold_expired")
     assert (books(sandbox), breaches()) == ((500, 0), [])
+
+
+@pytest.mark.parametrize("lapsed", [False, True])
+def test_a_failed_parcel_gives_no_gift_money_back_until_the_hold_is_lifted(
+    shop, sandbox, hear, lapsed
+):
+    order = in_review(shop, card(amount=7000))
+    order.ship(500)
+    if lapsed:
+        sandbox.books.lapse(key_of(order.now), notify=False)
+    else:
+        sandbox.books.decline_next("capture")
+    order.ship(5000)
+    assert order.captures == [(500, "SUCCEEDED"), (5000, "FAILED")]
+    assert (hear(order.now)["status"], sandbox.books.taken()) == ("AUTHORIZED", 3000)
+    assert order.ask(5000).status_code == 409
+    with units.begin("test"):
+        runner.hold_unfinished()
+    runner.look_up_due()
+    assert (restored.stage(order.session["id"]), len(order.captures)) == ("REVIEW", 2)
+
+    run("recover", "--nothing-lost")
+    drain()
+    assert (order.now["status"], books(sandbox), breaches()) == ("COMPLETED", (500, 0), [])

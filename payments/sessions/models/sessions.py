@@ -70,6 +70,10 @@ def _has_holds_to_keep(session: Any) -> bool:
     return secured and session.capture == Capture.MANUAL and not session.capturing
 
 
+def _is_between_captures(session: Any) -> bool:
+    return session.has_captures and not session.capturing
+
+
 def _is_all_taken(session: Any) -> bool:
     return session.capturing and all(leg.is_taken for leg in session.live_legs)
 
@@ -354,7 +358,7 @@ class Session(Versioned):
     )
     def authorize(self) -> None: ...
 
-    @transition(status, Status.PROCESSING, Status.AUTHORIZED, conditions=[_has_holds_to_keep])
+    @transition(status, Status.PROCESSING, Status.AUTHORIZED, conditions=[_is_between_captures])
     def await_next_capture(self) -> None:
         """The event is the capture's own, since `session.authorized` tells a shop to pack."""
 
