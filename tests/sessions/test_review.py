@@ -111,3 +111,12 @@ def test_a_failed_parcel_gives_no_gift_money_back_until_the_hold_is_lifted(
     run("recover", "--nothing-lost")
     drain()
     assert (order.now["status"], books(sandbox), breaches()) == ("COMPLETED", (500, 0), [])
+
+
+def test_gift_cards_that_pay_after_a_declined_capture_show_as_a_capture(shop):
+    order = in_review(shop, card("card_capture_declined", amount=7000))
+    order.ship(10000, final=True)
+    pay(order, gift("gift_7000", amount=7000))
+
+    assert (order.now["status"], breaches()) == ("COMPLETED", [])
+    assert order.captures == [(10000, "FAILED"), (10000, "SUCCEEDED")]

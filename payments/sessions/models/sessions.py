@@ -181,7 +181,9 @@ class Session(Versioned):
     @property
     def captures(self) -> list[CaptureRow]:
         """A session that takes everything at once stores no capture: its status tells it all."""
-        if self.recorded_captures or not self.capturing:
+        # One that was on hold may have collected again after a failed capture.
+        paid_since = self.is_paid and not self.has_captures
+        if (self.recorded_captures and not paid_since) or not self.capturing:
             return self.recorded_captures
         unpaid = CaptureRow.Status.PENDING if self.status in OPEN else CaptureRow.Status.FAILED
         only = rows.new(
@@ -190,7 +192,7 @@ class Session(Versioned):
             status=CaptureRow.Status.SUCCEEDED if self.is_paid else unpaid,
             amount=sum(leg.amount or 0 for leg in self.live_legs) or self.amount,
         )
-        return [only]
+        return [*self.recorded_captures, only]
 
     @property
     def pending_capture(self) -> CaptureRow | None:
