@@ -17,6 +17,7 @@ from payments.cashbook import tenders
 from payments.providers import restored
 from payments.providers.models import ChangeFeed, Discrepancy
 from payments.sandbox.records import BadRequest
+from payments.sessions import recovery
 from payments.sessions.models import Session
 from payments.sessions.models.sessions import OPEN
 from tests.chaos.processes import wait_for
@@ -38,7 +39,8 @@ def lift_holds(sandbox):
     for findings in restored.on_hold().values_list("findings", flat=True):
         if "may have been paid with tenders" not in findings or "\n" in findings:
             print(f"Unexpected finding: {findings}")
-    return restored.clear(restored.on_hold())
+    with units.begin("staff") as unit:
+        return recovery.lift_holds(unit, restored.on_hold())
 
 
 def cancel_open_sessions(houses):

@@ -10,6 +10,7 @@ from django.db import OperationalError
 from ops.recovery import runner
 from outbox.db import units
 from payments.providers import lookups, restored
+from payments.sessions import recovery
 from tests.simulation.world import DAY
 
 
@@ -23,7 +24,10 @@ def fail_over(world):
         with suppress(OperationalError):
             _look_up(world)
     yield world.span(1, DAY)
-    restored.clear(restored.on_hold())
+    while restored.on_hold().exists():
+        with suppress(OperationalError), units.begin("staff") as unit:
+            recovery.lift_holds(unit, restored.on_hold())
+        yield world.span(1, 60)
 
 
 def _look_up(world):

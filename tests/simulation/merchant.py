@@ -89,7 +89,7 @@ class Merchant:
         its = [it for it in self.latest.values() if it.get("session") == session_id]
         refunds = [it["parts"][0] for it in its if it.get("origin") == "provider"]
         disputes = [it for it in its if it["status"] in ("OPEN", "LOST")]
-        return [it["provider_reference"] for it in refunds + disputes]
+        return [it["provider_reference"] for it in refunds + disputes if it["provider_reference"]]
 
     def offer(self, session_id):
         """What refunding all that is left would give to each leg. None if a wallet cannot pay."""

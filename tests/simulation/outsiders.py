@@ -55,8 +55,9 @@ class Outsiders:
         return self.world.span(0.01, longest) if longest else self.world.span(20 * DAY, 70 * DAY)
 
     def _capture(self, hold):
-        # What a capture fell short by is left alone, since finance will have that put right.
-        room = hold.amount - sum(it.request["amount"] for it in hold.charges)
+        # A hold's surplus and a capture's shortfall are left alone: finance has those put right.
+        held = min(hold.amount, hold.request["amount"])
+        room = held - sum(it.request["amount"] for it in hold.charges)
         if self.provider.reports and hold.is_held(self.world.now) and room > 0:
             amount = self._all_or_part(room)
             keeps = hold.multi_capture and amount < hold.left() and self.world.chance(0.5)

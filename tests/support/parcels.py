@@ -4,8 +4,9 @@ from tests.support.driving import drain
 
 
 class Order:
-    def __init__(self, shop, *legs, **terms):
-        self.shop, self.session = shop, shop.pay(*legs, capture="manual", **terms)
+    def __init__(self, shop, *legs, submit=True, **terms):
+        self.shop = shop
+        self.session = shop.session(*legs, capture="manual", submit=submit, **terms)
         self.path = f"/v1/sessions/{self.session['id']}"
         drain()
 

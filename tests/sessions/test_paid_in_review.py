@@ -1,4 +1,4 @@
-"""A failover that loses nothing, and what meets its hold."""
+"""A session that is paid while a failover, which lost nothing, keeps it in review."""
 
 from datetime import timedelta
 
@@ -27,10 +27,7 @@ def fail_over():
 
 def in_review(shop, *cards, **terms):
     """An order that was collecting at a failover, and whose cards have been held since."""
-    order = Order.__new__(Order)
-    order.shop, order.session = shop, shop.session(gift(amount=3000), capture="manual", **terms)
-    order.path = f"/v1/sessions/{order.session['id']}"
-    drain()
+    order = Order(shop, gift(amount=3000), submit=False, **terms)
     fail_over()
     pay(order, *cards)
     assert (order.now["status"], restored.stage(order.session["id"])) == ("AUTHORIZED", "REVIEW")
