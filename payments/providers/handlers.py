@@ -19,7 +19,6 @@ from payments.providers import discrepancies, drivers, results, tries, work
 from payments.providers.contract import Driver, Operation, Unknown
 from payments.providers.models import Provider
 
-# Recovery makes the entries due as soon as it has finished, so this is only a fallback.
 _ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)
 _NOT_READY = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=1)
 
