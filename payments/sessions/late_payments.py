@@ -13,6 +13,7 @@ from payments.providers.contract import Answer, Status
 from payments.providers.work import Action
 from payments.sessions import calls, events
 from payments.sessions.models import Leg, Session
+from payments.sessions.models.legs import LegPayload
 from payments.sessions.outside import reads
 
 ALREADY_CAPTURED = "already_captured"
@@ -55,7 +56,10 @@ def _ask_again(unit: Unit, session: Session, leg: Leg, release: Entry) -> bool:
 def _treat_as_refused(unit: Unit, session: Session, leg: Leg) -> None:
     """It was a hold after all, which somebody captured at the provider."""
     leg.awaiting = ""
-    release = unit.lock_one(Entry, calls.key(Action.RELEASE_HOLD, leg))
+    releases = unit.lock(Entry, subject=session.id, action=Action.RELEASE_HOLD)
+    # Each replay adds a number to the key, and only the latest can be replayed in its turn.
+    own = (entry for entry in releases if LegPayload.of(entry).leg == leg.id)
+    release = max(own, key=lambda entry: (len(entry.key), entry.key))
     release.end(State.DEAD, unit.now, cause=Cause.REFUSED)
     reads.queue(unit, session, leg, reason="refused")
     history.announce(unit, events.RETURN_FAILED, session)

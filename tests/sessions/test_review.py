@@ -1,0 +1,42 @@
+"""Holds, captures and releases whose news comes late or in an odd order."""
+
+from datetime import timedelta
+from unittest.mock import patch
+
+from outbox import dead_letters
+from outbox.db import units
+from outbox.models import Entry, State
+from outbox.worker import calling, recording
+from payments.providers import resolutions
+from payments.providers.models import Discrepancy
+from payments.sessions import expiry
+from tests.support.driving import claim, drain
+from tests.support.operating import breaches
+from tests.support.outside import key_of
+from tests.support.parcels import Order, books
+from tests.support.shop import card, gift
+
+
+def unreadable():
+    return patch("payments.sessions.outside.reads.is_readable", lambda leg: False)
+
+
+def replay():
+    with units.begin("staff") as unit:
+        dead_letters.replay(unit, Entry.objects.get(state=State.DEAD).key, reason="Try again")
+    drain()
+
+
+def test_a_replayed_release_of_a_challenge_can_be_replayed_again(shop, sandbox, hear):
+    session = shop.pay(card("card_3ds"))
+    drain()
+    sandbox.books.decline_next("release")
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    drain()
+    sandbox.books.pass_challenge(key_of(session))
+    sandbox.books.outside.capture(key_of(session))
+    with unreadable():
+        replay()
+        replay()
+    assert hear(session)["amount_to_return"] == 0
+    assert books(sandbox) == (0, 0)
