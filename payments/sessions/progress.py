@@ -157,6 +157,9 @@ def _process(unit: Unit, session: Session) -> None:
         if not _hold_cards(unit, session, cards):
             return
         if cards and session.capture == Session.Capture.MANUAL:
+            if _fail_lapsed_holds(unit, session, cards):
+                _fail_attempt(unit, session, Failure.HOLD_EXPIRED)
+                return
             session.expires_at = _before_holds_lapse(cards, unit.now)
             history.transition(unit, session.authorize, event=events.AUTHORIZED)
             return
@@ -202,6 +205,17 @@ def _hold_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:
         if leg.is_unsent and leg not in waits:
             calls.authorize(unit, session, fallbacks.first_reachable(unit, session, leg))
     return not unheld
+
+
+def _fail_lapsed_holds(unit: Unit, session: Session, cards: list[Leg]) -> bool:
+    """A hold can lapse unheard while another card, or its own answer, is waited for."""
+    held = (leg for leg in cards if leg.amount_held)
+    lapsed = [leg for leg in held if leg.hold_expires_at and leg.hold_expires_at <= unit.now]
+    if not lapsed or restored.stage(session.id) == restored.Stage.CHECKING:
+        return False  # Recovery may yet find that it was captured in time.
+    for leg in lapsed:
+        leg.failure_code = Failure.HOLD_EXPIRED
+    return True
 
 
 def _capture_cards(unit: Unit, session: Session, cards: list[Leg]) -> bool:

@@ -40,3 +40,15 @@ def test_a_replayed_release_of_a_challenge_can_be_replayed_again(shop, sandbox, 
         replay()
     assert hear(session)["amount_to_return"] == 0
     assert books(sandbox) == (0, 0)
+
+
+def test_a_hold_that_has_lapsed_authorizes_nothing(shop, sandbox, hear, clock):
+    cards = card("card_short_hold", amount=4000), card("card_3ds", amount=6000)
+    session = shop.pay(*cards, capture="manual", expires_in=86400)
+    drain()
+    clock.shift(timedelta(hours=2))
+    sandbox.books.pass_challenge(key_of(session))
+    session = hear(session)
+    assert "session.authorized" not in shop.event_types()
+    assert (session["status"], session["failure_code"]) == ("FAILED", "hold_expired")
+    assert books(sandbox) == (0, 0)
