@@ -160,7 +160,10 @@ def _process(unit: Unit, session: Session) -> None:
             if _fail_lapsed_holds(unit, session, cards):
                 _fail_attempt(unit, session, Failure.HOLD_EXPIRED)
                 return
-            session.expires_at = _before_holds_lapse(cards, unit.now)
+            if held := [leg for leg in cards if leg.amount_held]:
+                session.expires_at = _before_holds_lapse(held, unit.now)
+            else:  # All were captured at their providers, so nothing can lapse.
+                session.expires_at = max(session.expires_at, _before_holds_lapse(cards, unit.now))
             history.transition(unit, session.authorize, event=events.AUTHORIZED)
             return
         session.capturing = True

@@ -52,3 +52,16 @@ def test_a_hold_that_has_lapsed_authorizes_nothing(shop, sandbox, hear, clock):
     assert "session.authorized" not in shop.event_types()
     assert (session["status"], session["failure_code"]) == ("FAILED", "hold_expired")
     assert books(sandbox) == (0, 0)
+
+
+def test_a_hold_that_was_captured_sets_no_deadline(shop, sandbox, hear, clock):
+    cards = card("card_short_hold", amount=4000), card("card_3ds", amount=6000)
+    session = shop.pay(*cards, capture="manual", expires_in=86400)
+    drain()
+    sandbox.books.outside.capture(key_of(session, 0))
+    hear(session, 0)
+    clock.shift(timedelta(hours=2))
+    sandbox.books.pass_challenge(key_of(session))
+    hear(session)
+    expiry.sweep(10)
+    assert shop.reload(session)["status"] == "AUTHORIZED"
