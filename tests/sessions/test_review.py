@@ -65,3 +65,20 @@ def test_a_hold_that_was_captured_sets_no_deadline(shop, sandbox, hear, clock):
     hear(session)
     expiry.sweep(10)
     assert shop.reload(session)["status"] == "AUTHORIZED"
+
+
+def test_the_rest_of_a_hold_that_was_repaid_in_the_dashboard_is_no_refund(shop, sandbox, hear):
+    order = Order(shop, card())
+    order.ship(1000)
+    rest = sandbox.books.outside.capture(key_of(order.session))
+    with unreadable():
+        order.ship(0, final=True)
+    sandbox.books.outside.refund(rest.reference)
+    with units.begin("staff:fay") as unit:
+        key = Entry.objects.get(state=State.DEAD).key
+        resolutions.repay(unit, key, reference="receipt 7", reason="In the dashboard")
+
+    session = hear(order.session)
+    totals = session["amount_refunded"], session["amount_overpaid"], session["amount_to_return"]
+    assert (session["status"], totals) == ("COMPLETED", (0, 0, 0))
+    assert (books(sandbox), Discrepancy.objects.count()) == ((1000, 0), 0)

@@ -134,7 +134,7 @@ class _Comparison:
             yield self._say(Kind.UNFIT, done[-1], f"{words} on record")
         elif entry := self._unanswered(Action.CAPTURE_PSP, Action.RELEASE_HOLD):
             yield self._say(Kind.WAITING, done[-1], f"waits for the answer to {entry.key}", entry)
-        elif not self.records.is_hold_repaid:
+        elif not self.records.is_hold_repaid or self._new_refunds() >= total - leg.amount_taken:
             for capture in _not_on_record(leg, done):
                 yield self._say(Kind.NEW, capture, "is not on record")
         else:
@@ -255,6 +255,12 @@ class _Comparison:
     def _amount_refunded(self) -> int:
         refunds = self._of(MovementType.REFUND)
         return sum(m.amount for m in refunds if m.status is not Status.DECLINED)
+
+    def _new_refunds(self) -> int:
+        """The total of those that are not on record."""
+        known = {part.provider_reference for part in self.records.parts}
+        paid = (m for m in self._of(MovementType.REFUND) if m.status is not Status.DECLINED)
+        return sum(m.amount for m in paid if m.reference not in known and not self._find_own(m))
 
     def _unanswered(self, *actions: Action) -> Entry | None:
         entries = (entry for entry in self.records.entries if entry.action in actions)
