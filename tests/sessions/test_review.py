@@ -82,3 +82,15 @@ def test_the_rest_of_a_hold_that_was_repaid_in_the_dashboard_is_no_refund(shop, 
     totals = session["amount_refunded"], session["amount_overpaid"], session["amount_to_return"]
     assert (session["status"], totals) == ("COMPLETED", (0, 0, 0))
     assert (books(sandbox), Discrepancy.objects.count()) == ((1000, 0), 0)
+
+
+def test_a_late_capture_after_an_outside_refund_keeps_the_status_true(shop, sandbox, hear):
+    order = Order(shop, card())
+    order.ship(3000)
+    sandbox.books.decline_next("release")
+    order.ship(0, final=True)
+    sandbox.books.outside.refund(key_of(order.session), 1000)
+    assert hear(order.session)["status"] == "PARTIALLY_REFUNDED"
+    sandbox.books.outside.capture(key_of(order.session), 2000)
+    session = hear(order.session)
+    assert sandbox.books.taken() == session["amount_captured"] - session["amount_refunded"]

@@ -26,6 +26,7 @@ from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
 from payments.sessions.models.legs import LegPayload, Taking
 from payments.sessions.outside import comparison, disputes, leg_records, outside_refunds, reads
 from payments.sessions.outside.comparison import Difference, Kind
+from payments.sessions.refunding import refunds
 
 _ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)
 # A pending refund's notification may be lost, and its provider may have no feed.
@@ -128,7 +129,10 @@ def _capture(unit: Unit, session: Session, leg: Leg, capture: Movement) -> None:
     late_payments.stop_asking(unit, leg)
     held, key = leg.amount, calls.key(Action.AUTHORIZE_PSP, leg)
     taking = Taking(key=key, amount=capture.amount, reference=capture.reference)
+    refunded = session.amount_refunded
     takings.record_capture(unit, session, leg, taking, final=capture.final, outside=True)
+    if session.is_paid and session.amount_refunded != refunded:
+        refunds.restate(unit, session, [])  # An outside refund now counts towards this capture.
     is_authorized = session.status == Session.Status.AUTHORIZED
     is_merchants = is_authorized or (
         session.capturing and session.capture == Session.Capture.MANUAL
