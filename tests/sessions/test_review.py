@@ -94,3 +94,14 @@ def test_a_late_capture_after_an_outside_refund_keeps_the_status_true(shop, sand
     sandbox.books.outside.capture(key_of(order.session), 2000)
     session = hear(order.session)
     assert sandbox.books.taken() == session["amount_captured"] - session["amount_refunded"]
+
+
+def test_a_capture_and_the_end_of_its_hold_that_are_seen_together(shop, sandbox, hear):
+    session = Order(shop, card()).session
+    sandbox.books.decline_next("release")
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    drain()
+    sandbox.books.outside.capture(key_of(session), 1000, final=False)
+    sandbox.books.lapse(key_of(session))
+    assert (hear(session)["amount_to_return"], books(sandbox)) == (0, (0, 0))
+    assert not Entry.objects.filter(state=State.DEAD).exists()

@@ -137,6 +137,9 @@ class _Comparison:
         elif not self.records.is_hold_repaid or self._new_refunds() >= total - leg.amount_taken:
             for capture in _not_on_record(leg, done):
                 yield self._say(Kind.NEW, capture, "is not on record")
+            is_releasing = leg.status == Leg.Status.RELEASING or leg.amount_releasing
+            if is_releasing and total < leg.amount_asked and not any(m.final for m in done):
+                yield from self._compare_release()  # Ours was refused, so nothing reads it again.
         else:
             yield self._say(Kind.UNFIT, done[-1], "is of a hold that was repaid by hand")
 
