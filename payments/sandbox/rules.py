@@ -11,12 +11,13 @@ def overtaken(operation: Operation) -> str | None:
         return None
     code = mistake(operation)
     refunded = sum(it.amount for it in outside if it.type == "refund" and it.original is original)
+    captured = sum(it.amount for it in outside if it.type == "capture" and it.original is original)
     if code == "already_released" and any(it.type == "release" for it in outside):
         return "hold_expired"
     explained = {
         "already_captured": any(it.type == "capture" for it in outside),
         "already_refunded": original.refunded == refunded,
-        "amount_too_large": operation.amount <= _left(original) + refunded,
+        "amount_too_large": operation.amount <= _left(original) + refunded + captured,
     }
     return code if operation.outside or explained.get(code or "") else None
 

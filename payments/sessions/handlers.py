@@ -7,6 +7,7 @@ from outbox.db import rows
 from outbox.db.units import Unit
 from outbox.handlers import Result, Verdict
 from outbox.models import UNFINISHED, Entry
+from payments.base.failures import Failure
 from payments.events import history
 from payments.providers import movements, results
 from payments.providers.contract import Answer, Status
@@ -127,7 +128,9 @@ def _read_if_needed(unit: Unit, session: Session, leg: Leg, entry: Entry, answer
         return
     leg.read_after_answer = False
     queued = reads.queue(unit, session, leg, reason="refused" if is_refused else "answered")
-    if queued and entry.action == Action.CAPTURE_PSP and answer.code == ALREADY_CAPTURED:
+    # We never ask for more than we know to be held, so too much means that a part has been taken.
+    is_overtaken = answer.code == ALREADY_CAPTURED or answer.failure == Failure.AMOUNT_TOO_LARGE
+    if queued and entry.action == Action.CAPTURE_PSP and is_overtaken:
         leg.awaiting, leg.failure_code = movements.ACTION, None
     elif queued and entry.action == Action.AUTHORIZE_PSP and leg.removed and answer.captured:
         leg.awaiting = movements.ACTION  # Some of it may have gone back, so its undo waits.

@@ -105,3 +105,11 @@ def test_a_capture_and_the_end_of_its_hold_that_are_seen_together(shop, sandbox,
     sandbox.books.lapse(key_of(session))
     assert (hear(session)["amount_to_return"], books(sandbox)) == (0, (0, 0))
     assert not Entry.objects.filter(state=State.DEAD).exists()
+
+
+def test_an_outside_capture_that_leaves_too_little_for_ours_counts(shop, sandbox):
+    order = Order(shop, gift(), card())
+    sandbox.books.outside.capture(key_of(order.session), 2000, final=False)
+    session = order.ship(10000, final=True)
+    assert (session["status"], books(sandbox)) == ("COMPLETED", (5000, 0))
+    assert breaches() == []
