@@ -113,3 +113,21 @@ def test_an_outside_capture_that_leaves_too_little_for_ours_counts(shop, sandbox
     session = order.ship(10000, final=True)
     assert (session["status"], books(sandbox)) == ("COMPLETED", (5000, 0))
     assert breaches() == []
+
+
+def test_a_part_that_was_withdrawn_is_not_queued_again(shop, sandbox, hear):
+    first = card("card_capture_declined", amount=2000)
+    order = Order(shop, first, card(amount=3000), card(amount=5000))
+    declined, unsent, _ = (f"capture:{leg['id']}" for leg in order.session["legs"])
+    order.ask(10000, final=True)
+    entry = Entry.objects.get(key=unsent)
+    Entry.objects.filter(key=unsent).update(due_at=entry.due_at + timedelta(minutes=1))
+    claims = {each.entry.key: each for each in claim()}
+    recording.record([calling.call(claims.pop(declined))])
+    sandbox.books.outside.capture(key_of(order.session, 0))
+    hear(order.session, 0)
+    assert not Entry.objects.filter(failures__gt=0).exists()
+
+    recording.record([calling.call(each) for each in claims.values()])
+    drain()
+    assert (order.now["status"], books(sandbox), breaches()) == ("COMPLETED", (2000, 0), [])

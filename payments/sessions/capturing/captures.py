@@ -74,7 +74,9 @@ def follow(unit: Unit, session: Session, capture: Capture) -> None:
         if leg.id in capture.parts
     }
     unpaid = [leg for leg, amount in lacking.items() if amount > 0]
-    failure = next((leg.failure_code for leg in unpaid if leg.failure_code), None)
+    # A decline stands even if that card is then captured outside, since parts may be withdrawn.
+    failed = (leg for leg in lacking if leg in unpaid or leg.captured_outside)
+    failure = next((leg.failure_code for leg in failed if leg.failure_code), None)
     if not unpaid:
         _end(unit, session, capture, None)
     elif not failure:
