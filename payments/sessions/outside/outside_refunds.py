@@ -10,7 +10,7 @@ from payments.sessions import progress, takings
 from payments.sessions.models import Leg, Refund, RefundPart, Session
 from payments.sessions.outside import by_hand, reads
 from payments.sessions.outside.leg_records import STATUS_OF_PART
-from payments.sessions.refunding import refunds
+from payments.sessions.refunding import debts, refunds
 from payments.sessions.refunding.allocation import Share
 
 Source = RefundPart.Source
@@ -80,6 +80,7 @@ def _add(
     refund = refunds.create(
         unit, session, [Share(leg, amount)], reason=reason, origin=Refund.Origin.PROVIDER
     )
+    debts.count_new_refund(unit, session, [] if leg.removed else [Share(leg, amount)])
     (part,) = refund.parts
     part.adopted_from = source
     leg.amount_adopted += amount

@@ -19,18 +19,20 @@ def failed_parts(session: Session) -> list[RefundPart]:
     return sorted((part for part in failed if part.amount_owed), key=lambda part: part.id)
 
 
-def count_new_refund(unit: Unit, session: Session, shares: list[Share]) -> None:
+def count_new_refund(
+    unit: Unit, session: Session, shares: list[Share], *, is_retry: bool = False
+) -> None:
     """A refund for exactly what failed before is taken for its retry, and makes it good.
 
     One for another amount may be for something else, so the failure stays owed, as far as there is
-    room. The shares are reserved already.
+    room. `is_retry` says that it is one, whatever its amount. The shares are reserved already.
     """
     legs, amount = {leg.id for leg, _ in shares}, sum(amount for _, amount in shares)
     failed = [unit.track(part) for part in failed_parts(session)]
     failed.sort(key=lambda part: part.leg_id not in legs)
     by_refund = [[p for p in failed if p.refund_id == part.refund_id] for part in failed]
     for parts in [failed, *by_refund, *([part] for part in failed)]:
-        if sum(part.amount_owed for part in parts) == amount:
+        if is_retry or sum(part.amount_owed for part in parts) == amount:
             _make_good(parts, amount)
             break
     _cover_by_refunds(session, failed)

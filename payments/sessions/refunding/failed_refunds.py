@@ -63,7 +63,7 @@ def waive(unit: Unit, session: Session) -> None:
 
 def _request(unit: Unit, session: Session, shares: list[Share], reason: str) -> Refund:
     splits = _splits(session, sum(part for _, part in shares))
-    return refunds.request(unit, session, shares, splits=splits, reason=reason)
+    return refunds.request(unit, session, shares, splits=splits, is_retry=True, reason=reason)
 
 
 def _splits(session: Session, amount: int) -> dict[str, int] | None:

@@ -84,6 +84,7 @@ def request(
     *,
     destination: str = ORIGINAL,
     splits: Mapping[str, int] | None = None,
+    is_retry: bool = False,
     **labels: Any,
 ) -> Refund:
     """Starts a refund of the shares that `preview` gave for the locked session.
@@ -104,6 +105,7 @@ def request(
     pieces = list(takings.spread_refund(unit, shares)) if destination == ORIGINAL else []
     shares = [piece.share for piece in pieces] or shares
     refund = create(unit, session, shares, destination=destination, **labels)
+    debts.count_new_refund(unit, session, shares, is_retry=is_retry)
     clawbacks.reserve(unit, session, refund, plan)
     if refund.is_store_credit:
         store_credit.pay(unit, refund, wallet)
@@ -135,7 +137,6 @@ def create(unit: Unit, session: Session, shares: list[Share], **fields: Any) -> 
         refund.parts.append(part)
         history.create(unit, part, within=refund)
         leg.amount_refunding += amount
-    debts.count_new_refund(unit, session, [share for share in shares if not share.leg.removed])
     return refund
 
 

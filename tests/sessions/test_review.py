@@ -1,0 +1,59 @@
+"""Orders of events in which money going back was miscounted."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from outbox import dead_letters
+from outbox.db import units
+from outbox.models import Entry, State
+from payments.providers.models import Discrepancy
+from payments.sessions.models import RefundPart
+from payments.sessions.outside import disputes, outside_refunds
+from payments.sessions.refunding import failed_refunds
+from tests.support.driving import drain, drain_with_retries
+from tests.support.operating import breaches
+from tests.support.outside import enter_dispute, finance, key_of
+from tests.support.shop import card, gift
+
+
+def pay(shop, *legs):
+    session = shop.pay(*legs)
+    drain()
+    return session
+
+
+def refund(shop, session, amount, leg=-1):
+    body = {"amount": amount, "leg": session["legs"][leg]["id"]}
+    return shop.post(f"/v1/sessions/{session['id']}/refunds", body)
+
+
+def fail_a_refund(shop, sandbox, session, amount):
+    sandbox.books.decline_next("refund")
+    refund(shop, session, amount)
+    drain()
+
+
+def hold_back_refunds():
+    Entry.objects.filter(action="REFUND").update(due_at=timezone.now() + timedelta(minutes=1))
+
+
+def lacking():
+    return sum(part.amount_owed for part in RefundPart.objects.all())
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_settling_what_an_open_dispute_leaves_room_for_counts(shop, sandbox, hear, by_hand):
+    paid = pay(shop, card())
+    fail_a_refund(shop, sandbox, paid, 7000)
+    dispute = sandbox.books.outside.dispute(key_of(paid), 5000)
+    hear(paid)
+    with finance(shop, paid) as locked:
+        if by_hand:
+            failed_refunds.repay(*locked, reference="transfer-7", reason="By bank")
+        else:
+            failed_refunds.refund_again(*locked, reason="Again")
+    drain()
+    sandbox.books.outside.update_dispute(dispute.reference, "won")
+    assert (hear(paid)["amount_refunded"], lacking()) == (5000, 2000)
