@@ -57,3 +57,34 @@ def test_settling_what_an_open_dispute_leaves_room_for_counts(shop, sandbox, hea
     drain()
     sandbox.books.outside.update_dispute(dispute.reference, "won")
     assert (hear(paid)["amount_refunded"], lacking()) == (5000, 2000)
+
+
+@pytest.mark.parametrize("failed", [1000, 2000])
+def test_unused_money_that_goes_back_outside_settles_no_refund(shop, sandbox, hear, failed):
+    held = shop.pay(gift(), card(), capture="manual")
+    drain()
+    sandbox.books.decline_next("refund", times=2)
+    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
+    drain()
+    refund(shop, held, failed, leg=0)
+    drain()
+    sandbox.books.outside.refund(key_of(held, 0), 1000)
+    session = hear(held, 0)
+    assert (session["amount_to_return"], session["amount_refunded"], lacking()) == (0, 0, failed)
+
+
+@pytest.mark.parametrize("heard_first", [True, False])
+def test_nor_does_it_take_the_place_of_one_that_fails_later(shop, sandbox, hear, heard_first):
+    held = shop.pay(gift(), card(), capture="manual")
+    drain()
+    sandbox.books.decline_next("refund")
+    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
+    drain()
+    sandbox.books.outside.refund(key_of(held, 0), 1000, notify=False)
+    if heard_first:
+        hear(held, 0)
+    refund(shop, held, 2000, leg=0)
+    drain()
+    hear(held, 0)
+    sandbox.books.take_back(RefundPart.objects.get(adopted_from=None).key)
+    assert (hear(held, 0)["amount_refunded"], lacking()) == (0, 2000)

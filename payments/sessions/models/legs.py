@@ -294,7 +294,12 @@ class Leg(Owned):
         """Leaves out the outside refunds that gave back money which paid for nothing."""
         if self.removed:
             return 0
-        return max(0, self.amount_refunded - min(self.amount_adopted, self._unused_gone_outside))
+        return max(0, self.amount_refunded - self.amount_unused_refunded)
+
+    @property
+    def amount_unused_refunded(self) -> int:
+        """What outside refunds give back of `amount_unused`, even if they are pending."""
+        return min(self.amount_adopted, self._unused_gone_outside)
 
     @property
     def amount_to_undo(self) -> int:

@@ -80,10 +80,13 @@ def _add(
     refund = refunds.create(
         unit, session, [Share(leg, amount)], reason=reason, origin=Refund.Origin.PROVIDER
     )
-    debts.count_new_refund(unit, session, [] if leg.removed else [Share(leg, amount)])
     (part,) = refund.parts
     part.adopted_from = source
+    to_undo_before = leg.amount_to_undo
     leg.amount_adopted += amount
     leg.recorded_undos = leg.undos
+    # What it gives back of money that paid for nothing makes no refund good.
+    of_payment = 0 if leg.removed else amount - (to_undo_before - leg.amount_to_undo)
+    debts.count_new_refund(unit, session, [Share(leg, of_payment)])
     session.version += 1
     return part

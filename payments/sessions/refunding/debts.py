@@ -38,6 +38,14 @@ def count_new_refund(
     _cover_by_refunds(session, failed)
 
 
+def amount_replaced(leg: Leg, failed: RefundPart) -> int:
+    """If outside refunds have left it no room, they took its place as far as they go."""
+    unused = leg.amount_unused_refunded
+    if leg.amount_refunded + leg.amount_refunding - unused + failed.amount <= leg.amount_captured:
+        return 0
+    return min(failed.amount, leg.amount_adopted - unused)
+
+
 def follow(unit: Unit, session: Session) -> None:
     """After any change to a paid session. It does nothing if nothing has changed."""
     unit.write()

@@ -168,9 +168,8 @@ def record(
             leg.amount_adopted -= part.amount
         if leg.removed or not session.is_paid:  # An unpaid session counts what it owes itself.
             part.amount_made_good = part.amount
-        elif leg.amount_refunded + leg.amount_refunding + part.amount > leg.amount_captured:
-            # Outside refunds have taken its place, so the shopper does not lack that much.
-            part.amount_made_good = min(part.amount, leg.amount_adopted)
+        else:
+            part.amount_made_good = debts.amount_replaced(leg, part)
         # What it gave back of unused money is owed as that again, and not twice.
         part.amount_made_good = max(part.amount_made_good, leg.amount_to_undo - to_undo_before)
     clawbacks.follow(unit, session)
