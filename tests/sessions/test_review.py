@@ -88,3 +88,18 @@ def test_nor_does_it_take_the_place_of_one_that_fails_later(shop, sandbox, hear,
     hear(held, 0)
     sandbox.books.take_back(RefundPart.objects.get(adopted_from=None).key)
     assert (hear(held, 0)["amount_refunded"], lacking()) == (0, 2000)
+
+
+def test_an_earlier_outside_refund_does_not_take_the_place_of_ours(shop, sandbox, hear):
+    paid = pay(shop, card())
+    sandbox.books.outside.refund(key_of(paid), 5000)
+    hear(paid)
+    sandbox.books.leave_next_pending("refund")
+    refund(shop, paid, 5000)
+    drain()
+    key = RefundPart.objects.get(adopted_from=None).key
+    sandbox.books.settle(key, succeed=False, notify=False)
+    made = sandbox.books.outside.refund(key_of(paid), 500)
+    with finance(shop, paid) as locked:
+        outside_refunds.enter(*locked, paid["legs"][0]["id"], amount=500, reference=made.reference)
+    assert (hear(paid)["amount_refunded"], lacking()) == (5500, 4500)

@@ -169,7 +169,7 @@ def record(
         if leg.removed or not session.is_paid:  # An unpaid session counts what it owes itself.
             part.amount_made_good = part.amount
         else:
-            part.amount_made_good = debts.amount_replaced(leg, part)
+            part.amount_made_good = debts.amount_replaced(unit, leg, part)
         # What it gave back of unused money is owed as that again, and not twice.
         part.amount_made_good = max(part.amount_made_good, leg.amount_to_undo - to_undo_before)
     clawbacks.follow(unit, session)
