@@ -103,3 +103,11 @@ def test_an_earlier_outside_refund_does_not_take_the_place_of_ours(shop, sandbox
     with finance(shop, paid) as locked:
         outside_refunds.enter(*locked, paid["legs"][0]["id"], amount=500, reference=made.reference)
     assert (hear(paid)["amount_refunded"], lacking()) == (5500, 4500)
+
+
+def test_an_unsent_refund_that_was_made_at_the_provider_is_not_owed(shop, sandbox, hear):
+    paid = pay(shop, card())
+    refund(shop, paid, 6000)
+    hold_back_refunds()
+    sandbox.books.outside.refund(key_of(paid), 6000)
+    assert (hear(paid)["amount_refunded"], lacking()) == (6000, 0)

@@ -204,8 +204,9 @@ def withdraw_excess(unit: Unit, session: Session) -> None:
         if (beyond := excess(session, leg)) and entries.withdraw(unit, part.key):
             refused = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
             record(unit, session, leg, part.refund_id, refused, key=part.key)
-            # A dispute may be won, so it makes nothing good before it is lost.
-            part.amount_made_good = min(part.amount, max(0, beyond - session.amount_disputed))
+            if part.amount_owed or part.amount not in debts.outside_since(unit, part):
+                # A dispute may be won, so it makes nothing good before it is lost.
+                part.amount_made_good = min(part.amount, max(0, beyond - session.amount_disputed))
 
 
 def excess(session: Session, leg: Leg) -> int:
