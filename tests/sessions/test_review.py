@@ -111,3 +111,15 @@ def test_an_unsent_refund_that_was_made_at_the_provider_is_not_owed(shop, sandbo
     hold_back_refunds()
     sandbox.books.outside.refund(key_of(paid), 6000)
     assert (hear(paid)["amount_refunded"], lacking()) == (6000, 0)
+
+
+@pytest.mark.parametrize("won", [0, 1])
+def test_winning_either_of_two_lost_disputes_makes_it_owed_again(shop, sandbox, hear, won):
+    paid = pay(shop, card())
+    fail_a_refund(shop, sandbox, paid, 3000)
+    lost = [sandbox.books.outside.dispute(key_of(paid), n, status="lost") for n in (4000, 5000)]
+    hear(paid)
+    assert lacking() == 1000
+    sandbox.books.outside.update_dispute(lost[won].reference, "won")
+    hear(paid)
+    assert lacking() == 3000

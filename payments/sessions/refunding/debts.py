@@ -69,11 +69,17 @@ def follow(unit: Unit, session: Session) -> None:
 
 
 def uncover(unit: Unit, dispute: Dispute) -> None:
-    """The dispute's outcome or amount has changed, so what it covered is owed again."""
-    if dispute.made_good:
-        for part in map(unit.track, rows.select(RefundPart, id=list(dispute.made_good))):
-            part.amount_made_good -= dispute.made_good[part.id]
-        dispute.made_good = {}
+    """Its outcome or amount is about to change, so `follow` has to count again what is covered.
+
+    That goes for the session's other disputes too, which may have left no room only beside it.
+    """
+    if not dispute.amount_withheld:
+        return
+    for each in map(unit.track, rows.select(Dispute, session_id=dispute.session_id)):
+        if each.made_good:
+            for part in map(unit.track, rows.select(RefundPart, id=list(each.made_good))):
+                part.amount_made_good -= each.made_good[part.id]
+            each.made_good = {}
 
 
 def _cover_by_refunds(session: Session, parts: list[RefundPart], *, beside: int = 0) -> None:
