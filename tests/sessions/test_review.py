@@ -123,3 +123,16 @@ def test_winning_either_of_two_lost_disputes_makes_it_owed_again(shop, sandbox, 
     sandbox.books.outside.update_dispute(lost[won].reference, "won")
     hear(paid)
     assert lacking() == 3000
+
+
+def test_a_retry_counts_although_a_lost_dispute_covers_some_of_it(shop, sandbox, hear):
+    paid = pay(shop, gift(), card())
+    fail_a_refund(shop, sandbox, paid, 3000)
+    dispute = sandbox.books.outside.dispute(key_of(paid), 5000, status="lost")
+    hear(paid)
+    refund(shop, paid, 3000, leg=0)
+    drain()
+    assert lacking() == 0
+    sandbox.books.outside.update_dispute(dispute.reference, "won")
+    hear(paid)
+    assert lacking() == 0

@@ -31,10 +31,13 @@ def count_new_refund(
     failed = [unit.track(part) for part in failed_parts(session)]
     failed.sort(key=lambda part: part.leg_id not in legs)
     by_refund = [[p for p in failed if p.refund_id == part.refund_id] for part in failed]
-    for parts in [failed, *by_refund, *([part] for part in failed)]:
+    groups = [failed, *by_refund, *([part] for part in failed)]
+    for parts in groups:
         if is_retry or sum(part.amount_owed for part in parts) == amount:
             _make_good(parts, amount)
             break
+    else:
+        _retry_beside_disputes(unit, session, groups, amount)
     _cover_by_refunds(session, failed)
 
 
@@ -80,6 +83,21 @@ def uncover(unit: Unit, dispute: Dispute) -> None:
             for part in map(unit.track, rows.select(RefundPart, id=list(each.made_good))):
                 part.amount_made_good -= each.made_good[part.id]
             each.made_good = {}
+
+
+def _retry_beside_disputes(
+    unit: Unit, session: Session, groups: list[list[RefundPart]], amount: int
+) -> None:
+    """The merchant retries all that failed, not knowing that a lost dispute covers some of it."""
+    found = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
+    covers = [unit.track(dispute).made_good for dispute in found]
+    for parts in groups:
+        if sum(p.amount_owed + sum(c.get(p.id, 0) for c in covers) for p in parts) == amount:
+            for part in parts:
+                part.amount_made_good = part.amount
+                for cover in covers:
+                    cover.pop(part.id, None)
+            return
 
 
 def _cover_by_refunds(session: Session, parts: list[RefundPart], *, beside: int = 0) -> None:
