@@ -136,3 +136,26 @@ def test_a_retry_counts_although_a_lost_dispute_covers_some_of_it(shop, sandbox,
     sandbox.books.outside.update_dispute(dispute.reference, "won")
     hear(paid)
     assert lacking() == 0
+
+
+def test_our_own_refund_that_was_entered_by_hand_can_be_taken_back(shop, sandbox, hear, settings):
+    settings.OUTBOX_RETRY_SCHEDULE = []
+    paid = pay(shop, card())
+    sandbox.faults.add("error_after", on="refund")
+    refund(shop, paid, 2000)
+    drain()
+    reference = sandbox.books.operations("refund")[0].reference
+    with finance(shop, paid) as locked:
+        leg = paid["legs"][0]["id"]
+        entered = outside_refunds.enter(*locked, leg, amount=2000, reference=reference)
+    drain()
+    for entry in Entry.objects.filter(state=State.DEAD):
+        with units.begin("staff") as unit:
+            dead_letters.replay(unit, entry.key, reason="The provider is back")
+    drain()
+
+    with finance(shop, paid) as locked:
+        assert Discrepancy.objects.filter(closed_at=None).exists()
+        outside_refunds.enter_failure(*locked, entered.id)
+    assert (hear(paid)["amount_refunded"], breaches()) == (2000, [])
+    assert not Discrepancy.objects.filter(closed_at=None).exists()

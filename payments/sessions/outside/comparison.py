@@ -167,11 +167,17 @@ class _Comparison:
             yield self._say(Kind.NEW, ended[0], "is not on record")
 
     def _compare_refund(self, movement: Movement) -> Iterator[Difference]:
+        own = self._find_own(movement)
         for part in self.records.parts:
             if part.adopted_from and part.provider_reference == movement.reference:
-                yield from self._compare_adopted(movement, part)
-                return
-        if own := self._find_own(movement):
+                # One that is taken over can no longer be taken back, so it must not be ours.
+                by_hand = part.adopted_from == RefundPart.Source.STAFF
+                if by_hand and own and _counts(own, movement):
+                    yield self._say(Kind.UNFIT, movement, f"is {own.key}, yet was entered by hand")
+                elif own or not (by_hand and self._could_explain(movement)):
+                    yield from self._compare_adopted(movement, part)
+                    return
+        if own:
             yield from self._compare_own(movement, own)
         elif movement.key and movement.status is Status.DECLINED:
             return  # One of ours that moved no money, and that we no longer have.
@@ -317,6 +323,12 @@ def _not_on_record(leg: Leg, done: list[Movement]) -> list[Movement]:
     if sum(capture.amount for capture in others) == missing:
         return others
     return [replace(done[-1], amount=missing)]
+
+
+def _counts(own: OwnRefund, movement: Movement) -> bool:
+    """Whether our own call counts this movement, or will once it is answered."""
+    is_recorded = own.status is Status.SUCCEEDED and own.reference == movement.reference
+    return is_recorded or own.status is Status.PENDING
 
 
 def _is_repaid(own: OwnRefund) -> bool:
