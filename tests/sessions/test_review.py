@@ -159,3 +159,13 @@ def test_our_own_refund_that_was_entered_by_hand_can_be_taken_back(shop, sandbox
         outside_refunds.enter_failure(*locked, entered.id)
     assert (hear(paid)["amount_refunded"], breaches()) == (2000, [])
     assert not Discrepancy.objects.filter(closed_at=None).exists()
+
+
+def test_a_dispute_that_was_entered_by_mistake_is_not_the_one_taken_over(shop, sandbox, hear):
+    paid = pay(shop, card())
+    mistake = enter_dispute(shop, paid, "CB-7", amount=4000)
+    with finance(shop, paid) as locked:
+        disputes.amend(*locked, mistake.id, status="WON")
+    enter_dispute(shop, paid, "CB-1", amount=4000)
+    sandbox.books.outside.dispute(key_of(paid), 4000)
+    assert hear(paid)["amount_disputed"] == 4000

@@ -255,7 +255,8 @@ class _Comparison:
 
     def _take_unlisted(self, movement: Movement, model: type) -> RefundPart | Dispute | None:
         """Staff may have typed another of the provider's references, or a wrong one."""
-        for record in self.unlisted:
+        # A dispute that was entered by mistake has been set to won, so those come last.
+        for record in sorted(self.unlisted, key=lambda it: it.status == Dispute.Status.WON):
             if isinstance(record, model) and record.amount == movement.amount:
                 self.unlisted.remove(record)
                 return record
