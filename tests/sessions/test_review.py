@@ -169,3 +169,15 @@ def test_a_dispute_that_was_entered_by_mistake_is_not_the_one_taken_over(shop, s
     enter_dispute(shop, paid, "CB-1", amount=4000)
     sandbox.books.outside.dispute(key_of(paid), 4000)
     assert hear(paid)["amount_disputed"] == 4000
+
+
+def test_a_dispute_of_one_leg_does_not_fail_the_refund_of_another(shop, sandbox, hear, clock):
+    paid = pay(shop, gift(), card())
+    refund(shop, paid, 7000)
+    clock.shift(1)
+    to_gift = refund(shop, paid, 3000, leg=0)
+    hold_back_refunds()
+    sandbox.books.outside.dispute(key_of(paid))
+    hear(paid)
+    drain_with_retries(clock)
+    assert shop.reload(to_gift)["status"] == "SUCCEEDED"

@@ -199,6 +199,8 @@ def withdraw_excess(unit: Unit, session: Session) -> None:
     pending = rows.select(
         RefundPart, leg_id=list(legs), status=RefundPart.Status.PENDING, adopted_from=None
     )
+    # Newest first, but first of all those that cannot fit their own leg, which may make room.
+    pending.sort(key=lambda part: _own_excess(legs[part.leg_id]) > 0)
     for part in map(unit.track, reversed(pending)):
         leg = legs[part.leg_id]
         if (beyond := excess(session, leg)) and entries.withdraw(unit, part.key):
@@ -214,8 +216,11 @@ def excess(session: Session, leg: Leg) -> int:
     if not leg.amount_refunding:
         return 0
     pending = sum(each.amount_refunding for each in session.live_legs)
-    own = leg.amount_given_back + leg.amount_refunding - leg.amount_captured
-    return max(0, own, pending - session.amount_kept)
+    return max(0, _own_excess(leg), pending - session.amount_kept)
+
+
+def _own_excess(leg: Leg) -> int:
+    return leg.amount_given_back + leg.amount_refunding - leg.amount_captured
 
 
 def _rule(provider: Provider, currency: str) -> Rule:
