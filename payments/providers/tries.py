@@ -19,6 +19,7 @@ _TRUSTED_SHARE_OF_KEY_LIFE = 0.75
 # No request is still on its way after this long, even by a clock that is some hours fast.
 MAX_IN_FLIGHT = timedelta(days=1)
 _STILL_IN_FLIGHT = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=3600)
+_GAVE_WAY = "The provider has no trace of it, and the shopper has had this money another way."
 
 
 def attempt(
@@ -84,13 +85,17 @@ def check_balance(
     return Result(Verdict.DONE, outcome, sent=False, answer=balance)
 
 
+def gave_way(result: Result) -> bool:
+    """Whether the decline is our own, and not the provider's."""
+    return result.detail == _GAVE_WAY
+
+
 def _give_way(entry: Entry) -> Result:
     """It is not sent again, and fails once no earlier request can still arrive."""
     if entry.last_sent_at and clock.min_age(entry.last_sent_at) < MAX_IN_FLIGHT:
         return _STILL_IN_FLIGHT
     answer = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
-    detail = "The provider has no trace of it, and the shopper has had this money another way."
-    return replace(results.of(answer, entry, watch=False, sent=False), detail=detail)
+    return replace(results.of(answer, entry, watch=False, sent=False), detail=_GAVE_WAY)
 
 
 def _unanswered(error: Exception, *, sent: bool) -> Result:

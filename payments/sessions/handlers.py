@@ -9,7 +9,7 @@ from outbox.handlers import Result, Verdict
 from outbox.models import UNFINISHED, Entry
 from payments.base.failures import Failure
 from payments.events import history
-from payments.providers import movements, results
+from payments.providers import movements, results, tries
 from payments.providers.contract import Answer, Status
 from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
@@ -82,7 +82,7 @@ class SessionHandler(ProviderHandler[Session]):
         if session.action_url not in (None, action_url):
             history.announce(unit, events.ACTION_REQUIRED, session)
         is_refused = payload.undo and answer and answer.status is Status.DECLINED
-        if is_refused and session.amount_to_return:
+        if is_refused and session.amount_to_return and not tries.gave_way(result):
             history.announce(unit, events.RETURN_FAILED, session)
 
     def on_look_up(self, unit: Unit, subject: Session, entry: Entry, result: Result) -> None:

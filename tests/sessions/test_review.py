@@ -181,3 +181,19 @@ def test_a_dispute_of_one_leg_does_not_fail_the_refund_of_another(shop, sandbox,
     hear(paid)
     drain_with_retries(clock)
     assert shop.reload(to_gift)["status"] == "SUCCEEDED"
+
+
+def test_a_return_that_gives_way_is_not_announced_as_refused(shop, sandbox, hear, clock):
+    session = shop.session(gift())
+    drain()
+    sandbox.faults.add("drop_before", on="cancel")
+    sandbox.faults.add("error", on="look_up", times=1000)
+    shop.post(f"/v1/sessions/{session['id']}/cancel")
+    drain()
+    sandbox.books.outside.dispute(key_of(session), 1000)
+    hear(session)
+    sandbox.faults.clear()
+    clock.shift(timedelta(days=1))
+    drain_with_retries(clock)
+    assert shop.reload(session)["amount_to_return"] == 0
+    assert "session.return_failed" not in shop.event_types()
