@@ -14,6 +14,8 @@ from payments.sessions.models import Leg, Session
 from payments.sessions.models.legs import LegPayload
 
 NOT_CAPTURED = "not captured"
+# The calls that have to end before a gift card's money is back.
+_REPAYING = [Action.DEBIT_GIFT, Action.CANCEL_GIFT, Action.REFUND]
 _REASONS: dict[str, str] = {
     Session.Status.ROLLING_BACK: "rollback",
     Session.Status.EXPIRED: "expired",
@@ -71,20 +73,15 @@ def awaiting_repayment(legs: list[Leg]) -> list[Leg]:
         session__owed_since__isnull=False,
         provider_id__in={leg.provider_id for leg in legs},
     )
-    waits = {
-        _repayment_key(other): same
-        for other in owed
-        if other.may_hold_money and (same := [leg for leg in legs if leg.is_same_tender(other)])
-    }
-    live = rows.select(Entry, key=list(waits), state=State.LIVE) if waits else []
-    return [leg for entry in live for leg in waits[entry.key]]
-
-
-def _repayment_key(leg: Leg) -> str:
-    """Of the call that has to end before the leg's money is back."""
-    if leg.removed:
-        return calls.key(leg.awaiting or Action.CANCEL_GIFT, leg)
-    return calls.unused_key(leg)
+    others = [it for it in owed if it.may_hold_money and any(map(it.is_same_tender, legs))]
+    if not others:
+        return []
+    # An undo that is replayed or replaced has another key, so they are found by their leg.
+    live = rows.select(
+        Entry, subject=[it.session_id for it in others], action=_REPAYING, state=State.LIVE
+    )
+    busy = {asked.leg for asked in map(LegPayload.of, live) if not asked.refund}
+    return [leg for it in others if it.id in busy for leg in legs if leg.is_same_tender(it)]
 
 
 def _undo(unit: Unit, session: Session, leg: Leg, reason: str) -> None:

@@ -10,7 +10,7 @@ from outbox.worker import calling, recording
 from payments.providers import resolutions
 from payments.providers.models import Discrepancy
 from payments.sessions import expiry
-from tests.support.driving import claim, drain
+from tests.support.driving import claim, drain, drain_with_retries
 from tests.support.operating import breaches
 from tests.support.outside import key_of
 from tests.support.parcels import Order, books
@@ -131,3 +131,22 @@ def test_a_part_that_was_withdrawn_is_not_queued_again(shop, sandbox, hear):
     recording.record([calling.call(each) for each in claims.values()])
     drain()
     assert (order.now["status"], books(sandbox), breaches()) == ("COMPLETED", (2000, 0), [])
+
+
+def test_money_taken_without_a_hold_pays_beside_an_outside_capture(shop, sandbox):
+    declining = card("card_capture_declined", amount=3000)
+    order = Order(shop, card("card_ideal", amount=2000), card(amount=5000), declining)
+    sandbox.books.outside.capture(key_of(order.session, 1), 1000)
+    assert (order.ship(10000, final=True)["status"], books(sandbox)) == ("COMPLETED", (3000, 0))
+
+
+def test_a_gift_card_is_sized_only_once_its_replayed_return_has_arrived(shop, sandbox, clock):
+    first = shop.session(gift("gift_undo_declined_3000"))
+    drain()
+    shop.post(f"/v1/sessions/{first['id']}/cancel")
+    drain()
+    sandbox.faults.add("drop_before", on="cancel")
+    replay()
+    second = shop.pay(gift("gift_undo_declined_3000"), card())
+    drain_with_retries(clock)
+    assert [leg["amount"] for leg in shop.reload(second)["legs"]] == [3000, 7000]

@@ -60,7 +60,7 @@ class Outsiders:
         room = held - sum(it.request["amount"] for it in hold.charges)
         if self.provider.reports and hold.is_held(self.world.now) and room > 0:
             amount = self._all_or_part(room)
-            keeps = hold.multi_capture and amount < hold.left() and self.world.chance(0.5)
+            keeps = hold.multi_capture and amount < room and self.world.chance(0.5)
             self._act("capture", hold, amount, final=not keeps)
 
     def _release(self, hold):

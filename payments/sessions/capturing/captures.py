@@ -47,8 +47,10 @@ def start(
 
 
 def start_outside(unit: Unit, session: Session, *, final: bool) -> None:
-    """For what was captured at the provider, with the gift money that comes before it."""
-    legs = [leg for leg in session.live_legs if leg.captured_outside or not leg.is_card]
+    """For what was captured at the provider, with the money that was taken without a hold."""
+    legs = [
+        x for x in session.live_legs if x.captured_outside or x.captured_at_once or not x.is_card
+    ]
     parts = {leg.id: left for leg in legs if (left := leg.amount_taken - _paid(session, leg))}
     final = final or the_rest(session).keys() <= parts.keys()
     start(unit, session, parts, final=final, outside=True)

@@ -42,18 +42,14 @@ def count_new_refund(
 
 
 def amount_replaced(unit: Unit, leg: Leg, failed: RefundPart) -> int:
-    """If outside refunds have left it no room, they took its place as far as they go."""
+    """If outside refunds have left it no room, those that were recorded after it took its place."""
     unused = leg.amount_unused_refunded
     if leg.amount_refunded + leg.amount_refunding - unused + failed.amount <= leg.amount_captured:
         return 0
-    return min(failed.amount, leg.amount_adopted - unused, sum(outside_since(unit, failed)))
-
-
-def outside_since(unit: Unit, part: RefundPart) -> list[int]:
-    """The amounts of its leg's outside refunds that were recorded after it. Ids sort by time."""
     unit.write()
-    later = (p for p in rows.select(RefundPart, leg_id=part.leg_id) if p.id > part.id)
-    return [p.amount for p in later if p.adopted_from and p.status != RefundPart.Status.FAILED]
+    later = (p for p in rows.select(RefundPart, leg_id=leg.id) if p.id > failed.id)  # By time.
+    outside = sum(p.amount for p in later if p.adopted_from and p.status != p.Status.FAILED)
+    return min(failed.amount, leg.amount_adopted - unused, outside)
 
 
 def follow(unit: Unit, session: Session) -> None:

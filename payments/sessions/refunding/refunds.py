@@ -203,12 +203,9 @@ def withdraw_excess(unit: Unit, session: Session) -> None:
     pending.sort(key=lambda part: _own_excess(legs[part.leg_id]) > 0)
     for part in map(unit.track, reversed(pending)):
         leg = legs[part.leg_id]
-        if (beyond := excess(session, leg)) and entries.withdraw(unit, part.key):
+        if excess(session, leg) and entries.withdraw(unit, part.key):
             refused = Answer(Status.DECLINED, failure=Failure.AMOUNT_TOO_LARGE)
             record(unit, session, leg, part.refund_id, refused, key=part.key)
-            if part.amount_owed or part.amount not in debts.outside_since(unit, part):
-                # A dispute may be won, so it makes nothing good before it is lost.
-                part.amount_made_good = min(part.amount, max(0, beyond - session.amount_disputed))
 
 
 def excess(session: Session, leg: Leg) -> int:
