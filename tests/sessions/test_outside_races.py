@@ -341,7 +341,7 @@ def test_only_the_session_lock_adds_up_two_legs_disputes_that_are_recorded_toget
     with monkeypatch.context() as racing:
         if not locked:
             without_the_session_lock(racing)
-        meet_at(racing, progress.returns, "undo_removed_legs", before=True, locked=locked)
+        meet_at(racing, progress, "advance", before=True, locked=locked)
         race(*[lambda report=report: record(report) for report in reports])
 
     assert shop.reload(paid)["amount_overpaid"] == (4000 if locked else 0)
