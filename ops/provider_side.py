@@ -25,7 +25,7 @@ from payments.providers.models import Provider
 from payments.sessions import loading, reconciliation
 from payments.sessions.models import Leg, Session
 from payments.sessions.outside import comparison, leg_records, reads
-from payments.sessions.outside.comparison import Kind
+from payments.sessions.outside.differences import Kind
 
 # A feed names one payment many times. Past this many, a repeat is read again, so memory stays flat.
 _MAX_REMEMBERED = 50_000

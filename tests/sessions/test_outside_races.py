@@ -18,6 +18,7 @@ from payments.sandbox.records import Operation
 from payments.sessions import expiry, progress
 from payments.sessions.models import Session
 from payments.sessions.outside import comparison
+from payments.sessions.outside.differences import Difference, Kind
 from tests.simulation.test_locks import with_and_without
 from tests.support.commands import eventually
 from tests.support.database import someone_waits_for_a_lock
@@ -182,7 +183,7 @@ def test_if_the_comparison_forgot_a_refund_its_unique_reference_would_stop_a_sec
     shop, sandbox, paid, reporters, monkeypatch, unique
 ):
     def forgetful(self, movement, part):
-        yield comparison.Difference(comparison.Kind.NEW, movement, "")
+        yield Difference(Kind.NEW, movement, "")
 
     reporters["notification"]()
     drain()

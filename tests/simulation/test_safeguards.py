@@ -24,7 +24,7 @@ from payments.providers import movements, replies, tries, work
 from payments.sessions import calls, fallbacks, late_payments, loading, progress, returns, takings
 from payments.sessions.capturing import captures
 from payments.sessions.models import Dispute, Leg
-from payments.sessions.outside import adoption, comparison
+from payments.sessions.outside import adoption, differences
 from payments.sessions.refunding import refunds
 from payments.sessions.shares import clawbacks, splits
 from tests.simulation import episode
@@ -155,7 +155,7 @@ def test_without_the_feed_what_was_never_notified_is_lost(monkeypatch, caught):
 
 
 def test_without_matching_our_own_refunds_they_are_adopted_too(monkeypatch, caught):
-    monkeypatch.setattr(comparison._Comparison, "_find_own", lambda self, movement: None)
+    monkeypatch.setattr(differences.Comparison, "_find_own", lambda self, movement: None)
 
     assert caught("refund .* is not in the books", seed=2, under=[DISPUTES])
 

@@ -25,7 +25,7 @@ from payments.sessions.capturing import captures
 from payments.sessions.models import Dispute, Leg, Refund, RefundPart, Session
 from payments.sessions.models.legs import LegPayload, Taking
 from payments.sessions.outside import comparison, disputes, leg_records, outside_refunds, reads
-from payments.sessions.outside.comparison import Difference, Kind
+from payments.sessions.outside.differences import Difference, Kind
 from payments.sessions.refunding import refunds
 
 _ON_HOLD = Result(Verdict.POSTPONE, "postponed", sent=False, retry_after=10)

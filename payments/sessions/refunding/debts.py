@@ -56,8 +56,7 @@ def follow(unit: Unit, session: Session) -> None:
     """After any change to a paid session. It does nothing if nothing has changed."""
     unit.write()
     if failed := [unit.track(part) for part in failed_parts(session)]:
-        found = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
-        disputes = [unit.track(dispute) for dispute in found]
+        disputes = _disputes(unit, session)
         with_room = {leg.id for leg in session.live_legs if leg.amount_refundable}
         _cover_by_refunds(
             session,
@@ -81,12 +80,16 @@ def uncover(unit: Unit, dispute: Dispute) -> None:
             each.made_good = {}
 
 
+def _disputes(unit: Unit, session: Session) -> list[Dispute]:
+    found = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
+    return [unit.track(dispute) for dispute in found]
+
+
 def _retry_beside_disputes(
     unit: Unit, session: Session, groups: list[list[RefundPart]], amount: int
 ) -> None:
     """The merchant retries all that failed, not knowing that a lost dispute covers some of it."""
-    found = rows.select(Dispute, session_id=session.id) if session.amount_disputed else []
-    covers = [unit.track(dispute).made_good for dispute in found]
+    covers = [dispute.made_good for dispute in _disputes(unit, session)]
     for parts in groups:
         if sum(p.amount_owed + sum(c.get(p.id, 0) for c in covers) for p in parts) == amount:
             for part in parts:
