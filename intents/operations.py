@@ -13,7 +13,7 @@ from payments.events import history
 from payments.events.models import Event
 from payments.ledger import transfers
 from payments.ledger.models import Account
-from payments.providers import restored
+from payments.providers import recovery, restored
 
 
 def create(
@@ -95,7 +95,8 @@ def approve(unit: Unit, merchant_id: str, intent_id: str, *, reason: str) -> Int
     reason = steps.clean_reason(reason)
     intent = _in_review(unit, merchant_id, intent_id)
     reserved = transfers.reserved_for(unit, intent.id)
-    if intent.from_account_id:
+    # Recovery repeats an approval that a bank has acted on since, so a freeze comes too late.
+    if intent.from_account_id and unit.actor != recovery.ACTOR:
         transfers.require_active(unit.lock_one(Account, intent.from_account_id))
     history.transition(unit, intent.approve, reason=reason)
     CHANNELS[intent.channel].carry_out(unit, intent, reserved)

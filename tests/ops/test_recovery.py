@@ -224,6 +224,22 @@ def test_payouts_and_refunds_are_paid_once(shop, wallets, sandbox, back_up, reco
     assert wallets.balance(account) == 5000
 
 
+def test_a_freeze_does_not_hide_a_payout_that_was_sent(shop, wallets, sandbox, back_up, recover):
+    account = wallets.open(9000)
+    wallets.limit(2000, "TRANSACTION", action="REVIEW")
+    reviewed = wallets.start(payout(account, 3000))
+    restore = back_up()
+    wallets.review(reviewed, "approve")
+    drain()
+    restore()
+    wallets.freeze(account)
+
+    assert not recover().error
+    resume()
+    assert shop.reload(reviewed)["status"] == "SETTLED"
+    assert (wallets.balance(account), sandbox.books.paid_out()) == (6000, 3000)
+
+
 def test_work_that_is_queued_later_is_looked_up_first(shop, sandbox, back_up, recover, has_keys):
     session = shop.pay(gift(amount=3000), card())
     restore = back_up()
