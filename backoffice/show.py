@@ -1,7 +1,7 @@
 """Values as people read them. Whatever returns markup escapes what it is given."""
 
 import json
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -34,7 +34,10 @@ def amount(value: int | None, currency: str) -> str:
 
 
 def moment(at: datetime) -> str:
-    local = timezone.localtime(at)
+    try:
+        local = timezone.localtime(at)
+    except OverflowError:  # The end of 9999 often stands for "never", and is in 10000 further east.
+        local = at.astimezone(UTC)
     return f"{local.day} {local:%b %Y, %H:%M:%S %Z}"
 
 

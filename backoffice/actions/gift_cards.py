@@ -214,4 +214,7 @@ def _last_day(card: GiftCard) -> date | None:
     if card.expires_at is None:
         return None
     last_moment = card.expires_at - timedelta(microseconds=1)
-    return last_moment.astimezone(ZoneInfo(card.merchant.time_zone)).date()
+    try:
+        return last_moment.astimezone(ZoneInfo(card.merchant.time_zone)).date()
+    except OverflowError:  # The end of 9999, for a merchant east of UTC.
+        return date.max

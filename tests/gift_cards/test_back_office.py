@@ -12,7 +12,8 @@ from payments.ledger.models import GiftCard, GiftCardBatch
 from payments.sessions.models import Session
 from tests.support.driving import drain
 from tests.support.factories import PASSWORD
-from tests.support.shop import gift
+from tests.support.gift_cards import Cards
+from tests.support.shop import Shop, gift
 from tests.support.staff import Staff, hire, secret_on, words
 
 
@@ -41,6 +42,16 @@ def test_a_batchs_codes_are_downloaded_once(cards, finance):
 
     finance.do("disable-campaign", rows[0]["id"])
     assert [cards.check(row["code"]) for row in rows] == [None] * 3
+
+
+def test_a_card_that_lasts_until_the_last_second_of_9999_can_be_shown_and_changed(finance):
+    cards = Cards(Shop(time_zone="Europe/Paris"))
+    card = cards.issue(expires_at="9999-12-31T23:59:59Z")
+    finance.client.cookies["time_zone"] = "Europe/Paris"
+
+    assert "31 Dec 9999, 23:59:59 UTC" in finance.read("/admin/ledger/giftcard/")
+    finance.do("change-gift-card", card["id"], expires_at="")
+    assert cards.read(card)["expires_at"] is None
 
 
 def test_each_payment_shows_its_own_share_of_what_a_dead_card_owes(cards, finance):
