@@ -13,5 +13,5 @@ class IntentsConfig(AppConfig):
         from payments.providers.work import Action
 
         handlers.register(Payouts(), Action.PAYOUT, subject="int")
-        accounts.before_closing.append(fees.require_no_rule)
+        accounts.before_closing += [fees.require_no_rule, fees.require_no_invoice]
         statements.references["int"] = Intent.objects.values_list("id", "reference")

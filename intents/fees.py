@@ -6,8 +6,10 @@ Rules for the payee's tier replace those without a tier.
 from collections.abc import Iterable
 from typing import Any
 
+from django.utils import timezone
+
 from intents import parties
-from intents.models import HOLD, FeeRule, Intent, Timing
+from intents.models import HOLD, FeeRule, Intent, Status, Timing
 from outbox.db import rows
 from outbox.db.units import Unit
 from payments.base.errors import Code, Refusal, invalid, not_found
@@ -48,6 +50,16 @@ def require_no_rule(account: Account) -> None:
     """Refuses to close a fee account, since every payment with that fee would then be refused."""
     if rule := rows.first(FeeRule, merchant_id=account.merchant_id, to_account_id=account.id):
         raise Refusal(Code.INVALID_STATE, f"It receives the fees of {rule.id}. Delete that first.")
+
+
+def require_no_invoice(account: Account) -> None:
+    """The same for an open invoice, which keeps its fees after their rule is deleted."""
+    unpaid = Intent.objects.filter(
+        merchant_id=account.merchant_id, status=Status.CREATED, expires_at__gt=timezone.now()
+    )
+    if invoice := unpaid.filter(fees__contains=[{"account": account.id}]).first():
+        detail = f"It receives a fee of the open invoice {invoice.id}. Cancel that first."
+        raise Refusal(Code.INVALID_STATE, detail)
 
 
 def rules(unit: Unit, merchant_id: str, channel: str, currency: str) -> list[FeeRule]:

@@ -13,7 +13,7 @@ from tests.intents.test_races import race_intents
 from tests.support.debts import take
 from tests.support.driving import drain, meet_at, race
 from tests.support.operating import breaches
-from tests.support.wallets import outcome, p2p, top_up, wallet
+from tests.support.wallets import invoice, outcome, p2p, top_up, wallet
 
 OVER = (422, "limit_exceeded")
 
@@ -111,6 +111,21 @@ def test_only_an_empty_account_that_collects_no_fees_can_be_closed(wallets):
     for account, words in {full: "is 1.", owing: "is -5.", house: rule["id"]}.items():
         problem = close(wallets, account).json()
         assert (problem["code"], words in problem["detail"]) == ("invalid_state", True)
+
+
+def test_a_fee_account_stays_open_for_the_invoices_that_will_pay_it(wallets, clock):
+    ada, bob, house = wallets.open(500), wallets.open(), wallets.open()
+    rule = wallets.fee(house, "MERCHANT_INVOICE", fixed=5)
+    unpaid = wallets.start(invoice(bob, 100, expires_in=60))
+    wallets.shop.ok("DELETE", f"/v1/fee-rules/{rule['id']}")
+
+    refused = close(wallets, house)
+
+    assert (outcome(refused), unpaid["id"] in refused.text) == ("invalid_state", True)
+    assert outcome(close(wallets, wallets.open())) == "CLOSED"
+    clock.shift(61)
+    assert outcome(wallets.confirm(unpaid, ada)) == "expired"
+    assert outcome(close(wallets, house)) == "CLOSED"
 
 
 def test_a_closed_account_takes_no_part_until_it_is_reopened(wallets):
