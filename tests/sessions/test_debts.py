@@ -197,3 +197,22 @@ def test_a_return_that_gives_way_is_not_announced_as_refused(shop, sandbox, hear
     drain_with_retries(clock)
     assert shop.reload(session)["amount_to_return"] == 0
     assert "session.return_failed" not in shop.event_types()
+
+
+@pytest.mark.parametrize("is_sent", [False, True])
+def test_a_refund_that_gives_way_takes_no_room_from_one_that_failed(
+    shop, sandbox, hear, clock, is_sent
+):
+    paid = pay(shop, card())
+    fail_a_refund(shop, sandbox, paid, 3000)
+    refund(shop, paid, 6000)
+    if is_sent:
+        sandbox.faults.add("drop_before", on="refund")
+        drain()
+    hold_back_refunds()
+    made = sandbox.books.outside.refund(key_of(paid), 6000)
+    with finance(shop, paid) as locked:
+        outside_refunds.enter(*locked, paid["legs"][0]["id"], amount=6000, reference=made.reference)
+    clock.shift(timedelta(days=1))
+    drain_with_retries(clock)
+    assert (hear(paid)["amount_refunded"], lacking()) == (6000, 3000)

@@ -101,10 +101,12 @@ def _retry_beside_disputes(
 
 def _cover_by_refunds(session: Session, parts: list[RefundPart], *, beside: int = 0) -> None:
     """Leaves what would fit were all disputes won, `beside` what would then be owed again."""
-    room = sum(
-        leg.amount_captured - leg.amount_given_back + leg.amount_disputed - leg.amount_refunding
-        for leg in session.live_legs
-    )
+    room = 0
+    for leg in session.live_legs:
+        left = leg.amount_captured - leg.amount_given_back + leg.amount_disputed
+        if leg.amount_refunding > max(0, left):
+            return  # An outside refund has crossed one of ours, which may fail and not be owed.
+        room += left - leg.amount_refunding
     _make_good(parts, sum(part.amount_owed for part in parts) + beside - room)
 
 
