@@ -12,7 +12,8 @@ from payments.providers.contract import Answer, Balance, Status
 from payments.sessions import takings
 from payments.sessions.models import Leg, Session
 from payments.sessions.models.legs import LegPayload, Taking, Undo
-from payments.sessions.refunding import refunds
+from payments.sessions.refunding import debts, refunds
+from payments.sessions.refunding.allocation import Share
 
 # How long most card networks keep a hold, for providers that do not say.
 _DEFAULT_HOLD = timedelta(days=7)
@@ -110,6 +111,9 @@ def record_undo(unit: Unit, session: Session, leg: Leg, entry: Entry, answer: An
             history.transition(unit, leg.start_cancel, within=session, reason="taken_back")
     if session.amount_refunded != refunded:  # An outside refund was taken for the same money.
         refunds.restate(unit, session, [])
+    if (freed := session.amount_refunded - refunded) > 0:
+        unit.write()
+        debts.count_new_refund(unit, session, [Share(leg, freed)])
 
 
 def _note_method(leg: Leg, answer: Answer) -> None:

@@ -216,3 +216,20 @@ def test_a_refund_that_gives_way_takes_no_room_from_one_that_failed(
     clock.shift(timedelta(days=1))
     drain_with_retries(clock)
     assert (hear(paid)["amount_refunded"], lacking()) == (6000, 3000)
+
+
+def test_an_outside_retry_counts_once_the_unused_money_has_gone_back(shop, sandbox, hear):
+    held = shop.pay(gift(), card(), capture="manual")
+    drain()
+    sandbox.books.leave_next_pending("refund")
+    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
+    drain()
+    undo = Entry.objects.get(state=State.LIVE)
+    sandbox.books.decline_next("refund")
+    refund(shop, held, 1000, leg=0)
+    drain()
+    sandbox.books.outside.refund(key_of(held, 0), 1000)
+    hear(held, 0)
+    sandbox.books.settle(undo.key, succeed=True)
+    session = hear(held, 0)
+    assert (session["amount_to_return"], session["amount_refunded"], lacking()) == (0, 1000, 0)
