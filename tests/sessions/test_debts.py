@@ -233,3 +233,16 @@ def test_an_outside_retry_counts_once_the_unused_money_has_gone_back(shop, sandb
     sandbox.books.settle(undo.key, succeed=True)
     session = hear(held, 0)
     assert (session["amount_to_return"], session["amount_refunded"], lacking()) == (0, 1000, 0)
+
+
+def test_winning_an_open_dispute_does_not_undo_a_waiver(shop, sandbox, hear):
+    paid = pay(shop, card())
+    fail_a_refund(shop, sandbox, paid, 7000)
+    sandbox.books.outside.dispute(key_of(paid), 5000, status="lost")
+    other = sandbox.books.outside.dispute(key_of(paid), 1000)
+    hear(paid)
+    with finance(shop, paid) as locked:
+        failed_refunds.waive(*locked)
+    sandbox.books.outside.update_dispute(other.reference, "won")
+    hear(paid)
+    assert lacking() == 0

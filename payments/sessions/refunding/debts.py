@@ -71,7 +71,7 @@ def uncover(unit: Unit, dispute: Dispute) -> None:
 
     That goes for the session's other disputes too, which may have left no room only beside it.
     """
-    if not dispute.amount_withheld:
+    if dispute.status != Dispute.Status.LOST:
         return
     for each in map(unit.track, rows.select(Dispute, session_id=dispute.session_id)):
         if each.made_good:
