@@ -1,5 +1,6 @@
 """Holds, captures and releases whose news comes late or in an odd order."""
 
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -7,7 +8,8 @@ from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Entry, State
 from outbox.worker import calling, recording
-from payments.providers import resolutions
+from payments.base.failures import Failure
+from payments.providers import resolutions, results
 from payments.providers.models import Discrepancy
 from payments.sessions import expiry
 from tests.support.driving import claim, drain, drain_with_retries
@@ -150,3 +152,18 @@ def test_a_gift_card_is_sized_only_once_its_replayed_return_has_arrived(shop, sa
     second = shop.pay(gift("gift_undo_declined_3000"), card())
     drain_with_retries(clock)
     assert [leg["amount"] for leg in shop.reload(second)["legs"]] == [3000, 7000]
+
+
+def test_a_capture_that_is_too_large_for_no_outside_reason_keeps_its_code(shop, sandbox):
+    order = Order(shop, card())
+    sandbox.books.decline_next("capture")
+    read = results.of
+
+    def too_large(answer, entry, **facts):
+        if entry.action == "CAPTURE_PSP":
+            answer = replace(answer, failure=Failure.AMOUNT_TOO_LARGE, code="amount_too_large")
+        return read(answer, entry, **facts)
+
+    with patch.object(results, "of", too_large):
+        session = order.ship(10000, final=True)
+    assert (session["status"], session["failure_code"]) == ("FAILED", "amount_too_large")

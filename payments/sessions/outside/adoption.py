@@ -176,11 +176,13 @@ def _end_refused_release(unit: Unit, session: Session, leg: Leg) -> None:
 
 
 def _stop_waiting(session: Session, leg: Leg) -> None:
-    """If our capture was refused as already made, and none was found, it is a decline after all."""
+    """If no outside capture explains the refusal of ours, it is a decline after all."""
     if leg.awaiting == movements.ACTION:
         leg.awaiting = ""
         if not leg.captured_at_once:
-            history.amend(leg, within=session, failure_code=Failure.DECLINED)
+            was_made = leg.provider_code == late_payments.ALREADY_CAPTURED
+            failure = Failure.DECLINED if was_made else Failure.AMOUNT_TOO_LARGE
+            history.amend(leg, within=session, failure_code=failure)
 
 
 def _look_up_again(unit: Unit, finished: Entry) -> bool:
