@@ -89,6 +89,12 @@ class Replay(InBulk):
             how = "will be sent as a new attempt, since the old one was refused for good"
         elif target.action not in work.TYPES:
             how = "will be sent again. It moves no money"
+        elif getattr(target, "gives_way", False):
+            how = (
+                "will be looked up, and not sent again: the shopper has had money another way. If "
+                "the provider has no trace of it a day after its last send, a refund fails, and "
+                "what is left of a return is sent in its place"
+            )
         elif getattr(target, "may_send", True):
             how = "will be looked up, and may be sent: only if the provider has no trace of it"
         else:
@@ -145,4 +151,5 @@ def _note_may_send(handler: ProviderHandler[Any], entries: list[Any]) -> None:
     for entry, operation, tender in zip(entries, operations, tenders, strict=True):
         replayed = copy(entry)
         replayed.replayed_at = timezone.now()
-        entry.may_send = tender.fits and tries.may_send_again(*operation, replayed)
+        entry.gives_way = not (tender.fits or entry.outcome)
+        entry.may_send = tries.may_send_again(*operation, replayed)

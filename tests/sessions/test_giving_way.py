@@ -12,6 +12,7 @@ from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches
 from tests.support.outside import key_of
 from tests.support.shop import card, gift
+from tests.support.staff import Staff, words
 
 
 def lose_it(sandbox, clock, call, *, for_good):
@@ -84,3 +85,14 @@ def test_a_refund_fails_and_is_owed_if_the_dispute_is_won(
     sandbox.books.outside.update_dispute(dispute.reference, "won")
     hear(paid, leg)
     assert RefundPart.objects.get().amount_owed == 5000
+
+
+def test_replay_does_not_promise_that_nothing_is_sent(shop, sandbox, clock, hear, canceled):
+    lose_it(sandbox, clock, "cancel", for_good=True)
+    sandbox.books.outside.dispute(key_of(canceled), 1000)
+    hear(canceled)
+    preview = words(Staff("sam", "support").ask("replay", Entry.objects.get(state=State.DEAD).key))
+    go_on(sandbox, clock)
+    assert sandbox.books.refunded() == 2000
+    assert "Nothing is sent" not in preview
+    assert "is sent in its place" in preview
