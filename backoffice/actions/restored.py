@@ -12,7 +12,8 @@ from payments.sessions import recovery
 
 _WHAT_FOLLOWS = (
     "A payment that is past its deadline then expires, and its gift cards and holds are given "
-    "back, even if its order has been shipped."
+    "back, even if its order has been shipped. One whose card failed after a parcel was "
+    "captured completes at once, and gives back the gift money that no capture has used."
 )
 
 

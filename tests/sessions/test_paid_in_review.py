@@ -14,7 +14,7 @@ from tests.support.outside import key_of
 from tests.support.parcels import Order, books
 from tests.support.shop import card, gift
 from tests.support.splits import splits
-from tests.support.staff import Staff
+from tests.support.staff import Staff, words
 
 
 def fail_over():
@@ -117,3 +117,16 @@ def test_gift_cards_that_pay_after_a_declined_capture_show_as_a_capture(shop):
 
     assert (order.now["status"], breaches()) == ("COMPLETED", [])
     assert order.captures == [(10000, "FAILED"), (10000, "SUCCEEDED")]
+
+
+def test_lifting_a_hold_warns_that_gift_money_goes_back_before_the_deadline(shop, sandbox, hear):
+    order = in_review(shop, card(amount=7000))
+    order.ship(500)
+    sandbox.books.lapse(key_of(order.now))
+    hear(order.now)
+    fay = Staff("fay", "finance")
+    asked = fay.ask("clear-hold", order.session["id"])
+    fay.confirm(asked)
+    drain()
+    assert books(sandbox) == (500, 0)
+    assert "completes at once" in words(asked)
