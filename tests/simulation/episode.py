@@ -170,7 +170,7 @@ def _gather(house, support):
         operations=operations,
         chargebacks=chargebacks,
         lapses={it.reference for it in operations if it.lapse_is_listed},
-        sent={key for p in providers for key in p.sent},
+        sent=merchant.world.claimed,
         nonsense=[it["reference"] for p in providers for _, it in p.listing.nonsense],
         unreported=support.finance.unreported(),
         sessions=sessions,

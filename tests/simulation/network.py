@@ -27,10 +27,6 @@ class Network:
             raise http.NoReply("timed out", sent=False)
         if hasattr(host, "receive"):
             return self._carry(headers["webhook-id"], lambda: host.receive(headers, body))
-        if path == "/operations":
-            host.sent.add(orjson.loads(body)["key"])
-        elif path.startswith("/operations/"):  # Its worker may have died first, unknown to all.
-            host.sent.add(path.removeprefix("/operations/"))
         if world.fault("provider refuses connections", 0.01):
             host.refuses_until = world.now + world.span(1, 10 * MINUTE)
         if host.refuses_until > world.now:

@@ -20,7 +20,6 @@ class Provider:
         self.operations = {}  # By reference.
         self.complaints = []  # Requests that no correct caller would make.
         self.notify = lambda operation: None
-        self.sent = set()  # The network's note of each key that may have left for here.
         self._by_key = {}
         self._last_answer = None
 

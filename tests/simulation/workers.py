@@ -50,6 +50,7 @@ def _turn(world, capacity):
     if not claims:
         yield world.pause()
         return
+    world.claimed.update(claim.entry.key for claim in claims)
     world.random.shuffle(claims)
     yield from _hazard(world, "after claiming", 0.03)
     for claim in claims:

@@ -36,6 +36,7 @@ class World:
         self.roughness = 0  # Scales the chance of every fault. There are none while setting up.
         self.faults = Counter()
         self.journal = []
+        self.claimed = set()  # Keys. Each may have been sent, for all that Paykeel can know.
         self.busy = 0  # How many actors have yet to finish. Those that never do are not counted.
         self.on_tick = lambda: None
         self.host = "web"  # Whose clock the running actor reads.
