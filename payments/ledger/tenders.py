@@ -65,10 +65,13 @@ def debit(unit: Unit, payer: Account | Failure, amount: int, currency: str, sour
         return Failure.CURRENCY_MISMATCH
     sales = accounts.house_account(unit, payer.merchant_id, Kind.SALES, currency)
     try:
-        return transfers.pay(unit, payer, [transfers.Move(sales, amount)], source=source)[0]
+        (paid,) = transfers.pay(unit, payer, [transfers.Move(sales, amount)], source=source)
     except Refusal as refusal:
         overflow = refusal.code == Code.INVALID_REQUEST
         return Failure.AMOUNT_TOO_LARGE if overflow else Failure(refusal.code)
+    if payer.kind == Kind.GIFT_CARD and (card := returns.card_that_paid(paid)):
+        unit.track(card).version += 1  # It shows the balance.
+    return paid
 
 
 def give_back(

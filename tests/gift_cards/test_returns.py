@@ -128,3 +128,15 @@ def test_a_card_that_two_people_replace_at_once_is_replaced_once(cards, monkeypa
         "invalid_state"
     ]
     assert (GiftCard.objects.count(), breaches()) == (2, [])
+
+
+def test_a_cards_version_rises_with_each_change_of_its_balance(cards):
+    card = cards.issue()
+    session = cards.pay(card)
+    spent = cards.read(card)
+    refund(cards, session)
+    drain()
+    refunded = cards.read(card)
+
+    assert card["balance"] == refunded["balance"] == spent["balance"] + 1000
+    assert card["version"] < spent["version"] < refunded["version"]

@@ -63,6 +63,8 @@ def give_back(unit: Unit, card_id: str, debit: Transfer, amount: int, purpose: P
         changes.record(unit, card, types.OWED, amount=amount, source=cause)
     elif (later := expiry.after_a_return(card, unit.now)) != card.expires_at:
         changes.record(unit, card, types.EXTENDED, amount=amount, source=cause, expires_at=later)
+    else:
+        card.version += 1  # It shows the balance.
     return transfer
 
 
