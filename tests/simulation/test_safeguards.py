@@ -155,7 +155,7 @@ def test_without_the_feed_what_was_never_notified_is_lost(monkeypatch, caught):
 
 
 def test_without_matching_our_own_refunds_they_are_adopted_too(monkeypatch, caught):
-    monkeypatch.setattr(differences.Comparison, "_find_own", lambda self, movement: None)
+    monkeypatch.setattr(differences.Comparison, "find_own", lambda self, movement: None)
 
     assert caught("refund .* is not in the books", seed=2, under=[DISPUTES])
 

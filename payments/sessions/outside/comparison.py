@@ -43,10 +43,10 @@ class _Comparison(Comparison):
         yield from on_hold
         capture = next((d for d in on_hold if d.kind is not Kind.UNFIT and _is_capture(d)), None)
         # Failures come first, since they make room for the refunds that followed them.
-        refunds = sorted(self._of(MovementType.REFUND), key=lambda m: m.status != Status.DECLINED)
-        for movement in refunds + self._of(MovementType.DISPUTE):
+        refunds = sorted(self.of(MovementType.REFUND), key=lambda m: m.status != Status.DECLINED)
+        for movement in refunds + self.of(MovementType.DISPUTE):
             if capture and capture.kind is Kind.WAITING:
-                yield self._say(Kind.WAITING, movement, "waits for its capture", capture.record)
+                yield self.say(Kind.WAITING, movement, "waits for its capture", capture.record)
             elif not (capture or self.leg.has_paid):
                 yield from self._compare_unpaid(movement)
             elif movement.type is MovementType.REFUND:
@@ -63,20 +63,20 @@ class _Comparison(Comparison):
         """A page may have been paid as it was being closed, which only our own calls will tell."""
         if movement.status == Status.DECLINED:
             return
-        entry = self._unanswered(Action.AUTHORIZE_PSP, Action.RELEASE_HOLD)
+        entry = self.unanswered(Action.AUTHORIZE_PSP, Action.RELEASE_HOLD)
         if entry and self.leg.is_closing_page:
-            yield self._say(Kind.WAITING, movement, f"waits for the answer to {entry.key}", entry)
+            yield self.say(Kind.WAITING, movement, f"waits for the answer to {entry.key}", entry)
         else:
-            yield self._say(Kind.UNFIT, movement, "is of a payment that took no money")
+            yield self.say(Kind.UNFIT, movement, "is of a payment that took no money")
 
     def _compare_refund(self, movement: Movement) -> Iterator[Difference]:
-        own = self._find_own(movement)
+        own = self.find_own(movement)
         for part in self.records.parts:
             if part.adopted_from and part.provider_reference == movement.reference:
                 # One that is taken over can no longer be taken back, so it must not be ours.
                 by_hand = part.adopted_from == RefundPart.Source.STAFF
                 if by_hand and own and _counts(own, movement):
-                    yield self._say(Kind.UNFIT, movement, f"is {own.key}, yet was entered by hand")
+                    yield self.say(Kind.UNFIT, movement, f"is {own.key}, yet was entered by hand")
                 elif own or not (by_hand and self._could_explain(movement)):
                     yield from self._compare_adopted(movement, part)
                     return
@@ -85,50 +85,50 @@ class _Comparison(Comparison):
         elif movement.key and movement.status is Status.DECLINED:
             return  # One of ours that moved no money, and that we no longer have.
         elif entry := self._could_explain(movement):
-            yield self._say(Kind.WAITING, movement, f"may be {entry.key}", entry)
+            yield self.say(Kind.WAITING, movement, f"may be {entry.key}", entry)
         elif entry := self._may_be_retry_of(movement):
-            yield self._say(Kind.WAITING, movement, f"waits for the failure of {entry.key}", entry)
+            yield self.say(Kind.WAITING, movement, f"waits for the failure of {entry.key}", entry)
         elif entered := self._take_unlisted(movement, RefundPart):
-            yield self._say(Kind.CHANGED, movement, "was entered by hand", entered)
+            yield self.say(Kind.CHANGED, movement, "was entered by hand", entered)
         else:
-            yield self._say(Kind.NEW, movement, "is not on record")
+            yield self.say(Kind.NEW, movement, "is not on record")
 
     def _compare_adopted(self, movement: Movement, part: RefundPart) -> Iterator[Difference]:
         ours = STATUS_OF_PART[part.status]
         if movement.amount != part.amount:
-            yield self._say(Kind.UNFIT, movement, f"is on record for {self._show(part.amount)}")
+            yield self.say(Kind.UNFIT, movement, f"is on record for {self.show(part.amount)}")
         elif ours is Status.DECLINED and movement.status is not ours:
-            yield self._say(Kind.UNFIT, movement, "is on record as failed")
+            yield self.say(Kind.UNFIT, movement, "is on record as failed")
         elif part.adopted_from == RefundPart.Source.STAFF:
-            yield self._say(Kind.CHANGED, movement, "was entered by hand", part)
+            yield self.say(Kind.CHANGED, movement, "was entered by hand", part)
         elif movement.status not in (ours, Status.PENDING):
-            yield self._say(Kind.CHANGED, movement, f"is on record as {ours}", part)
+            yield self.say(Kind.CHANGED, movement, f"is on record as {ours}", part)
 
     def _compare_own(self, movement: Movement, own: OwnRefund) -> Iterator[Difference]:
         if own.status is Status.PENDING:
             if movement.status is not Status.PENDING:
-                yield self._say(Kind.WAITING, movement, f"is {own.key}, unanswered", own.entry)
+                yield self.say(Kind.WAITING, movement, f"is {own.key}, unanswered", own.entry)
         elif own.status is Status.DECLINED or (
             _is_repaid(own) and movement.reference != own.reference
         ):
             if movement.status is not Status.DECLINED:  # Support was wrong to resolve it as failed.
-                yield self._say(Kind.NEW, movement, f"is {own.key}, which is on record as failed")
+                yield self.say(Kind.NEW, movement, f"is {own.key}, which is on record as failed")
         elif movement.status is not Status.DECLINED:
             if movement.amount != own.amount:
-                yield self._say(Kind.UNFIT, movement, f"is on record for {self._show(own.amount)}")
+                yield self.say(Kind.UNFIT, movement, f"is on record for {self.show(own.amount)}")
         elif movement.reference == own.reference:  # Otherwise it was refused, and repaid by hand.
             record = own.entry or own.part
             kind = Kind.CHANGED if record else Kind.UNFIT
-            yield self._say(kind, movement, "is on record as succeeded", record)
+            yield self.say(kind, movement, "is on record as succeeded", record)
 
     def _compare_dispute(self, movement: Movement) -> Iterator[Difference]:
         same = (d for d in self.records.disputes if d.provider_reference == movement.reference)
         dispute = next(same, None) or self._take_unlisted(movement, Dispute)
         if not isinstance(dispute, Dispute):
-            yield self._say(Kind.NEW, movement, "is not on record")
+            yield self.say(Kind.NEW, movement, "is not on record")
         elif _has_changed(dispute, movement):
-            ours = f"{dispute.status.lower()}, for {self._show(dispute.amount)}"
-            yield self._say(Kind.CHANGED, movement, f"has changed since it was {ours}", dispute)
+            ours = f"{dispute.status.lower()}, for {self.show(dispute.amount)}"
+            yield self.say(Kind.CHANGED, movement, f"has changed since it was {ours}", dispute)
 
     def _could_explain(self, movement: Movement) -> Entry | None:
         """A refund of the same amount that may have left, and whose reference we do not know."""
@@ -143,7 +143,7 @@ class _Comparison(Comparison):
 
         That has to come first, or it would show as owed although it has been made again.
         """
-        failed = {m.reference for m in self._of(MovementType.REFUND) if m.status is Status.DECLINED}
+        failed = {m.reference for m in self.of(MovementType.REFUND) if m.status is Status.DECLINED}
         for own in self.own:
             is_news = own.reference in failed and own.status is not Status.DECLINED
             if is_news and own.amount == movement.amount and own.entry and not _is_repaid(own):

@@ -32,28 +32,28 @@ class Comparison:
         self.records, self.leg, self.movements = records, records.leg, movements
         self.own = list(own_refunds(records))
 
-    def _find_own(self, movement: Movement) -> OwnRefund | None:
+    def find_own(self, movement: Movement) -> OwnRefund | None:
         is_undo = movement.key.startswith(calls.key(Action.CANCEL_GIFT, self.leg))
         by_reference = (own for own in self.own if own.reference == movement.reference)
         by_key = (own for own in self.own if (own.key == movement.key if own.key else is_undo))
         return next(by_reference, None) or next(by_key, None)
 
-    def _unanswered(self, *actions: Action) -> Entry | None:
+    def unanswered(self, *actions: Action) -> Entry | None:
         entries = (entry for entry in self.records.entries if entry.action in actions)
         return next(filter(is_unanswered, entries), None)
 
-    def _of(self, wanted: MovementType) -> list[Movement]:
+    def of(self, wanted: MovementType) -> list[Movement]:
         return [m for m in self.movements if isinstance(m, Movement) and m.type is wanted]
 
-    def _say(
+    def say(
         self,
         kind: Kind,
         movement: Movement,
         words: str,
         record: RefundPart | Dispute | Entry | None = None,
     ) -> Difference:
-        what = f"{movement.type} of {self._show(movement.amount)} ({movement.status})"
+        what = f"{movement.type} of {self.show(movement.amount)} ({movement.status})"
         return Difference(kind, movement, f"The provider's {what} {words}.", record)
 
-    def _show(self, amount: int | None) -> str:
+    def show(self, amount: int | None) -> str:
         return money.display(amount or 0, self.records.currency)
