@@ -102,7 +102,7 @@ class Merchant:
     def _learn(self, obj):
         with self._lock:
             if "version" in obj:
-                self.told.append({name: obj[name] for name in ("id", "version", "status")})
+                self.told.append(obj)
                 if obj["version"] >= self.latest.get(obj["id"], obj)["version"]:
                     self.latest[obj["id"]] = obj
 
