@@ -9,7 +9,7 @@ from outbox.handlers import Result, Verdict
 from outbox.models import UNFINISHED, Entry
 from payments.base.failures import Failure
 from payments.events import history
-from payments.providers import movements, results, tries
+from payments.providers import movements, recovery, results, tries
 from payments.providers.contract import Answer, Status
 from payments.providers.handlers import ProviderHandler, Tender
 from payments.providers.work import Action
@@ -133,7 +133,8 @@ def _read_if_needed(unit: Unit, session: Session, leg: Leg, entry: Entry, answer
     if queued and entry.action == Action.CAPTURE_PSP and is_overtaken:
         leg.awaiting, leg.failure_code = movements.ACTION, None
     elif queued and entry.action == Action.AUTHORIZE_PSP and leg.removed and answer.captured:
-        leg.awaiting = movements.ACTION  # Some of it may have gone back, so its undo waits.
+        # Some of it may have gone back, so its undo waits. Recovery needs that to look it up.
+        leg.awaiting = "" if unit.actor == recovery.ACTOR else movements.ACTION
 
 
 def _tender(leg: Leg, entry: Entry, *, ready: bool) -> Tender:
