@@ -80,6 +80,7 @@ def stop(
     returns.undo_removed_legs(unit, session)
     tenders.forget_pins(session)
     history.announce(unit, event, session)
+    _count_overpayment(unit, session)  # What goes back no longer covers another leg's excess.
 
 
 def _follow_holds(unit: Unit, session: Session) -> None:

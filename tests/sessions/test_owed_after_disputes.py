@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from ops import audit
 from outbox.models import Entry
+from payments.sessions import expiry
 from payments.sessions.models import RefundPart
 from payments.sessions.outside import overpayments
 from tests.support.driving import drain
@@ -92,3 +93,22 @@ def test_audit_lists_an_overpayment_until_finance_closes_it(shop, sandbox, paid,
         overpayments.close(session)
     audit.run(lines.append)
     assert lines == [f"Overpaid: {paid['id']}, by 1000 minor units of EUR"]
+
+
+@pytest.mark.parametrize("ending", ["cancel", "deadline"])
+def test_an_overpayment_that_gift_money_covered_shows_when_the_session_ends(
+    shop, sandbox, hear, clock, ending
+):
+    session = shop.session(gift(amount=3000), gift("gift_2000", amount=1000))
+    drain()
+    sandbox.books.outside.refund(key_of(session), 1000)
+    sandbox.books.outside.dispute(key_of(session), 1000)
+    assert hear(session)["amount_overpaid"] == 0
+
+    if ending == "cancel":
+        shop.post(f"/v1/sessions/{session['id']}/cancel")
+    else:
+        clock.shift(timedelta(days=1))
+        expiry.sweep(10)
+
+    assert (shop.reload(session)["amount_overpaid"], breaches()) == (1000, [])
