@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import date, timedelta
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from intents.models import Intent
@@ -14,12 +14,11 @@ from outbox import dead_letters
 from outbox.db import units
 from outbox.models import UNFINISHED, Cause, Entry, State
 from payments.cashbook import tenders
-from payments.providers import restored
+from payments.providers import restored, tries
 from payments.providers.models import ChangeFeed, Discrepancy
 from payments.sandbox.records import BadRequest
 from payments.sessions import recovery
 from payments.sessions.models import Session
-from payments.sessions.models.sessions import OPEN
 from tests.chaos.processes import wait_for
 from tests.chaos.provider import LATE_SECONDS
 from tests.simulation import auditor
@@ -43,28 +42,30 @@ def lift_holds(sandbox):
         return recovery.lift_holds(unit, restored.on_hold())
 
 
-def cancel_open_sessions(houses):
-    """Their shoppers gave up while they were on hold, when a cancel was refused."""
-    for house in houses:
-        for session in Session.objects.filter(merchant_id=house.merchant.id, status__in=OPEN):
-            house.merchant.post(f"/v1/sessions/{session.id}/cancel")
+def end_sessions(merchants, statuses):
+    """Their shoppers gave up while a hold or a dead letter stood in the way of a cancel."""
+    for merchant in merchants:
+        for session in Session.objects.filter(merchant_id=merchant.id, status__in=statuses):
+            path = f"/v1/sessions/{session.id}"
+            if not merchant.post(f"{path}/cancel"):
+                merchant.post(f"{path}/capture", {"amount": 0})  # A parcel has left.
 
 
-def drain(sandbox):
+def drain(sandbox, merchants):
     """Returns the dead letters that support replayed. What never ends is left for the auditor."""
-    replayed = _run_to_rest(sandbox)
+    replayed = _run_to_rest(sandbox, merchants)
     time.sleep(LATE_SECONDS)
     for operation in sandbox.books.operations():
         if operation.code == "returned":  # Its notice may have met a dead server: repeat it.
             sandbox.notifier.notify(operation)
     sandbox.notifier.flush()
-    replayed += _run_to_rest(sandbox)
+    replayed += _run_to_rest(sandbox, merchants)
     # Only the feeds tell of what was done outside with no notification. A read that ends after
     # this moment may have begun before it, so wait for the next one too.
     for _ in range(2):
         behind = ChangeFeed.objects.exclude(read_at__gt=timezone.now())
         wait_for(lambda behind=behind: not behind.exists(), "the providers' feeds", seconds=120)
-    return replayed + _run_to_rest(sandbox)
+    return replayed + _run_to_rest(sandbox, merchants)
 
 
 def judge(houses, books):
@@ -99,12 +100,14 @@ def judge(houses, books):
     return breaches, counts
 
 
-def _run_to_rest(sandbox):
+def _run_to_rest(sandbox, merchants):
     replayed, least, deadline = [], float("inf"), float("inf")
     while (left := _unfinished()) and time.monotonic() < deadline:
         if left < least:
             least, deadline = left, time.monotonic() + _STALL_SECONDS
         break_silences(sandbox)
+        end_sessions(merchants, [Session.Status.AUTHORIZED])
+        let_a_day_pass()
         for entry in Entry.objects.filter(state=State.DEAD):
             if refund_at_provider(sandbox, entry):
                 continue
@@ -123,6 +126,19 @@ def refund_at_provider(sandbox, entry):
     with suppress(BadRequest):  # It has been refunded, and Paykeel is about to hear.
         sandbox.books.outside.refund(entry.payload["original_key"], entry.payload["amount"])
     return True
+
+
+def let_a_day_pass():
+    """A lost refund that no longer fits waits that long for its request, and chaos cannot."""
+    now = timezone.now()
+    Entry.objects.filter(
+        action__in=["REFUND", "CANCEL_GIFT"],
+        state=State.LIVE,
+        outcome="",
+        claimed_at=None,
+        due_at__gt=now + timedelta(minutes=10),
+        last_sent_at__lt=now - timedelta(seconds=LATE_SECONDS),
+    ).update(due_at=now, last_sent_at=F("last_sent_at") - tries.MAX_IN_FLIGHT)
 
 
 def break_silences(sandbox):

@@ -186,7 +186,7 @@ class Shopper:
     def _stop(self):
         """Cancels it, or closes it with the parcels that have left."""
         began = time.monotonic()
-        while not self._post("cancel") and time.monotonic() < began + 10 * _PATIENCE_SECONDS:
+        while not self._post("cancel") and time.monotonic() < began + _PATIENCE_SECONDS:
             session = self.merchant.get(f"/v1/sessions/{self.id}")
             if session["status"] == "AUTHORIZED":
                 self._capture({"amount": 0})

@@ -10,6 +10,7 @@ from django.db import connection
 from outbox.models import RestoredSubject, Try
 from payments.sandbox.faults import Faults
 from payments.sandbox.server import Sandbox
+from payments.sessions.models.sessions import OPEN
 from tests.chaos import aftermath, pick_up
 from tests.chaos.failovers import Failovers
 from tests.chaos.merchant import Merchant
@@ -35,9 +36,10 @@ def run(plant, options):
         _say(began, "The faults have stopped. The work drains, and support replays dead letters.")
         plant.wait_until_at_work()
         lifted = aftermath.lift_holds(sandbox)
+        merchants = [house.merchant for house in houses]
         if failovers:
-            aftermath.cancel_open_sessions(houses)
-        replayed = aftermath.drain(sandbox)
+            aftermath.end_sessions(merchants, OPEN)
+        replayed = aftermath.drain(sandbox, merchants)
         _say(began, "Judging.")
         found, counts = aftermath.judge(houses, books)
     breaches += storm.breaches + found

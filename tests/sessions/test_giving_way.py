@@ -8,6 +8,7 @@ from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Entry, State
 from payments.sessions.models import RefundPart
+from tests.chaos import aftermath
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches
 from tests.support.outside import key_of
@@ -96,3 +97,18 @@ def test_replay_does_not_promise_that_nothing_is_sent(shop, sandbox, clock, hear
     assert sandbox.books.refunded() == 2000
     assert "Nothing is sent" not in preview
     assert "is sent in its place" in preview
+
+
+def test_chaos_can_skip_the_day_that_it_waits(shop, sandbox, clock, hear, canceled):
+    lose_it(sandbox, clock, "cancel", for_good=False)
+    sandbox.books.outside.dispute(key_of(canceled), 1000)
+    hear(canceled)
+    sandbox.faults.clear()
+    clock.shift(60)
+    drain()
+    assert sandbox.books.refunded() == 0
+
+    aftermath.let_a_day_pass()
+    drain()
+
+    assert sandbox.books.refunded() == 2000
