@@ -70,8 +70,9 @@ class Provider:
         """What support hears when it telephones."""
         return self._by_key[key].answer() if key in self._by_key else {"status": "not_found"}
 
-    def is_captured(self, key):
-        return self._by_key[key].is_captured
+    def is_captured(self, key, *, beyond):
+        """Whether its hold has ended in a capture, or has had more than that much taken."""
+        return self._by_key[key].is_captured or self._by_key[key].charged > beyond
 
     def put_right(self, key):
         """What finance arranges when an operation has moved the wrong amount."""

@@ -17,7 +17,7 @@ from outbox.models import Cause, Entry, State
 from payments.base.errors import Refusal
 from payments.providers import resolutions
 from payments.sessions import loading
-from payments.sessions.models import RefundPart
+from payments.sessions.models import Leg, RefundPart
 from payments.sessions.models.refunds import OWED
 from payments.sessions.refunding import failed_refunds
 from tests.simulation.auditor.sessions import SETTLING
@@ -122,8 +122,10 @@ class Support:
     def _repay(self, unit, entry):
         if not (provider := self.providers.get(entry.destination)):
             return
-        if entry.action == "RELEASE_HOLD" and provider.is_captured(entry.payload["original_key"]):
-            return  # There is no hold to release by hand, so "repaid" would be a lie.
+        if entry.action == "RELEASE_HOLD":
+            known = rows.first(Leg, id=entry.payload["leg"]).amount_taken
+            if provider.is_captured(entry.payload["original_key"], beyond=known):
+                return  # It cannot all be released by hand, so "repaid" would be a lie.
         resolutions.repay(unit, entry.key, reference="by hand", reason=_REASON)
 
     def _resolve(self, unit, entry):
