@@ -57,8 +57,8 @@ CHECKS = [
             SELECT session_id, bool_and(status IN {_TAKEN}) AS whole,
                    bool_or(captured_outside) AS outside,
                    sum(amount) FILTER (WHERE status IN {_TAKEN}) AS taken,
-                   sum(greatest(0, amount_refunded - least(
-                       amount_adopted, greatest(0, amount_unused - {_UNDONE})))) AS refunded
+                   sum(amount_refunded - least(amount_adopted - amount_adopting,
+                       greatest(0, amount_unused - {_UNDONE}))) AS refunded
             FROM payment_sessions_leg l WHERE NOT removed GROUP BY 1) legs ON session_id = s.id
         WHERE s.status IN {_PAID} AND (
             whole AND (taken = s.amount OR s.capture = 'manual' AND (taken < s.amount OR outside))
@@ -218,16 +218,20 @@ CHECKS = [
     ),
     Check(
         Promise.PROVIDERS_WORD,
-        "counts {} disputed and {} refunded outside, but its records come to {} and {}",
+        "counts {} disputed and {} refunded outside ({} pending), but records {} and {} ({})",
         """
-        SELECT l.id, l.amount_disputed, l.amount_adopted, coalesce(held, 0), coalesce(adopted, 0)
+        SELECT l.id, l.amount_disputed, l.amount_adopted, l.amount_adopting,
+               coalesce(held, 0), coalesce(adopted, 0), coalesce(pending, 0)
         FROM payment_sessions_leg l LEFT JOIN (
             SELECT leg_id, sum(amount) AS held FROM payment_sessions_dispute
             WHERE status IN ('OPEN', 'LOST') GROUP BY 1) d ON d.leg_id = l.id
         LEFT JOIN (
-            SELECT leg_id, sum(amount) AS adopted FROM payment_sessions_refundpart
+            SELECT leg_id, sum(amount) AS adopted,
+                   sum(amount) FILTER (WHERE status = 'PENDING') AS pending
+            FROM payment_sessions_refundpart
             WHERE adopted_from IS NOT NULL AND status <> 'FAILED' GROUP BY 1) p ON p.leg_id = l.id
-        WHERE (l.amount_disputed, l.amount_adopted) <> (coalesce(held, 0), coalesce(adopted, 0))
+        WHERE (l.amount_disputed, l.amount_adopted, l.amount_adopting)
+            <> (coalesce(held, 0), coalesce(adopted, 0), coalesce(pending, 0))
         """,
     ),
     Check(

@@ -1,15 +1,17 @@
 """Orders of events in which money going back was miscounted."""
 
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from outbox import dead_letters
 from outbox.db import units
 from outbox.models import Entry, State
 from payments.providers.models import Discrepancy
-from payments.sessions.models import RefundPart
+from payments.sessions.models import Leg, RefundPart
 from payments.sessions.outside import disputes, outside_refunds
 from payments.sessions.refunding import failed_refunds
 from tests.support.driving import drain, drain_with_retries
@@ -246,3 +248,45 @@ def test_winning_an_open_dispute_does_not_undo_a_waiver(shop, sandbox, hear):
     sandbox.books.outside.update_dispute(other.reference, "won")
     hear(paid)
     assert lacking() == 0
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_pending_outside_refund_of_unused_money_hides_no_refund(shop, sandbox, hear, is_first):
+    held = shop.pay(gift(), card(), capture="manual")
+    drain()
+    sandbox.books.decline_next("refund")
+    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
+    drain()
+    if not is_first:
+        refund(shop, held, 2000, leg=0)
+        drain()
+    made = sandbox.books.outside.refund(key_of(held, 0), 1000)
+    made.status = "pending"
+    hear(held, 0)
+    if is_first:
+        refund(shop, held, 2000, leg=0)
+        drain()
+    meanwhile = shop.reload(held)
+    assert breaches() == []
+
+    made.status = "succeeded"
+    sandbox.books.take_back(made.reference)
+
+    for session in (meanwhile, hear(held, 0)):
+        assert (session["status"], session["amount_refunded"]) == ("FULLY_REFUNDED", 2000)
+
+
+def test_an_upgrade_counts_the_outside_refunds_that_are_pending(shop, sandbox, hear):
+    paid = pay(shop, card())
+    sandbox.books.outside.refund(key_of(paid), 500)
+    sandbox.books.outside.refund(key_of(paid), 1000).status = "pending"
+    hear(paid)
+    Leg.objects.update(amount_adopting=0)
+    assert "(0 pending)" in breaches()[0]
+
+    with connection.cursor() as cursor:
+        cursor.execute(
+            import_module("payments.sessions.migrations.0018_count_amount_adopting").COUNT
+        )
+
+    assert (Leg.objects.get().amount_adopting, breaches()) == (1000, [])

@@ -113,6 +113,9 @@ class Leg(Owned):
     amount_adopted = models.BigIntegerField(
         default=0, db_default=0, help_text="The part of those two that was refunded outside."
     )
+    amount_adopting = models.BigIntegerField(
+        default=0, db_default=0, help_text="The part of that which is pending."
+    )
     amount_disputed = models.BigIntegerField(default=0, db_default=0, help_text="Open and lost.")
     recorded_undos = models.JSONField(null=True, help_text="Read it through `undos`.")
     recorded_captures = models.JSONField(null=True, help_text="Unless one capture ended its hold.")
@@ -294,7 +297,8 @@ class Leg(Owned):
         """Leaves out the outside refunds that gave back money which paid for nothing."""
         if self.removed:
             return 0
-        return max(0, self.amount_refunded - self.amount_unused_refunded)
+        outside = self.amount_adopted - self.amount_adopting
+        return self.amount_refunded - min(outside, self._unused_not_undone)
 
     @property
     def amount_unused_refunded(self) -> int:

@@ -84,6 +84,7 @@ def _add(
     part.adopted_from = source
     to_undo_before = leg.amount_to_undo
     leg.amount_adopted += amount
+    leg.amount_adopting += amount
     leg.recorded_undos = leg.undos
     # What it gives back of money that paid for nothing makes no refund good.
     of_payment = 0 if leg.removed else amount - (to_undo_before - leg.amount_to_undo)

@@ -156,6 +156,8 @@ def record(
     refunded_before, to_undo_before = leg.amount_refunded, leg.amount_to_undo
     if part.status == RefundPart.Status.PENDING:
         leg.amount_refunding -= part.amount
+        if part.adopted_from:
+            leg.amount_adopting -= part.amount
     else:
         leg.amount_refunded -= part.amount
     if answer.status is Status.SUCCEEDED:
