@@ -58,7 +58,12 @@ def claim(host: str, port: int) -> tuple[str, int]:
     """The numeric address, or a plain error if it is not free."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        with socket.create_server(address, family=family) as probe:
+        # It must not listen, or a check that connects would take the server for ready.
+        with socket.socket(family) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            if family == socket.AF_INET6:
+                probe.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+            probe.bind(address)
             return probe.getsockname()[:2]  # type: ignore[no-any-return]
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]

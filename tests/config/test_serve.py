@@ -2,6 +2,7 @@ import socket
 import sys
 from contextlib import contextmanager
 
+from ops import server
 from tests.support import serving as support
 from tests.support.commands import eventually, paykeel, started
 from tests.support.driving import drain
@@ -59,6 +60,13 @@ def test_a_port_in_use_is_refused_and_not_shared():
         address = f"127.0.0.1:{other.getsockname()[1]}"
         result = paykeel("serve", "--bind", address)
     assert result.stderr == f"Cannot listen on {address}: Address already in use.\n"
+
+
+def test_checking_that_a_port_is_free_accepts_no_connection(monkeypatch):
+    listening, port = [], free_port()
+    monkeypatch.setattr(socket.socket, "listen", lambda sock, *_: listening.append(sock))
+
+    assert (server.claim("127.0.0.1", port), listening) == (("127.0.0.1", port), [])
 
 
 def test_stopping_finishes_the_requests_that_were_started(shop):
