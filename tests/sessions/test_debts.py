@@ -16,7 +16,7 @@ from payments.sessions.outside import disputes, outside_refunds
 from payments.sessions.refunding import failed_refunds
 from tests.support.driving import drain, drain_with_retries
 from tests.support.operating import breaches
-from tests.support.outside import enter_dispute, finance, key_of
+from tests.support.outside import enter_dispute, finance, key_of, lacking
 from tests.support.shop import card, gift
 
 
@@ -37,12 +37,18 @@ def fail_a_refund(shop, sandbox, session, amount):
     drain()
 
 
+def refuse_unused_money(shop, sandbox, *, declines=1):
+    """Captures 2000 of a gift card's 3000. The return of the rest is declined."""
+    held = shop.pay(gift(), card(), capture="manual")
+    drain()
+    sandbox.books.decline_next("refund", times=declines)
+    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
+    drain()
+    return held
+
+
 def hold_back_refunds():
     Entry.objects.filter(action="REFUND").update(due_at=timezone.now() + timedelta(minutes=1))
-
-
-def lacking():
-    return sum(part.amount_owed for part in RefundPart.objects.all())
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
@@ -63,11 +69,7 @@ def test_settling_what_an_open_dispute_leaves_room_for_counts(shop, sandbox, hea
 
 @pytest.mark.parametrize("failed", [1000, 2000])
 def test_unused_money_that_goes_back_outside_settles_no_refund(shop, sandbox, hear, failed):
-    held = shop.pay(gift(), card(), capture="manual")
-    drain()
-    sandbox.books.decline_next("refund", times=2)
-    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
-    drain()
+    held = refuse_unused_money(shop, sandbox, declines=2)
     refund(shop, held, failed, leg=0)
     drain()
     sandbox.books.outside.refund(key_of(held, 0), 1000)
@@ -77,11 +79,7 @@ def test_unused_money_that_goes_back_outside_settles_no_refund(shop, sandbox, he
 
 @pytest.mark.parametrize("heard_first", [True, False])
 def test_nor_does_it_take_the_place_of_one_that_fails_later(shop, sandbox, hear, heard_first):
-    held = shop.pay(gift(), card(), capture="manual")
-    drain()
-    sandbox.books.decline_next("refund")
-    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
-    drain()
+    held = refuse_unused_money(shop, sandbox)
     sandbox.books.outside.refund(key_of(held, 0), 1000, notify=False)
     if heard_first:
         hear(held, 0)
@@ -252,11 +250,7 @@ def test_winning_an_open_dispute_does_not_undo_a_waiver(shop, sandbox, hear):
 
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_pending_outside_refund_of_unused_money_hides_no_refund(shop, sandbox, hear, is_first):
-    held = shop.pay(gift(), card(), capture="manual")
-    drain()
-    sandbox.books.decline_next("refund")
-    shop.post(f"/v1/sessions/{held['id']}/capture", {"amount": 2000})
-    drain()
+    held = refuse_unused_money(shop, sandbox)
     if not is_first:
         refund(shop, held, 2000, leg=0)
         drain()

@@ -12,7 +12,7 @@ from payments.sessions.models import RefundPart
 from payments.sessions.outside import overpayments
 from tests.support.driving import drain
 from tests.support.operating import breaches
-from tests.support.outside import finance, key_of
+from tests.support.outside import finance, key_of, lacking
 from tests.support.shop import card, gift
 
 
@@ -21,10 +21,6 @@ def paid(shop):
     session = shop.pay(gift(), card())
     drain()
     return session
-
-
-def lacking():
-    return sum(part.amount_owed for part in RefundPart.objects.all())
 
 
 @pytest.mark.parametrize(("disputed", "left"), [(7000, 0), (5000, 2000), (4000, 3000)])

@@ -8,6 +8,7 @@ from django.test import Client
 from outbox.db import units
 from payments.providers import feeds
 from payments.sessions import loading
+from payments.sessions.models import RefundPart
 from payments.sessions.outside import disputes
 from tests.support.driving import drain
 
@@ -39,3 +40,8 @@ def finance(shop, session):
 def enter_dispute(shop, session, reference="CB-1", **terms):
     with finance(shop, session) as locked:
         return disputes.enter(*locked, session["legs"][-1]["id"], reference=reference, **terms)
+
+
+def lacking():
+    """What shoppers are still owed of the refunds that failed."""
+    return sum(part.amount_owed for part in RefundPart.objects.all())
